@@ -1,0 +1,1 @@
+"""Pulumi resources for Google Cloud accelerator capacity."""
