@@ -1,0 +1,88 @@
+"""The beacon: a start-up script fragment that reports a host's chips, and the reader of its reports.
+
+Guest attributes outlive a reboot, and the TPU API does not tell when a host booted. So the beacon
+keeps counting, and a reader trusts only a report that it has seen change.
+
+Hosts run the fragment for as long as they are up, so `Beacon` must go on reading format 1.
+"""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+NAMESPACE = "hypercompute"
+KEY = "worker"
+
+# Google allows ten guest attribute queries a minute for each VM: these make four writes and five reads.
+WRITE_SECONDS = 15
+READ_SECONDS = 12
+
+_FRAGMENT = r"""
+# pulumi-hypercompute: report this host's accelerators to WorkerGroup, in the background.
+(
+  set +efu
+  root=$HYPERCOMPUTE_GUEST_ROOT
+  url=http://${GCE_METADATA_HOST:-metadata.google.internal}/computeMetadata/v1/instance/guest-attributes
+  boot_id=$(cat "$root/proc/sys/kernel/random/boot_id")
+  # A later run of the start-up script takes this file over, which ends this loop.
+  claim=$root/run/hypercompute-beacon
+  echo "$$" >"$claim"
+  beat=0
+  while [ "$(cat "$claim")" = "$$" ]; do
+    tpu= gpu= all=
+    for path in "$root"/sys/bus/pci/devices/*; do
+      chip=${path##*/}
+      read -r vendor <"$path/vendor" && read -r device <"$path/device" || continue
+      case $vendor:$device in
+        0x1ae0:0x0027 | 0x1ae0:0x005e | 0x1ae0:0x0062 | 0x1ae0:0x0063 | 0x1ae0:0x006f) kind=tpu ;;
+        0x1ae0:0x0076) kind=tpu chip=${chip%.*} ;; # A TPU7x chip has several PCI functions.
+        0x10de:*) case $(cat "$path/class") in 0x03*) kind=gpu ;; *) continue ;; esac ;;
+        *) continue ;;
+      esac
+      chip=\"$chip\"
+      case $all in *"$chip"*) ;; *) all=$all,$chip ;; esac
+      [ -e "$path/driver" ] || continue
+      case $tpu$gpu in *"$chip"*) continue ;; esac
+      if [ "$kind" = tpu ]; then tpu=$tpu,$chip; else gpu=$gpu,$chip; fi
+    done
+    beat=$((beat + 1))
+    printf '{"format":1,"token":"@TOKEN@","boot_id":"%s","beat":%d,"tpu":[%s],"gpu":[%s],"all":[%s]}' \
+      "$boot_id" "$beat" "${tpu#,}" "${gpu#,}" "${all#,}" |
+      curl --silent --noproxy '*' --max-time 10 --request PUT --header 'Metadata-Flavor: Google' \
+        --data-binary @- "$url/@PATH@"
+    sleep @SECONDS@
+  done
+) </dev/null >/dev/null 2>&1 &
+"""
+
+_Identifier = Annotated[str, StringConstraints(pattern=r"^[0-9a-f:.-]{1,40}$")]
+_Chips = Annotated[tuple[_Identifier, ...], Field(max_length=256)]
+
+
+class Beacon(BaseModel):
+    """One report. Chips are PCI addresses: `tpu` and `gpu` have a kernel driver, `all` need not."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1]
+    token: str
+    boot_id: _Identifier
+    beat: int
+    tpu: _Chips
+    gpu: _Chips
+    all: _Chips
+
+
+def digest(token: str | None) -> str:
+    """What stands for a token on the host, so that its text reaches neither a shell nor an attribute."""
+    return hashlib.sha256(token.encode()).hexdigest()[:32] if token else ""
+
+
+def fragment(token: str | None = None) -> str:
+    """POSIX shell that starts the beacon and returns at once."""
+    return (
+        _FRAGMENT.replace("@TOKEN@", digest(token))
+        .replace("@PATH@", f"{NAMESPACE}/{KEY}")
+        .replace("@SECONDS@", str(WRITE_SECONDS))
+    )

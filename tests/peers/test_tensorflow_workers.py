@@ -1,0 +1,66 @@
+"""The probes against real `tf.distribute.Server` workers."""
+
+import os
+import signal
+
+import pytest
+
+from pulumi_hypercompute.cloud.workers.findings import Wanted, explain
+from pulumi_hypercompute.cloud.workers.group import complete_group
+from pulumi_hypercompute.cloud.workers.status import StatusProbe
+from pulumi_hypercompute.specs.worker_address import Address
+from tests.peers.frameworks import Frameworks, free_ports
+
+pytestmark = pytest.mark.peers
+
+
+@pytest.fixture
+def frameworks():
+    with Frameworks() as frameworks:
+        yield frameworks
+
+
+@pytest.fixture
+def addresses():
+    return [f"127.0.0.1:{port}" for port in free_ports(2)]
+
+
+def ask(probe, addresses, rounds=1, timeout=30):
+    return [probe.round([Address.parse(address) for address in addresses], timeout) for _ in range(rounds)][
+        -1
+    ]
+
+
+def test_an_all_reduce_works_after_a_gate_in_tensorflows_own_process(frameworks, addresses):
+    frameworks.workers(addresses, "leader")
+    assert frameworks.start("gate_then_all_reduce", {"addresses": addresses}).result() == [10.0] * 4
+
+
+def test_a_pod_passes_refuses_a_group_and_shows_each_fault(frameworks, addresses):
+    first, second = frameworks.workers(addresses, "tpu")
+    probe = StatusProbe(Wanted("CPU", 2))
+    outcome = ask(probe, addresses, rounds=2)
+    assert not outcome.findings
+    assert [finding.expected for finding in complete_group(outcome.devices, 30)] == [
+        "device names of its own"
+    ] * 2
+    assert explain(ask(StatusProbe(Wanted("TPU", 4)), addresses).findings) == (
+        f"  {', '.join(addresses)}: expected 4 TPU devices, found 2 CPU"
+    )
+
+    second.kill()
+    frameworks.workers(addresses, "tpu", tasks=[1])
+    assert [finding.found for finding in ask(probe, addresses).findings] == ["a worker that restarted 1 time"]
+
+    first.process.send_signal(signal.SIGSTOP)
+    os.waitpid(first.process.pid, os.WUNTRACED)
+    assert "frozen" in ask(probe, addresses[:1], timeout=1).findings[0].found
+    first.kill()
+    assert "nothing listening" in ask(probe, addresses[:1]).findings[0].found
+
+
+def test_workers_without_a_leader_cannot_form_a_group(frameworks, addresses):
+    frameworks.workers(addresses, "leaderless")
+    findings = complete_group(ask(StatusProbe(Wanted("CPU", 2)), addresses, rounds=2).devices, 2)
+    assert [finding.host for finding in findings] == addresses
+    assert "collective_group_leader" in findings[0].hint
