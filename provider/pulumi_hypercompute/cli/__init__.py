@@ -1,0 +1,56 @@
+"""The `hypercompute` command."""
+
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from pulumi_hypercompute.errors import HypercomputeError
+
+# A command is the function of its own name, or the Typer `app`, in the module of that name.
+_COMMANDS: dict[str, dict[str, Any]] = {
+    "demo": {},
+    # What follows the first word of the sandbox's command belongs to that command.
+    "sandbox": {"context_settings": {"allow_interspersed_args": False}},
+    "emulator": {},
+    "shapes": {},
+    "orphans": {},
+    "doctor": {},
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("pulumi-hypercompute"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tools for pulumi-hypercompute: Google Cloud TPUs, accelerator slices and clusters in Pulumi."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs one command, and exits."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    # Some commands are slow to import, so load only the one that is asked for.
+    for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
+        if find_spec(f"{__name__}.{name}") is None:
+            continue
+        module = import_module(f"{__name__}.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name, **_COMMANDS[name])(getattr(module, name))
+    try:
+        app(arguments, prog_name="hypercompute")
+    except HypercomputeError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,3 @@
+from pulumi_hypercompute.cli import main
+
+main()
