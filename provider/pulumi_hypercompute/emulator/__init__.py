@@ -1,0 +1,10 @@
+"""Cloud TPU, Compute Engine and Hypercompute Cluster, emulated over HTTP."""
+
+from .clock import Clock, ManualClock
+from .controls import Row
+from .core import Emulator
+from .errors import EmulatorError
+from .scenario import Fault, Scenario
+from .traffic import Exchange
+
+__all__ = ["Clock", "Emulator", "EmulatorError", "Exchange", "Fault", "ManualClock", "Row", "Scenario"]

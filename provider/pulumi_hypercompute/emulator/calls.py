@@ -1,0 +1,268 @@
+"""One API call, the table that finds its handler, and what all handlers share."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from . import errors
+from .errors import ApiError, Json
+from .messages import Reader, camel, write
+from .scenario import REGION, ZONE, Fault
+from .world import KINDS, Record, World, project_number
+
+_VERSIONS = {"v2": "tpu", "v2alpha1": "tpu", "v1": "cluster", "v1beta": "cluster"}
+_LOCATED = re.compile(r"/(\w+)/projects/([^/]+)/locations(?:/([^/:]+)((?:/[^/:]+)*)(:\w+)?)?")
+_COMPUTE = re.compile(
+    r"/compute/v1/projects/([^/]+)(?:/(global|aggregated|(?:zones|regions)/[^/]+))?((?:/[^/]+)*)"
+)
+_SCOPES = {
+    "zones": "zone",
+    "regions": "region",
+    "global": "global",
+    "aggregated": "aggregated",
+    "": "project",
+}
+_EQUALITY = re.compile(r"""\(?\s*(\w+)\s*(=|eq )\s*["']?([\w./:-]+)["']?\s*\)?""")
+
+
+@dataclass
+class Call:
+    world: World
+    method: str
+    path: str
+    query: dict[str, str]
+    """Keys in camelCase, however they were sent."""
+    body: Any
+    operation_fault: Callable[[], Fault | None]
+    api: str = ""
+    version: str = ""
+    project: str = ""
+    scope: str = ""
+    """`zone`, `region`, `global`, `aggregated` or `project`."""
+    location: str = ""
+    parent: str = ""
+    segments: list[str] = field(default_factory=list)
+    route: str = ""
+
+    def locate(self) -> "Handler":
+        """Take the path apart, and find what answers it."""
+        verb = ""
+        if found := _COMPUTE.fullmatch(self.path):
+            project, place, rest = found[1], found[2] or "", found[3]
+            kind, _, self.location = place.partition("/")
+            self.api, self.version, self.scope = "compute", "v1", _SCOPES[kind]
+        elif (found := _LOCATED.fullmatch(self.path)) and found[1] in _VERSIONS:
+            self.api, self.version, project = _VERSIONS[found[1]], found[1], found[2]
+            self.location, rest, verb = found[3] or "", found[4] or "", found[5] or ""
+            place = f"locations/{self.location}" if self.location else ""
+            self.scope = "project" if not place else "zone" if self.api == "tpu" else "region"
+        elif re.match(r"/(compute|batch|v[0-9]\w*)(/|$)", self.path):
+            raise errors.not_emulated(f"{self.method} {self.path}")
+        else:
+            raise ApiError(404, f"The emulator serves nothing at {self.path}")
+        self.project = self.world.projects.get(project, project)
+        self.parent = f"projects/{self.project}/{place}".rstrip("/")
+        self.segments = rest.split("/")[1:]
+        shape = ["*" if index % 2 else part for index, part in enumerate(self.segments)]
+        if self.segments[1:2] == ["family"] and len(shape) == 3:
+            shape[1:] = ["family", "*"]
+        self.route = f"{self.method} {'/'.join(shape)}{verb}".strip()
+        if not (handler := ROUTES.get((self.api, self.scope, self.route))):
+            raise errors.not_emulated(f"{self.method} {self.path}")
+        return handler
+
+    def check_location(self) -> None:
+        if not self.location:
+            return
+        if (
+            self.location == "-"
+            and self.api != "compute"
+            and self.method == "GET"
+            and len(self.segments) == 1
+        ):
+            if self.world.scenario.list_all_zones:
+                return
+        elif self.scope == "region" and REGION.fullmatch(self.location):
+            return
+        elif self.scope == "zone" and zone_is_open(self.world, self.location):
+            if self.world.zone(self.location).unreachable:
+                raise ApiError(503, "The service is currently unavailable.")
+            return
+        if self.api == "compute":
+            raise errors.invalid_field(self.scope, self.location, f"Unknown {self.scope}.")
+        service = "tpu" if self.api == "tpu" else "hypercomputecluster"
+        about = {"consumer": f"projects/{self.project}", "location": self.location}
+        about["service"] = f"{service}.googleapis.com"
+        info = errors.detail(
+            "ErrorInfo", reason="LOCATION_POLICY_VIOLATED", domain="googleapis.com", metadata=about
+        )
+        raise ApiError(
+            403, f"Permission denied on 'locations/{self.location}' (or it may not exist).", detail=info
+        )
+
+    @property
+    def dialect(self) -> str:
+        return f"{self.api}/{self.version}"
+
+    def find(self, depth: int = 2) -> Record:
+        """The object that the first segments of the path name. Compute also takes a numeric id."""
+        name = "/".join([self.parent, *self.segments[:depth]])
+        if record := lookup(self.world, name):
+            return record
+        raise errors.not_found(self.api, name)
+
+    def find_idle(self, depth: int = 2) -> Record:
+        record = self.find(depth)
+        if record.operation:
+            raise errors.busy(self.api, record.name)
+        return record
+
+    def free_name(self, short_name: str) -> str:
+        name = "/".join([self.parent, *self.segments, short_name])
+        if name in self.world.records:
+            raise errors.already_exists(self.api, name)
+        return name
+
+    def read(self, message: str, *, patching: bool = False) -> Json:
+        root = "resource" if self.api == "compute" else message[0].lower() + message[1:]
+        reader = Reader(self.dialect, patching, self.world.planted_fields)
+        return reader.message(message, {} if self.body is None else self.body, root)
+
+    def write(self, message: str, value: Json) -> Json:
+        numbers = "enum-encoding=int" in self.query.get("$alt", self.query.get("alt", ""))
+        written: Json = write(self.dialect, message, value, numbers=numbers)
+        return written
+
+    def show(self, record: Record) -> Json:
+        kind = KINDS[record.kind]
+        shown = kind.show(self.world, record)
+        return self.write(kind.message, shown) if kind.message else shown
+
+    def number(self, parameter: str, default: int | None = None) -> int:
+        text = self.query.get(parameter, "" if default is None else str(default))
+        if not re.fullmatch("[0-9]{1,9}", text):
+            raise errors.invalid_field(parameter, text, "Must be a whole number, 0 or more.")
+        return int(text)
+
+    def mask(self, allowed: Iterable[str]) -> list[str]:
+        paths = [camel(path.strip()) for path in self.query.get("updateMask", "").split(",")]
+        for path in paths:
+            if path not in allowed:
+                raise ApiError(
+                    400, f"The update mask is invalid: '{path}' is not a field that can be updated."
+                )
+        return paths
+
+    def count_create(self) -> None:
+        """The limit refills on the minute."""
+        limit, key = (
+            self.world.scenario.creates_per_minute,
+            (int(self.world.now // 60), self.api, self.project),
+        )
+        if limit is None:
+            return
+        if self.world.creates[key] >= limit:
+            raise rate_limited(self, 403 if self.api == "compute" else 429)
+        self.world.creates[key] += 1
+
+    def page(
+        self, key: str, items: Iterable["Item"], name: Callable[["Item"], str], show: Callable[["Item"], Json]
+    ) -> Json:
+        """One page, by name. The token is the last name given, so nothing is missed when objects come and go."""
+        size = self.number("maxResults" if self.api == "compute" else "pageSize", 0)
+        if self.api == "compute" and size > 500:
+            raise errors.invalid_field("maxResults", size, "Must be at most 500.")
+        size = min(size or 500, self.world.scenario.page_size)
+        token = self.query.get("pageToken", "")
+        try:
+            last = base64.b64decode(token, b"-_", validate=True).decode()
+        except ValueError:
+            raise errors.invalid_field("pageToken", token, "Supply a token from an earlier answer.") from None
+        rest = sorted((item for item in items if name(item) > last), key=name)
+        if wanted := self._filter():
+            rest = [item for item in rest if wanted(show(item))]
+        answer: Json = {key: [show(item) for item in rest[:size]]} if rest else {}
+        if len(rest) > size:
+            answer["nextPageToken"] = base64.urlsafe_b64encode(name(rest[size - 1]).encode()).decode()
+        return answer
+
+    def _filter(self) -> Callable[[Json], bool] | None:
+        if self.query.get("orderBy", "") not in ("", "name"):
+            raise errors.not_emulated("An order other than by name")
+        if not (text := self.query.get("filter", "").strip()):
+            return None
+        if not (found := _EQUALITY.fullmatch(text)):
+            raise errors.not_emulated("A filter other than `field = value`")
+        return lambda item: item.get(found[1]) == found[3]
+
+    def check_may_list(self, collection: str) -> None:
+        if self.world.scenario.list_denied:
+            raise denied(self, f"{collection}.list")
+
+    def list_located(self, kind: str, visible: Callable[[Record], bool] = lambda _: True) -> Json:
+        """A list call of the TPU or cluster API, where the location `-` stands for all."""
+        collection, world = self.segments[0], self.world
+        self.check_may_list(collection)
+        if self.location == "-":
+            records, down = world.in_project(kind, self.project), unreachable_zones(world)
+        else:
+            records, down = world.children(f"{self.parent}/{collection}"), []
+        shown = (record for record in records if record.location not in down and visible(record))
+        answer = self.page(collection, shown, lambda record: record.name, self.show)
+        if down and self.api == "tpu":
+            answer["unreachable"] = [f"projects/{self.project}/locations/{zone}" for zone in down]
+        return answer
+
+
+Item = TypeVar("Item")
+Handler = Callable[[Call], Json]
+ROUTES: dict[tuple[str, str, str], Handler] = {}
+
+
+def route(api: str, scopes: str, *shapes: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        ROUTES.update({(api, scope, shape): handler for scope in scopes.split() for shape in shapes})
+        return handler
+
+    return register
+
+
+def lookup(world: World, name: str) -> Record | None:
+    if record := world.records.get(name):
+        return record
+    collection, _, last = name.rpartition("/")
+    record = world.by_id.get(last)
+    return record if record and record.collection == collection and "/locations/" not in name else None
+
+
+def zone_is_open(world: World, zone: str) -> bool:
+    listed = zone in world.scenario.zones or not world.scenario.only_listed_zones
+    return bool(ZONE.fullmatch(zone)) and listed and not world.zone(zone).closed
+
+
+def unreachable_zones(world: World) -> list[str]:
+    return sorted(name for name, zone in world.scenario.zones.items() if zone.unreachable)
+
+
+def denied(call: Call, permission: str) -> ApiError:
+    target = "/".join([call.parent, *call.segments[:2]])
+    if call.api == "compute":
+        return ApiError(403, f"Required 'compute.{permission}' permission for '{target}'")
+    service = "tpu" if call.api == "tpu" else "hypercomputecluster"
+    return ApiError(403, f"Permission '{service}.{permission}' denied on '{target}'")
+
+
+def rate_limited(call: Call, code: int) -> ApiError:
+    service = {"cluster": "hypercomputecluster"}.get(call.api, call.api) + ".googleapis.com"
+    metric = "Read requests" if call.method == "GET" else "Queries"
+    limit = f"{metric} per minute per region"
+    if call.route == "POST nodes":
+        metric, limit = "CreateNode requests", "Maximum number of CreateNode requests per minute"
+    message = (
+        f"Quota exceeded for quota metric '{metric}' and limit '{limit}' of service '{service}' "
+        f"for consumer 'project_number:{project_number(call.project)}'."
+    )
+    info = errors.detail("ErrorInfo", reason="RATE_LIMIT_EXCEEDED", domain="googleapis.com")
+    return ApiError(code, message, reason="rateLimitExceeded", detail=info)

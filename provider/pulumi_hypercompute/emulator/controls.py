@@ -1,0 +1,130 @@
+"""What happens to the cloud without an API call: preemptions, failures, other people's edits."""
+
+import difflib
+from dataclasses import dataclass
+
+from . import operations, tpu_nodes, tpu_queue
+from .errors import EmulatorError, Json
+from .messages import merge_patch
+from .world import KINDS, Record, World
+
+LISTED = ("node", "queued-resource", "policy", "template", "group", "resize-request", "cluster")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One object in the emulated cloud."""
+
+    name: str
+    kind: str
+    """`node`, `queued-resource`, `policy`, `template`, `group`, `resize-request` or `cluster`."""
+    state: str
+    id: str
+    project: str
+    location: str
+    chips: int
+    age: float
+
+
+def rows(world: World) -> list[Row]:
+    return [
+        Row(
+            record.name,
+            kind,
+            KINDS[kind].state(world, record),
+            record.id,
+            record.project,
+            record.location,
+            record.notes.get("chips", 0),
+            max(world.now - record.created, 0),
+        )
+        for kind in LISTED
+        for _, record in sorted(world.by_kind[kind].items())
+    ]
+
+
+def find(world: World, name: str, *kinds: str) -> Record:
+    """An object by its full name, or by any ending of it that only one has."""
+    kinds = kinds or (*LISTED, "instance")
+    if (record := world.records.get(name)) and record.kind in kinds:
+        return record
+    candidates = [record for kind in kinds for record in world.by_kind[kind].values()]
+    found = [record for record in candidates if record.name.endswith(f"/{name}")]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise EmulatorError(
+            f"{name!r} could be {' or '.join(each.name for each in found)}. Give the full name."
+        )
+    close = difflib.get_close_matches(name.rpartition("/")[2], [each.short_name for each in candidates], n=1)
+    what = "object" if len(kinds) > 4 else " or ".join(kinds)
+    raise EmulatorError(
+        f"There is no {what} named {name!r}." + (f" Did you mean {close[0]}?" if close else "")
+    )
+
+
+def preempt(world: World, name: str) -> None:
+    record = find(world, name, "node", "queued-resource", "group")
+    queue = world.by_id.get(record.notes.get("queue", "")) if record.kind == "node" else record
+    if queue is None:
+        tpu_nodes.preempt_node(world, record)
+    elif queue.kind == "group":
+        fail_slice(world, queue.name)
+    elif tpu_queue.nodes_of(world, queue):
+        tpu_queue.suspend_queue(world, queue, "SERVICE")
+    else:
+        raise EmulatorError(f"{queue.name} is {tpu_queue.state_of(queue)}, and has no nodes to preempt.")
+
+
+def set_node_state(world: World, name: str, state: str, health: str | None) -> None:
+    node = find(world, name, "node")
+    world.interrupt(node)
+    if state == "READY" and "networkEndpoints" not in node.body:
+        tpu_nodes.node_ready(world, node)
+    tpu_nodes.set_state(node, state)
+    if health:
+        node.body["health"] = health
+    operations.finish(world, node)
+
+
+def fail_queue(world: World, name: str, message: str, code: int) -> None:
+    tpu_queue.fail_queue(world, find(world, name, "queued-resource"), {"code": code, "message": message})
+
+
+def fail_slice(world: World, name: str) -> None:
+    raise EmulatorError("todo")
+
+
+def set_topology_state(world: World, name: str, state: str, message: str | None) -> None:
+    raise EmulatorError("todo")
+
+
+def remove(world: World, name: str) -> None:
+    operations.abandon(world, find(world, name))
+
+
+def modify(world: World, name: str, patch: Json) -> None:
+    record = find(world, name)
+    record.body = merge_patch(record.body, patch)
+    world.planted_fields = sorted({*world.planted_fields, *_keys(patch)})
+
+
+def _keys(value: object) -> set[str]:
+    if isinstance(value, dict):
+        return set(value).union(*map(_keys, value.values()))
+    return set().union(*map(_keys, value)) if isinstance(value, list) else set()
+
+
+def set_guest_attribute(world: World, name: str, worker: int, path: str, value: str) -> None:
+    record = find(world, name, "node", "group", "instance")
+    if not all(path.partition("/")):
+        raise EmulatorError(f"A guest attribute is named namespace/key, not {path!r}.")
+    hosts = len(record.notes["vms"]) if record.kind == "group" else record.notes.get("hosts", 1)
+    if not 0 <= worker < hosts:
+        raise EmulatorError(f"{record.name} has {hosts} workers, so there is no worker {worker}.")
+    if record.kind == "group":
+        record, worker = (
+            world.records[sorted(record.notes["vms"], key=lambda vm: vm.rpartition("/")[2])[worker]],
+            0,
+        )
+    record.notes.setdefault("guest", {}).setdefault(str(worker), {})[path] = value

@@ -1,0 +1,225 @@
+"""The emulator as its users hold it."""
+
+import copy
+import dataclasses
+import inspect
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from . import controls
+from .clock import Clock, OffsetClock
+from .controls import Row
+from .errors import ApiError, EmulatorError, Json
+from .messages import write
+from .scenario import Fault, Scenario, check_zone, parse_duration
+from .scenario_file import explain
+from .server import Server
+from .service import Service
+from .storage import StateFile
+from .traffic import Exchange, Traffic
+from .world import KINDS, World
+
+_NEWEST = {"tpu": "tpu/v2", "cluster": "cluster/v1beta"}
+
+
+class Emulator:
+    """The three APIs on one port. Use it as a context manager, or call `start` and `stop`.
+
+    Methods that take a name accept the full resource name, or any ending of it that only one object has.
+    They raise EmulatorError when there is no such object.
+    """
+
+    def __init__(
+        self,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        clock: Clock | None = None,
+        scenario: Scenario | None = None,
+        state_file: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._host, self._port = host, port
+        self._world = World(clock or OffsetClock(), scenario or Scenario())
+        self._service = Service(self._world, None if state_file is None else StateFile(state_file))
+        self._traffic = Traffic()
+        self._server: Server | None = None
+
+    def start(self) -> Self:
+        """Listen. It returns once the port is bound."""
+        if self._server:
+            return self
+        if state_file := self._service.state_file:
+            state_file.open(self._world)
+        self._service.stopping = threading.Event()
+        try:
+            self._server = Server(self._host, self._port, self._service, self._traffic, self._control)
+        except EmulatorError:
+            self.stop()
+            raise
+        self._port = self._server.port
+        return self
+
+    def stop(self) -> None:
+        self._service.stop()
+        if self._server:
+            self._server.stop()
+            self._server = None
+        if self._service.state_file:
+            self._service.state_file.close()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def address(self) -> str:
+        """The value for HYPERCOMPUTE_EMULATOR_HOST."""
+        return f"[{self._host}]:{self._port}" if ":" in self._host else f"{self._host}:{self._port}"
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.address}"
+
+    @property
+    def clock(self) -> Clock:
+        return self._world.clock
+
+    @property
+    def scenario(self) -> Scenario:
+        return self._world.scenario
+
+    @scenario.setter
+    def scenario(self, scenario: Scenario) -> None:
+        with self._service.present(changing=True) as world:
+            world.scenario = scenario
+            world.wake()
+            for fault in scenario.faults:
+                self._service.faults.add(fault)
+
+    @property
+    def requests(self) -> list[Exchange]:
+        """The latest API calls, oldest first: up to 10,000 of them."""
+        return self._traffic.all()
+
+    def clear_requests(self) -> None:
+        self._traffic.clear()
+
+    def on_exchange(self, listener: Callable[[Exchange], None]) -> None:
+        """Have a function called with each exchange, after the emulator acts and before the client hears."""
+        self._traffic.listeners.append(listener)
+
+    def objects(self) -> list[Row]:
+        """Everything that exists, but for operations and the VMs of groups."""
+        with self._service.present() as world:
+            return controls.rows(world)
+
+    def get(self, name: str) -> Json | None:
+        """An object's JSON, by its full name."""
+        with self._service.present() as world:
+            record = world.records.get(name)
+            if record is None or record.kind == "operation":
+                return None
+            kind = KINDS[record.kind]
+            shown = kind.show(world, record)
+            return copy.deepcopy(write(_NEWEST[kind.api], kind.message, shown) if kind.message else shown)
+
+    def inject(self, fault: Fault) -> None:
+        with self._service.present():
+            self._service.faults.add(fault)
+
+    def clear_faults(self) -> None:
+        with self._service.present():
+            self._service.faults.clear()
+
+    def _change(self, change: Callable[..., None], *arguments: Any, **named: Any) -> None:
+        with self._service.present(changing=True) as world:
+            change(world, *arguments, **named)
+
+    def _change_zone(self, zone: str, **changes: Any) -> None:
+        try:
+            check_zone(zone)
+        except ValueError as error:
+            raise EmulatorError(f"{zone!r} is not a zone: {error}.") from None
+        self._change(World.change_zone, zone, **changes)
+
+    def stock_out(self, zone: str) -> None:
+        """The zone gives out no more capacity. What runs there keeps running."""
+        self._change_zone(zone, stocked_out=True)
+
+    def restock(self, zone: str) -> None:
+        """End a stock-out. What was waiting is served."""
+        self._change_zone(zone, stocked_out=False)
+
+    def set_quota(self, zone: str, chips: int | None) -> None:
+        self._change_zone(zone, quota=chips)
+
+    def set_capacity(self, zone: str, chips: int | None) -> None:
+        self._change_zone(zone, capacity=chips)
+
+    def preempt(self, name: str) -> None:
+        """Take away the machines of a node, a queued resource or a group."""
+        self._change(controls.preempt, name)
+
+    def set_node_state(self, name: str, state: str, health: str | None = None) -> None:
+        """Put a node in a state, where it stays."""
+        self._change(controls.set_node_state, name, state, health)
+
+    def fail_queued_resource(
+        self, name: str, message: str = "an internal error has occurred", code: int = 13
+    ) -> None:
+        self._change(controls.fail_queue, name, message, code)
+
+    def fail_slice(self, name: str) -> None:
+        """End a group's VMs. Its topology is FAILED until it is made again, or resized to 0 and back."""
+        self._change(controls.fail_slice, name)
+
+    def set_topology_state(self, name: str, state: str, message: str | None = None) -> None:
+        """Hold a group's topology in a state, until it is set to ACTIVE or the group is resized."""
+        self._change(controls.set_topology_state, name, state, message)
+
+    def remove(self, name: str) -> None:
+        """Delete an object at once, as somebody else might."""
+        self._change(controls.remove, name)
+
+    def modify(self, name: str, patch: Json) -> None:
+        """Apply a JSON merge patch to an object, unchecked. It may add fields that the API does not have yet."""
+        self._change(controls.modify, name, patch)
+
+    def set_guest_attribute(self, name: str, worker: int | str, path: str, value: str) -> None:
+        """Publish `namespace/key` from a worker of a node or group (whose VMs count in order of name)."""
+        self._change(controls.set_guest_attribute, name, int(worker), path, value)
+
+    def advance(self, seconds: float) -> None:
+        self._change(lambda world: world.clock.advance(seconds))
+
+    def _control(self, method: str, command: str, body: Any) -> Json:
+        """What the `hypercompute emulator` commands call."""
+        if (method, command) == ("GET", "objects"):
+            return {"objects": [dataclasses.asdict(row) for row in self.objects()]}
+        commands: dict[str, Callable[..., None]] = {
+            "preempt": lambda name: self.preempt(str(name)),
+            "fail-slice": lambda name: self.fail_slice(str(name)),
+            "stock-out": lambda zone: self.stock_out(str(zone)),
+            "restock": lambda zone: self.restock(str(zone)),
+            "advance": lambda duration: self.advance(parse_duration(duration)),
+            "fault": lambda fault: self.inject(Fault.model_validate(fault)),
+            "clear-faults": self.clear_faults,
+        }
+        if method != "POST" or command not in commands:
+            raise ApiError(404, f"There is no command {method} {command!r}.")
+        names = list(inspect.signature(commands[command]).parameters)
+        if not isinstance(body or {}, dict) or list(body or {}) != names:
+            raise ApiError(400, f"{command} takes an object with {' and '.join(names) or 'no keys'}.")
+        try:
+            commands[command](**(body or {}))
+        except ValidationError as error:
+            raise ApiError(400, " ".join(explain(Fault, each) for each in error.errors())) from None
+        except (EmulatorError, ValueError) as error:
+            raise ApiError(400, str(error)) from None
+        return {}

@@ -1,0 +1,253 @@
+"""Long-running operations, in the format of the TPU and cluster APIs and in Compute's."""
+
+import copy
+import secrets
+from http import HTTPStatus
+from typing import Any
+
+from . import errors
+from .calls import Call, route
+from .clock import pacific, utc
+from .errors import Json
+from .references import link
+from .world import KINDS, Kind, Record, World, action
+
+_KEPT_FOR = 14 * 86400
+_TYPES = "type.googleapis.com/google"
+_PACKAGES = {"tpu": "tpu", "cluster": "hypercomputecluster"}
+
+
+def begin(call: Call, record: Record, verb: str, **notes: Any) -> Json:
+    """Start an operation on a record, and give the call's answer, which is never a finished one."""
+    world, micros = call.world, int(call.world.now * 1e6)
+    name = f"operation-{micros // 1000}-{micros:013x}-{secrets.token_hex(4)}-{secrets.token_hex(4)}"
+    body = {
+        "api": call.api,
+        "version": call.version,
+        "verb": verb,
+        "target": record.name,
+        "targetId": record.id,
+    }
+    operation = world.add("operation", f"{call.parent}/operations/{name}", body, **notes)
+    record.operation = operation.name
+    if key := request_key(call):
+        body["requestId"], operation.notes["request"] = call.query["requestId"], key
+        world.requests[key] = operation.name
+    if fault := call.operation_fault():
+        operation.notes |= {"fault": fault.kind, "message": fault.message}
+        if fault.kind == "operation-fails":
+            world.after(0, fail_operation, operation)
+    return show(call, operation)
+
+
+def begin_delete(call: Call, record: Record, verb: str = "delete", **notes: Any) -> tuple[Json, bool]:
+    """As `begin`, and whether to go ahead: a delete that is told to fail leaves its object alone."""
+    earlier = record.operation
+    answer = begin(call, record, verb, **notes)
+    if call.world.records[str(record.operation)].notes.get("fault") == "operation-fails":
+        record.operation = earlier
+        return answer, False
+    if earlier:
+        _end(
+            call.world,
+            call.world.records.get(earlier),
+            {"code": 1, "message": "The operation was cancelled."},
+        )
+    return answer, True
+
+
+@action
+def finish(world: World, record: Record, error: Json | None = None) -> None:
+    """End the operation that is at work on a record, if there is one."""
+    operation, record.operation = world.records.get(record.operation or ""), None
+    if not operation or "end" in operation.body:
+        return
+    fault = operation.notes.get("fault")
+    if fault == "operation-fails-and-object-goes":
+        world.drop(record)
+    if fault in ("operation-fails", "operation-fails-and-object-goes"):
+        fail_operation(world, operation)
+    elif fault != "operation-stays-open":
+        if not error and world.has(record) and (message := KINDS[record.kind].message):
+            result = copy.deepcopy(KINDS[record.kind].show(world, record))
+            if operation.body["verb"] == "create":
+                result.pop("health", None)  # The real service reports it only from the next read on.
+            operation.body["result"] = [message, result]
+        _end(world, operation, error)
+
+
+@action
+def finish_by_dropping(world: World, record: Record, error: Json | None = None) -> None:
+    world.drop(record)
+    finish(world, record, error)
+
+
+def abandon(world: World, record: Record) -> None:
+    """Remove an object from under whatever was at work on it."""
+    missing = errors.not_found(KINDS[record.kind].api, record.name).message
+    compute = KINDS[record.kind].api == "compute"
+    error = compute_error(404, "RESOURCE_NOT_FOUND", missing) if compute else {"code": 5, "message": missing}
+    finish_by_dropping(world, record, error)
+
+
+@action
+def fail_operation(world: World, operation: Record) -> None:
+    message = operation.notes["message"]
+    if operation.body["api"] == "compute":
+        message = message or "Internal error. Please try again or contact Google Support."
+        _end(world, operation, compute_error(503, "INTERNAL_ERROR", message))
+    else:
+        _end(
+            world,
+            operation,
+            {"code": 13, "message": message or errors.with_eid("an internal error has occurred")},
+        )
+
+
+def _end(world: World, operation: Record | None, error: Json | None) -> None:
+    if operation and "end" not in operation.body:
+        operation.body |= {"end": world.now, "error": error}
+        world.after(_KEPT_FOR, finish_by_dropping, operation)
+
+
+def compute_error(status: int, code: str, message: str) -> Json:
+    return {
+        "error": {"errors": [{"code": code, "message": message}]},
+        "httpErrorStatusCode": status,
+        "httpErrorMessage": HTTPStatus(status).phrase.upper(),
+    }
+
+
+def request_key(call: Call) -> str | None:
+    """The calls on nodes take no request id in v2."""
+    request_id = call.query.get("requestId")
+    if not request_id or call.method == "GET" or (call.version == "v2" and call.segments[:1] == ["nodes"]):
+        return None
+    return f"{request_id} {call.method} {call.path}"
+
+
+def repeated(call: Call) -> Json | None:
+    """The operation that an earlier call with the same request id started."""
+    name = call.world.requests.get(request_key(call) or "")
+    return show(call, call.world.records[name]) if name else None
+
+
+def show(call: Call, operation: Record) -> Json:
+    return _compute_form(operation) if operation.body["api"] == "compute" else _long_form(call, operation)
+
+
+def _compute_form(operation: Record) -> Json:
+    body, started = operation.body, pacific(operation.created)
+    shown = {
+        "kind": "compute#operation",
+        "id": operation.id,
+        "name": operation.short_name,
+        "operationType": body["verb"],
+        "targetLink": link(body["target"]),
+        "targetId": body["targetId"],
+        "status": "RUNNING",
+        "user": "user@example.com",
+        "progress": 0,
+        "insertTime": started,
+        "startTime": started,
+        "selfLink": link(operation.name),
+    }
+    scope = operation.name.split("/")[:4]
+    if scope[2] != "global":
+        shown[scope[2].removesuffix("s")] = link("/".join(scope))
+    if "requestId" in body:
+        shown["clientOperationId"] = body["requestId"]
+    if "end" in body:
+        shown |= {"status": "DONE", "progress": 100, "endTime": pacific(body["end"]), **(body["error"] or {})}
+        if "warnings" in operation.notes:
+            shown["warnings"] = operation.notes["warnings"]
+    return shown
+
+
+def _long_form(call: Call, operation: Record) -> Json:
+    body, package = operation.body, f"{_TYPES}.cloud.{_PACKAGES[call.api]}.{call.version}"
+    metadata = {"createTime": utc(operation.created), "target": body["target"], "verb": body["verb"]}
+    metadata["apiVersion"] = body["version"]
+    cancelled = operation.notes.get("cancelled", False)
+    if call.api == "tpu":
+        metadata |= {"@type": f"{_TYPES}.cloud.common.OperationMetadata", "cancelRequested": cancelled}
+    else:
+        metadata |= {"@type": f"{package}.OperationMetadata", "requestedCancellation": cancelled}
+        if call.method == "GET" and operation.notes.get("steps"):
+            metadata["progress"] = {"steps": _steps(call.world, operation)}
+    shown = {"name": operation.name, "metadata": metadata, "done": "end" in body}
+    if "end" in body:
+        metadata["endTime"] = utc(body["end"])
+        if body["error"]:
+            shown["error"] = body["error"]
+        elif "result" in body:
+            shown["response"] = {"@type": f"{package}.{body['result'][0]}", **call.write(*body["result"])}
+        else:
+            shown["response"] = {"@type": f"{_TYPES}.protobuf.Empty"}
+    return shown
+
+
+def _steps(world: World, operation: Record) -> list[Json]:
+    steps, duration, body = operation.notes["steps"], operation.notes["duration"], operation.body
+    elapsed = body.get("end", world.now) - operation.created
+    done = min(int(len(steps) * elapsed / duration) if duration else len(steps), len(steps) - 1)
+    if "end" in body and not body["error"]:
+        done = len(steps)
+    return [
+        {**step, "state": "DONE" if index < done else "IN_PROGRESS" if index == done else "WAITING"}
+        for index, step in enumerate(steps)
+    ]
+
+
+def is_remembered(operation: Record) -> bool:
+    return operation.notes.get("fault") != "forget-operation"
+
+
+def _find(call: Call) -> Record:
+    operation = call.find()
+    if not is_remembered(operation):
+        raise errors.not_found(call.api, operation.name)
+    return operation
+
+
+@route("tpu", "zone", "GET operations/*")
+@route("cluster", "region", "GET operations/*")
+@route("compute", "zone region global", "GET operations/*", "POST operations/*/wait")
+def get_operation(call: Call) -> Json:
+    return show(call, _find(call))
+
+
+@route("tpu", "zone", "GET operations")
+@route("cluster", "region", "GET operations")
+def list_operations(call: Call) -> Json:
+    call.check_may_list("operations")
+    found = filter(is_remembered, call.world.children(f"{call.parent}/operations"))
+    return call.page("operations", found, lambda each: each.name, lambda each: show(call, each))
+
+
+@route("tpu", "zone", "POST operations/*:cancel")
+@route("cluster", "region", "POST operations/*:cancel")
+def cancel_operation(call: Call) -> Json:
+    """Cancelling is best effort, and here the effort always comes too late."""
+    _find(call).notes["cancelled"] = True
+    return {}
+
+
+@route("tpu", "zone", "DELETE operations/*")
+@route("cluster", "region", "DELETE operations/*")
+@route("compute", "zone region global", "DELETE operations/*")
+def delete_operation(call: Call) -> Json:
+    call.world.drop(_find(call))
+    return {}
+
+
+def _forget_request(world: World, operation: Record) -> None:
+    world.requests.pop(operation.notes.get("request", ""), None)
+
+
+KINDS["operation"] = Kind(
+    "compute",
+    show=lambda _, operation: _compute_form(operation),
+    state=lambda _, operation: "DONE" if "end" in operation.body else "RUNNING",
+    on_drop=_forget_request,
+)

@@ -1,0 +1,65 @@
+"""Names and references in the forms that Compute Engine takes and gives."""
+
+import re
+
+from .errors import ApiError, invalid_field
+
+_HOME = "https://www.googleapis.com/compute/v1/"
+_NAME = "[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_REFERENCE = re.compile(
+    r"(?:https?://[^/]+/(?:compute/\w+/)?|/)?(?:projects/([^/]+)/)?(global|(?:zones|regions)/[^/]+)/(\w+)/([^/]+)"
+)
+
+
+def link(name: str) -> str:
+    """Links name Google's host, whichever host was called."""
+    return _HOME + name
+
+
+def unlink(url: str) -> str:
+    return url.removeprefix(_HOME)
+
+
+def last(reference: str) -> str:
+    return reference.rpartition("/")[2]
+
+
+def parse(reference: str, project: str, collection: str, bare_scope: str | None = None) -> str | None:
+    """The relative name that a URL on any host, or a partial one, stands for."""
+    if bare_scope and re.fullmatch(_NAME, reference):
+        return f"projects/{project}/{bare_scope}/{collection}/{reference}"
+    found = _REFERENCE.fullmatch(reference)
+    if not found or found[3] != collection:
+        return None
+    return f"projects/{found[1] or project}/{found[2]}/{collection}/{found[4]}"
+
+
+def resolve(field: str, reference: str, project: str, collection: str, bare_scope: str | None = None) -> str:
+    if name := parse(reference, project, collection, bare_scope):
+        return name
+    raise invalid_field(field, reference, "The URL is malformed.")
+
+
+def check_name(field: str, name: str) -> str:
+    if not re.fullmatch(_NAME, name):
+        raise invalid_field(field, name, f"Must be a match of regex '(?:{_NAME})'")
+    return name
+
+
+def check_labels(labels: dict[str, str]) -> None:
+    problem = "there are more than 64" if len(labels) > 64 else None
+    for key, value in labels.items():
+        if not key[:1].isalpha():
+            problem = f'key "{key}" must start with a lowercase character'
+        for what, text, where in (("key", key, ""), ("value", value, f' for key "{key}"')):
+            bad = [
+                at for at, char in enumerate(text) if char.isupper() or not (char.isalnum() or char in "-_")
+            ]
+            if bad:
+                problem = (
+                    f"{what} \"{text}\" contains invalid character '{text[bad[0]]}' at index {bad[0]}{where}"
+                )
+            elif len(text) > 63:
+                problem = f'{what} "{text}" is longer than 63 characters{where}'
+    if problem:
+        raise ApiError(400, f"resource labels are invalid: {problem}")

@@ -1,0 +1,98 @@
+"""Reads a YAML or JSON file into a model, so that each mistake names its line and key."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from .errors import EmulatorError
+
+Model = TypeVar("Model", bound=BaseModel)
+Place = tuple[str | int, ...]
+_MOST_VALUES = 100_000
+
+
+def read_model(model: type[Model], path: str | os.PathLike[str]) -> Model:
+    lines: dict[Place, int] = {}
+    try:
+        raw = Path(path).read_bytes()
+        if raw.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+            # JSON is YAML, except that it may be indented with tabs.
+            raw = raw.replace(b"\t", b" ")
+        root = yaml.compose(raw, yaml.SafeLoader)
+        data = _plain(root, (), lines) if root else None
+        return model.model_validate({} if data is None else data)
+    except OSError as error:
+        raise EmulatorError(f"Cannot read the scenario {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise EmulatorError(f"{path}, line {line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise EmulatorError(f"{path} is not YAML or JSON text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise EmulatorError(f"{path} is nested too deeply, or refers to itself.") from None
+    except ValidationError as error:
+        found = [
+            f"{path}, line {_line(lines, each['loc'])}: {explain(model, each)}" for each in error.errors()
+        ]
+        raise EmulatorError("\n".join(found)) from None
+
+
+def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
+    """Scalars stay text for the model to read: YAML's own guesses would take 010 for 8."""
+    lines.setdefault(place, node.start_mark.line + 1)
+    if len(lines) > _MOST_VALUES:
+        raise yaml.MarkedYAMLError(problem="the file holds too many values", problem_mark=node.start_mark)
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*place, index), lines) for index, item in enumerate(node.value)]
+    if not isinstance(node, yaml.MappingNode):
+        return None if node.tag.endswith(":null") else node.value
+    merged: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key, value in node.value:
+        if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
+            merged |= _plain(value, place, lines)
+            continue
+        name = str(key.value).strip()
+        if name in own:
+            raise yaml.MarkedYAMLError(
+                problem=f"{name!r} is given twice; keep one", problem_mark=key.start_mark
+            )
+        lines[(*place, name)] = key.start_mark.line + 1
+        own[name] = _plain(value, (*place, name), lines)
+    # An empty section says nothing. Only `times` gives null a meaning of its own.
+    empty = {} if place == ("zones",) else None
+    entries = {name: empty if value is None else value for name, value in (merged | own).items()}
+    return {name: value for name, value in entries.items() if value is not None or name == "times"}
+
+
+def _line(lines: dict[Place, int], place: Place) -> int:
+    while place and place not in lines:
+        place = place[:-1]
+    return lines.get(place, 1)
+
+
+def _keys(annotation: Any) -> set[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = annotation.model_fields
+        return set(fields).union(*(_keys(field.annotation) for field in fields.values()))
+    return set().union(*map(_keys, get_args(annotation)))
+
+
+def explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
+    """One of pydantic's findings as a sentence."""
+    key = ".".join(str(part) for part in error["loc"] if part != "[key]") or "the file"
+    if error["type"] == "extra_forbidden":
+        word = str(error["loc"][-1])
+        close = difflib.get_close_matches(word.lower(), _keys(model) - {word}, n=1)
+        return f"{key} is not a setting here." + (f" Did you mean {close[0]}?" if close else "")
+    if error["type"] == "missing":
+        return f"{key} is missing."
+    why = error["msg"].removeprefix("Value error, ")
+    if error["type"] in ("model_type", "dict_type"):
+        why = "write keys with values"
+    return f"{key} is {error['input']!r:.80}: {why[0].lower()}{why[1:]}."

@@ -1,0 +1,180 @@
+"""HTTP: the socket, what is refused at the door, and connections that are dropped on purpose."""
+
+import ipaddress
+import json
+import math
+import select
+import selectors
+import socket
+import threading
+import traceback
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from werkzeug.datastructures import Headers
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
+from werkzeug.wrappers import Request, Response
+
+from .errors import ApiError, EmulatorError, Json
+from .service import DROPPED, Answer, Service, envelope
+from .traffic import Exchange, Traffic
+
+CONTROL_PATH = "/emulator/v1/"
+LARGEST_BODY = 4 * 2**20
+DEEPEST_BODY = 32
+Control = Callable[[str, str, Any], Json]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class _Handler(WSGIRequestHandler):
+    timeout = 30
+    disable_nagle_algorithm = True
+
+    def log(self, type: str, message: str, *args: Any) -> None:
+        """Calls are recorded as exchanges instead."""
+
+    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+        """Calls are recorded as exchanges instead."""
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """What is not HTTP at all is refused in Google's format too."""
+        body = json.dumps(ApiError(400, message or "Malformed request.").envelope("")).encode()
+        head = (
+            f"HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+        )
+        self.close_connection = True
+        self.wfile.write(f"{head}Connection: close\r\n\r\n".encode() + body)
+
+
+class Server:
+    def __init__(self, host: str, port: int, service: Service, traffic: Traffic, control: Control) -> None:
+        self._service, self._traffic, self._control = service, traffic, control
+        self._private = is_loopback(host)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            # Werkzeug would end the process on a port in use, so the socket is bound here.
+            with socket.create_server((host, port), family=family, backlog=1024) as bound:
+                self.port: int = bound.getsockname()[1]
+                self._http = ThreadedWSGIServer(host, self.port, self._serve, _Handler, fd=bound.fileno())
+        except (OSError, OverflowError, TypeError, UnicodeError) as error:
+            raise EmulatorError(
+                f"Cannot listen on {host}:{port}: {error}. Choose another port or host."
+            ) from None
+        self._http.timeout = 0
+        self._bell, self._ringer = socket.socketpair()
+        self._thread = threading.Thread(target=self._accept, name="hypercompute-emulator", daemon=True)
+        self._thread.start()
+
+    def _accept(self) -> None:
+        """`serve_forever` polls, and so takes up to half a second to stop."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._http, selectors.EVENT_READ)
+            selector.register(self._bell, selectors.EVENT_READ)
+            while all(key.fileobj is not self._bell for key, _ in selector.select()):
+                self._http.handle_request()
+
+    def stop(self) -> None:
+        self._ringer.send(b".")
+        self._thread.join()
+        self._http.server_close()
+        self._ringer.close()
+        self._bell.close()
+
+    def _serve(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        request = Request(environ)
+        request.max_content_length = LARGEST_BODY + 1
+        method, path, body, size, query = request.method, request.path, None, 0, {}
+        try:
+            self._refuse_forgery(request)
+            query = _query(request)
+            body, size = _body(request)
+            if path.startswith(CONTROL_PATH):
+                answer = Answer(200, json.dumps(self._control(method, path.removeprefix(CONTROL_PATH), body)))
+            else:
+                answer = self._service.answer(method, path, query, body)
+        except ApiError as error:
+            answer = Answer(error.code, json.dumps(envelope(error, path)))
+        except Exception as error:
+            if not isinstance(error, EmulatorError):
+                traceback.print_exc()
+            answer = Answer(500, json.dumps(envelope(ApiError(500, f"The emulator failed: {error!r}"), path)))
+        if not path.startswith(CONTROL_PATH):
+            headers, now = Headers(list(request.headers)), self._service.world.clock.now()
+            result = json.loads(answer.text)
+            exchange = Exchange(method, path, query, headers, body, answer.status, result, now, answer.fault)
+            self._traffic.add(exchange, size + len(answer.text))
+        if answer.status == DROPPED:
+            self._drop(environ["werkzeug.socket"], hang=answer.fault == "hang")
+        response = Response(answer.text, answer.status, content_type="application/json; charset=UTF-8")
+        return response(environ, start_response)
+
+    def _refuse_forgery(self, request: Request) -> None:
+        """There is no authentication, so nothing that a browser can be made to send may get through."""
+        if "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none":
+            raise ApiError(403, "The emulator does not answer requests from web pages.")
+        host = request.headers.get("Host", "localhost")
+        with suppress(ValueError):
+            if not self._private or is_loopback(urlsplit(f"//{host}").hostname or ""):
+                return
+        raise ApiError(403, f"The emulator answers only to a loopback name, and was called as {host!r}.")
+
+    def _drop(self, connection: socket.socket, *, hang: bool) -> None:
+        with suppress(OSError, ValueError):
+            while hang and not self._service.stopping.is_set():
+                hang = not select.select([connection], [], [], 0.05)[0]
+            connection.shutdown(socket.SHUT_RDWR)
+        raise ConnectionResetError
+
+
+def _query(request: Request) -> dict[str, str]:
+    try:
+        return request.args.to_dict()
+    except ValueError:
+        raise ApiError(400, "The query string is not UTF-8.") from None
+
+
+def _body(request: Request) -> tuple[Any, int]:
+    try:
+        raw = request.get_data()
+        if len(raw) > LARGEST_BODY:
+            raise RequestEntityTooLarge
+    except RequestEntityTooLarge:
+        raise ApiError(413, f"Request payload size exceeds the limit: {LARGEST_BODY} bytes.") from None
+    except (HTTPException, OSError, ValueError):
+        raise ApiError(400, "The request's body is incomplete.") from None
+    if not raw.strip() or request.path.startswith("/batch"):
+        return None, 0
+    if request.mimetype not in ("application/json", ""):
+        raise ApiError(400, f"Send the body as application/json, not as {request.mimetype}.")
+    try:
+        body = json.loads(raw.decode())
+        _check_values(body, DEEPEST_BODY)
+    except RecursionError:
+        raise ApiError(
+            400, f"Invalid JSON payload received. It is more than {DEEPEST_BODY} levels deep."
+        ) from None
+    except ValueError as error:
+        raise ApiError(400, f"Invalid JSON payload received. {error}", reason="parseError") from None
+    return body, len(raw)
+
+
+def _check_values(value: Any, levels_left: int) -> None:
+    """Python's parser takes more than JSON allows: any depth, NaN, and half a surrogate pair."""
+    if isinstance(value, dict | list):
+        if not levels_left:
+            raise RecursionError
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_values(item, levels_left - 1)
+    elif isinstance(value, str):
+        value.encode()
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a number.")

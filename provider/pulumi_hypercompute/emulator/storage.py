@@ -1,0 +1,104 @@
+"""The state file: written whole or not at all, by one emulator at a time."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from .clock import OffsetClock
+from .errors import EmulatorError, Json
+from .world import Event, Record, World
+
+FORMAT = "hypercompute-emulator-state"
+VERSION = 1
+_PLAIN = ("requests", "waiting", "zone_changes", "planted_fields")
+_RECORD = [field.name for field in dataclasses.fields(Record)]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+class StateFile:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).resolve()
+        self._lock = FileLock(f"{self.path}.lock", thread_local=False)
+
+    def open(self, world: World) -> None:
+        """Take the lock, and fill an empty world with what was saved."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(timeout=0)
+            if self.path.exists() and not world.records:
+                _restore(world, self._read())
+        except Timeout:
+            raise EmulatorError(
+                f"Another emulator is using {self.path}. Stop it, or give another file."
+            ) from None
+        except OSError as error:
+            self.close()
+            raise EmulatorError(f"Cannot use {self.path} as the state file: {error.strerror}.") from None
+        except EmulatorError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._lock.release(force=True)
+
+    def _read(self) -> Json:
+        try:
+            saved = json.loads(self.path.read_bytes())
+            if saved["format"] == FORMAT and saved["version"] > VERSION:
+                raise EmulatorError(
+                    f"{self.path} has format version {saved['version']}, and this release reads up to {VERSION}. "
+                    "Upgrade pulumi-hypercompute, or give another file. It was left as it is."
+                )
+            if saved["format"] == FORMAT and saved["sha256"] == _digest(json.dumps(saved["world"])):
+                return dict(saved["world"])
+        except (ValueError, KeyError, TypeError, RecursionError):
+            pass
+        raise EmulatorError(
+            f"{self.path} is damaged, or is not an emulator's state file. It was left as it is. "
+            "Move it away to start with an empty cloud."
+        )
+
+    def save(self, world: World) -> None:
+        saved = {name: getattr(world, name) for name in _PLAIN} | {
+            "offset": world.clock.offset if isinstance(world.clock, OffsetClock) else 0,
+            "counters": world.counters,
+            "records": [
+                {name: getattr(record, name) for name in _RECORD} for record in world.records.values()
+            ],
+            "events": [event for event in world.events if event.record_id in world.by_id],
+        }
+        text, draft = json.dumps(saved), Path(f"{self.path}.new")
+        try:
+            # Start-up scripts can hold secrets, so the file is private.
+            with open(
+                draft, "w", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as file:
+                file.write(f'{{"format": "{FORMAT}", "version": {VERSION}, "sha256": "{_digest(text)}", ')
+                file.write(f'"world": {text}}}\n')
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        except OSError as error:
+            raise EmulatorError(
+                f"Cannot save the emulator's state to {self.path}: {error.strerror}."
+            ) from None
+
+
+def _restore(world: World, saved: Json) -> None:
+    for name in _PLAIN:
+        setattr(world, name, saved[name])
+    for record in saved["records"]:
+        world.index(Record(**record))
+    world.counters.update(saved["counters"])
+    world.events = sorted(Event(*event) for event in saved["events"])
+    if isinstance(world.clock, OffsetClock):
+        world.clock.advance(saved["offset"] - world.clock.offset)
+    # The scenario may have more to give than the one that the state was saved under.
+    world.wake()

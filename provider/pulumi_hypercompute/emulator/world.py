@@ -1,0 +1,219 @@
+"""The stored objects, and the events that are due to change them.
+
+Nothing runs in the background. Before any call is answered, `settle` plays the events that the clock has
+passed, each at its own time. All of it is plain JSON, so a saved world carries on where it stopped.
+"""
+
+import heapq
+import secrets
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from .clock import Clock
+from .errors import Json
+from .scenario import Scenario, Zone
+
+# Steps that add up to a duration must be due once that duration has passed, whatever the rounding.
+_SLACK = 1e-4
+_ANY_EPOCH = -1
+_NO_LIMITS = Zone()
+
+
+@dataclass(slots=True)
+class Record:
+    kind: str
+    name: str
+    id: str
+    created: float
+    body: Json
+    """The API's own JSON, as far as it is stored rather than worked out."""
+    notes: Json = field(default_factory=dict)
+    holds: dict[str, int] = field(default_factory=dict)
+    """Chips taken from each pool of capacity, quota or reservation."""
+    epoch: int = 0
+    operation: str | None = None
+    """The operation that is at work on it."""
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def collection(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def project(self) -> str:
+        return self.name.split("/")[1]
+
+    @property
+    def location(self) -> str:
+        parts = self.name.split("/")
+        return "global" if parts[2] == "global" else parts[3]
+
+
+class Event(NamedTuple):
+    due: float
+    order: int
+    action: str
+    record_id: str
+    epoch: int
+    arguments: Json
+
+
+Action = TypeVar("Action", bound=Callable[..., None])
+ACTIONS: dict[str, Callable[..., None]] = {}
+
+
+def action(function: Action) -> Action:
+    """Lets a function of (world, record) be scheduled. Its name is part of the saved format."""
+    ACTIONS[function.__name__] = function
+    return function
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What the rest of the emulator needs to know about one kind of object."""
+
+    api: str
+    show: Callable[["World", Record], Json]
+    state: Callable[["World", Record], str]
+    message: str = ""
+    on_drop: Callable[["World", Record], None] | None = None
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def project_number(project: str) -> str:
+    return str(100_000_000_000 + zlib.crc32(project.encode()))
+
+
+def region_of(zone: str) -> str:
+    return zone.rpartition("-")[0]
+
+
+class World:
+    def __init__(self, clock: Clock, scenario: Scenario) -> None:
+        self.clock = clock
+        self.scenario = scenario
+        self.now = clock.now()
+        self.changed = False
+        self.records: dict[str, Record] = {}
+        self.by_id: dict[str, Record] = {}
+        self.by_kind: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+        self.collections: dict[str, dict[str, Record]] = {}
+        self.projects: dict[str, str] = {}
+        """Project number -> project id."""
+        self.requests: dict[str, str] = {}
+        """Request id, with its call -> operation name."""
+        self.used: Counter[str] = Counter()
+        self.events: list[Event] = []
+        self.waiting: dict[str, str] = {}
+        """Record id -> the action to try again when capacity may have come free, oldest first."""
+        self.zone_changes: dict[str, Json] = {}
+        self.planted_fields: list[str] = []
+        self.counters: Counter[str] = Counter()
+        self.creates: Counter[tuple[int, str, str]] = Counter()
+        self._freed = False
+
+    def add(self, kind: str, name: str, body: Json, **notes: Any) -> Record:
+        return self.index(Record(kind, name, str(2**60 + secrets.randbits(62)), self.now, body, notes))
+
+    def index(self, record: Record) -> Record:
+        self.records[record.name] = self.by_id[record.id] = self.by_kind[record.kind][record.name] = record
+        self.collections.setdefault(record.collection, {})[record.name] = record
+        self.projects[project_number(record.project)] = record.project
+        self.used.update(record.holds)
+        return record
+
+    def drop(self, record: Record) -> None:
+        if not self.has(record):
+            return
+        del self.records[record.name], self.by_id[record.id], self.by_kind[record.kind][record.name]
+        del self.collections[record.collection][record.name]
+        if not self.collections[record.collection]:
+            del self.collections[record.collection]
+        self.waiting.pop(record.id, None)
+        self.hold(record, {})
+        if on_drop := KINDS[record.kind].on_drop:
+            on_drop(self, record)
+
+    def has(self, record: Record) -> bool:
+        return record.id in self.by_id
+
+    def children(self, collection: str) -> list[Record]:
+        return list(self.collections.get(collection, {}).values())
+
+    def in_project(self, kind: str, project: str) -> list[Record]:
+        prefix = f"projects/{project}/"
+        return [record for name, record in self.by_kind[kind].items() if name.startswith(prefix)]
+
+    def hold(self, record: Record, holds: dict[str, int]) -> None:
+        self._freed |= any(holds.get(pool, 0) < chips for pool, chips in record.holds.items())
+        self.used.subtract(record.holds)
+        self.used.update(holds)
+        record.holds = holds
+
+    def zone(self, name: str) -> Zone:
+        zone = self.scenario.zones.get(name, _NO_LIMITS)
+        return zone.model_copy(update=self.zone_changes[name]) if name in self.zone_changes else zone
+
+    def change_zone(self, name: str, **changes: Any) -> None:
+        self.zone_changes.setdefault(name, {}).update(changes)
+        self.wake()
+
+    def new_address(self) -> str:
+        self.counters["address"] += 1
+        rest, last = divmod(self.counters["address"] - 1, 254)
+        return f"127.{rest // 256 % 254 + 1}.{rest % 256}.{last + 1}"
+
+    def after(
+        self,
+        seconds: float,
+        function: Callable[..., None],
+        record: Record,
+        *,
+        firm: bool = False,
+        **arguments: Any,
+    ) -> None:
+        """Schedule an action. `interrupt` calls it off, unless it is firm."""
+        self.counters["event"] += 1
+        epoch = _ANY_EPOCH if firm else record.epoch
+        event = Event(
+            self.now + seconds, self.counters["event"], function.__name__, record.id, epoch, arguments
+        )
+        heapq.heappush(self.events, event)
+
+    def interrupt(self, record: Record) -> None:
+        record.epoch += 1
+        self.waiting.pop(record.id, None)
+
+    def wait(self, function: Callable[..., None], record: Record) -> None:
+        self.waiting[record.id] = function.__name__
+
+    def wake(self) -> None:
+        self._freed = True
+
+    def settle(self) -> None:
+        present = self.clock.now()
+        while self._freed or (self.events and self.events[0].due <= present + _SLACK):
+            if self._freed:
+                self._retry_waiting()
+                continue
+            event = heapq.heappop(self.events)
+            record = self.by_id.get(event.record_id)
+            if record and event.epoch in (_ANY_EPOCH, record.epoch):
+                self.now, self.changed = event.due, True
+                ACTIONS[event.action](self, record, **event.arguments)
+        self.now = present
+
+    def _retry_waiting(self) -> None:
+        self._freed = False
+        for record_id in list(self.waiting):
+            if name := self.waiting.pop(record_id, None):
+                self.changed = True
+                ACTIONS[name](self, self.by_id[record_id])
