@@ -170,7 +170,7 @@ class Call:
     def page(
         self, key: str, items: Iterable["Item"], name: Callable[["Item"], str], show: Callable[["Item"], Json]
     ) -> Json:
-        """One page, by name. The token is the last name given, so nothing is missed when objects come and go."""
+        """One page, by name. The token is the last name given, so objects may come and go meanwhile."""
         size = self.number("maxResults" if self.api == "compute" else "pageSize", 0)
         if self.api == "compute" and size > 500:
             raise errors.invalid_field("maxResults", size, "Must be at most 500.")

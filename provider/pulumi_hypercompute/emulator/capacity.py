@@ -26,7 +26,7 @@ def over_quota(world: World, zone: str, chips: int) -> bool:
 
 
 def pool_for(world: World, need: Need) -> tuple[str, Shortage | None]:
-    """Where the chips would come from, or why there are none. Only a listed reservation escapes a stock-out."""
+    """Where the chips would come from, or why not. Only a listed reservation escapes a stock-out."""
 
     def fits(pool: str, limit: int | None) -> bool:
         return limit is None or not need.chips or world.used[pool] + need.chips <= limit

@@ -154,10 +154,3 @@ def get_image(call: Call) -> Json:
 @route("compute", "region", "GET subnetworks/*")
 def get_network(call: Call) -> Json:
     return _described(call.segments[0].removesuffix("s"), "/".join([call.parent, *call.segments]))
-
-
-@route("compute", "zone region", "GET autoscalers")
-def list_autoscalers(call: Call) -> Json:
-    name = f"{call.parent}/autoscalers"
-    kind = "autoscalerList" if call.scope == "zone" else "regionAutoscalerList"
-    return {"kind": f"compute#{kind}", "id": name, "selfLink": link(name)}

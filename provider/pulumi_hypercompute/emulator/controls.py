@@ -3,8 +3,10 @@
 import difflib
 from dataclasses import dataclass
 
-from . import operations, tpu_nodes, tpu_queue
-from .errors import EmulatorError, Json
+from . import compute_groups, compute_rules, compute_vms, operations, tpu_nodes, tpu_queue
+from .clock import utc
+from .compute_status import TOPOLOGY_STATES
+from .errors import ApiError, EmulatorError, Json
 from .messages import merge_patch
 from .world import KINDS, Record, World
 
@@ -92,11 +94,34 @@ def fail_queue(world: World, name: str, message: str, code: int) -> None:
 
 
 def fail_slice(world: World, name: str) -> None:
-    raise EmulatorError("todo")
+    group = find(world, name, "group")
+    vms = [vm for vm in compute_vms.vms_of(world, group) if vm.notes["action"] != "DELETING"]
+    if not vms:
+        raise EmulatorError(f"{group.name} has no VMs to fail.")
+    for vm in vms:
+        if compute_vms.repairs(group):
+            world.drop(vm)
+        else:
+            compute_vms.terminate(world, vm)
+    if not compute_vms.repairs(group) and compute_vms.topology_is_shown(world, group):
+        set_topology_state(world, group.name, "FAILED", "One or more instances of the slice were terminated.")
 
 
 def set_topology_state(world: World, name: str, state: str, message: str | None) -> None:
-    raise EmulatorError("todo")
+    group = find(world, name, "group")
+    if state not in TOPOLOGY_STATES:
+        raise EmulatorError(f"{state!r} is not a topology state. Choose from {', '.join(TOPOLOGY_STATES)}.")
+    if "acceleratorTopology" not in group.notes["workload"]:
+        raise EmulatorError(f"{group.name} has no accelerator topology.")
+    group.notes["topology"] = {"state": state}
+    if message or state in ("FAILED", "REACTIVATING", "ACTIVE_DEGRADED"):
+        error = {"code": "INTERNAL_ERROR", "message": message or "A host or an interconnect link has failed."}
+        group.notes["topology"]["stateDetails"] = {"error": {"errors": [error]}, "timestamp": utc(world.now)}
+    for vm in compute_vms.vms_of(world, group):
+        if vm.notes["status"] in ("RUNNING", "REPAIRING"):
+            vm.notes["status"] = "REPAIRING" if state == "REACTIVATING" else "RUNNING"
+    if state == "ACTIVE":
+        del group.notes["topology"]
 
 
 def remove(world: World, name: str) -> None:
@@ -105,7 +130,16 @@ def remove(world: World, name: str) -> None:
 
 def modify(world: World, name: str, patch: Json) -> None:
     record = find(world, name)
-    record.body = merge_patch(record.body, patch)
+    if record.kind == "group":
+        try:
+            settings = compute_rules.settle_group(
+                world, record.name, compute_groups.patched(record.body, patch)
+            )
+        except ApiError as error:
+            raise EmulatorError(f"{record.name} cannot be changed so: {error.message}") from None
+        compute_groups.apply(world, record, settings)
+    else:
+        record.body = merge_patch(record.body, patch)
     world.planted_fields = sorted({*world.planted_fields, *_keys(patch)})
 
 

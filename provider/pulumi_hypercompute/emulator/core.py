@@ -192,7 +192,7 @@ class Emulator:
         self._change(controls.modify, name, patch)
 
     def set_guest_attribute(self, name: str, worker: int | str, path: str, value: str) -> None:
-        """Publish `namespace/key` from a worker of a node or group (whose VMs count in order of name)."""
+        """Publish `namespace/key` from a worker of a node or group (whose VMs count by name)."""
         self._change(controls.set_guest_attribute, name, int(worker), path, value)
 
     def advance(self, seconds: float) -> None:

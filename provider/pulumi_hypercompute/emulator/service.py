@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import catalogue, faults, operations, tpu_nodes, tpu_queue
+from . import catalogue, clusters, compute_groups, compute_status, faults, operations, tpu_queue
 from .calls import Call
 from .clock import OffsetClock
 from .errors import ApiError, Json
@@ -16,7 +16,7 @@ from .messages import camel
 from .storage import StateFile
 from .world import World
 
-HANDLER_MODULES = (catalogue, operations, tpu_nodes, tpu_queue)
+HANDLER_MODULES = (catalogue, clusters, compute_groups, compute_status, tpu_queue)
 """Importing a module registers its calls."""
 DROPPED = 0
 

@@ -200,6 +200,8 @@ class World:
 
     def settle(self) -> None:
         present = self.clock.now()
+        if self.waiting and int(present) != int(self.now):
+            self.wake()  # The scenario can be edited in place, which nothing else would notice.
         while self._freed or (self.events and self.events[0].due <= present + _SLACK):
             if self._freed:
                 self._retry_waiting()

@@ -1,0 +1,207 @@
+"""What the cluster service refuses."""
+
+import re
+
+from . import references
+from .clock import seconds_of
+from .errors import ApiError, Json
+from .messages import dig
+from .scenario import ZONE
+from .world import region_of
+
+MAPS = ("networkResources", "storageResources", "computeResources")
+_LABEL = "[a-z]([a-z0-9-]{0,61}[a-z0-9])?"
+_INSTANCE = "projects/[^/]+/locations/[^/]+/instances/[^/]+"
+_REQUIRED = {
+    "newNetwork": ("network",),
+    "existingNetwork": ("network", "subnetwork"),
+    "newFilestore": ("filestore", "tier", "fileShares"),
+    "newLustre": ("lustre", "filesystem", "capacityGb"),
+    "newBucket": ("bucket",),
+    "existingFilestore": ("filestore",),
+    "existingLustre": ("lustre",),
+    "existingBucket": ("bucket",),
+    "existingNfs": (),
+    "newOnDemandInstances": ("zone", "machineType"),
+    "newSpotInstances": ("zone", "machineType"),
+    "newReservedInstances": (),
+    "newFlexStartInstances": ("zone", "machineType", "maxDuration"),
+}
+_FORMS = {
+    "network": "projects/[^/]+/global/networks/[^/]+",
+    "subnetwork": "projects/[^/]+/regions/[^/]+/subnetworks/[^/]+",
+    "filestore": _INSTANCE,
+    "lustre": _INSTANCE,
+    "filesystem": "[A-Za-z0-9]{1,8}",
+    "reservation": "projects/[^/]+/zones/[^/]+/reservations/[^/]+",
+    "reservationBlock": "projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+",
+    "reservationSubBlock": "projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+/[^/]+/[^/]+",
+}
+
+
+def _require(holds: object, field: str, why: str) -> None:
+    if not holds:
+        raise ApiError(400, f"The request was invalid: {field} {why}")
+
+
+def check_id(field: str, value: str, pattern: str) -> str:
+    _require(re.fullmatch(pattern, value), field, f'must match {pattern}, and is "{value}"')
+    return value
+
+
+def variant(entry: Json) -> tuple[str, Json]:
+    """The one kind of config that an entry has."""
+    return next(
+        ((name, config) for name, config in entry.get("config", {}).items() if name in _REQUIRED), ("", {})
+    )
+
+
+def reservation_of(config: Json) -> str:
+    return next((str(value) for key, value in config.items() if key in _FORMS), "")
+
+
+def zone_of(entry: Json) -> str:
+    config = variant(entry)[1]
+    return str(config.get("zone") or reservation_of(config).split("/")[3])
+
+
+def _check_entry(field: str, entry: Json) -> None:
+    _require(
+        len(set(entry.get("config", {})) & set(_REQUIRED)) == 1, field, "must have exactly one kind of config"
+    )
+    name, config = variant(entry)
+    field = f"{field}.config.{name}"
+    for key in _REQUIRED[name]:
+        _require(key in config, f"{field}.{key}", "is required")
+    for key in config.keys() & _FORMS.keys():
+        check_id(f"{field}.{key}", str(config[key]), _FORMS[key])
+    if name == "newReservedInstances":
+        _require(len(config.keys() & _FORMS.keys()) == 1, field, "must name exactly one reservation")
+    elif name == "newFlexStartInstances":
+        _require(
+            600 <= seconds_of(config["maxDuration"]) <= 604800, field, "must run from 10 minutes to 7 days"
+        )
+    elif name == "newFilestore":
+        sizes = [int(share.get("capacityGb", 0)) for share in config["fileShares"]]
+        _require(
+            len(sizes) == 1 and 1024 <= sizes[0] <= 102400, field, "needs one share of 1024 to 102400 GB"
+        )
+    elif name == "newLustre":
+        _require(18000 <= int(config["capacityGb"]) <= 7632000, field, "needs from 18000 to 7632000 GB")
+    elif name == "newBucket":
+        _require(
+            not {"storageClass", "autoclass"} <= set(config),
+            field,
+            "takes storageClass or autoclass, not both",
+        )
+
+
+def _check_machines(field: str, cluster: Json, mounts: list[Json], machine: Json) -> None:
+    references.check_labels(machine.get("labels", {}))
+    _require(
+        int(dig(machine, "bootDisk.sizeGb", 40)) >= 40, f"{field}.bootDisk.sizeGb", "must be at least 40"
+    )
+    paths = [mount.get("localMount", "") for mount in mounts]
+    distinct = len(set(paths)) == len(paths) and all(path.startswith("/") for path in paths)
+    _require(distinct, f"{field}.storageConfigs", "must have absolute, distinct mounts")
+    for mount in mounts:
+        known = mount.get("id") in cluster.get("storageResources", {})
+        _require(
+            known, f"{field}.storageConfigs", f'names storage "{mount.get("id", "")}", which does not exist'
+        )
+
+
+def _check_slurm(cluster: Json, slurm: Json) -> None:
+    field, login = "orchestrator.slurm", slurm.get("loginNodes", {})
+    for key in ("count", "machineType", "zone"):
+        _require(key in login, f"{field}.loginNodes.{key}", "is required")
+    _require(0 < int(login["count"]) <= 1000, f"{field}.loginNodes.count", "must be from 1 to 1000")
+    _check_machines(f"{field}.loginNodes", cluster, login.get("storageConfigs", []), login)
+    sets = [
+        check_id(f"{field}.nodeSets.id", each.get("id", ""), "[a-z][a-z0-9]{0,14}")
+        for each in node_sets(cluster)
+    ]
+    for each in node_sets(cluster):
+        here, compute = f"{field}.nodeSets[{each['id']}]", each.get("computeId", "")
+        known = compute in cluster.get("computeResources", {})
+        _require(known, here, f'uses compute resource "{compute}", which does not exist')
+        counts = [int(each.get(key, 0)) for key in ("staticNodeCount", "maxDynamicNodeCount")]
+        _require(min(counts) >= 0, here, "cannot have a negative count")
+        _check_machines(here, cluster, each.get("storageConfigs", []), each.get("computeInstance", {}))
+    partitions = [
+        check_id(f"{field}.partitions.id", each.get("id", ""), _LABEL) for each in slurm.get("partitions", [])
+    ]
+    for name, ids in (("nodeSets", sets), ("partitions", partitions)):
+        _require(len(set(ids)) == len(ids), f"{field}.{name}", "must have distinct ids")
+    for each in slurm.get("partitions", []):
+        members = set(each.get("nodeSetIds", []))
+        _require(
+            members and members <= set(sets),
+            f"{field}.partitions[{each['id']}]",
+            "must name existing node sets",
+        )
+    if len(partitions) > 1 or "defaultPartition" in slurm:
+        _require(
+            slurm.get("defaultPartition") in partitions, f"{field}.defaultPartition", "must name a partition"
+        )
+    for key in ("prologBashScripts", "epilogBashScripts"):
+        _require(all(slurm.get(key, [])), f"{field}.{key}", "cannot hold an empty script")
+
+
+def node_sets(cluster: Json) -> list[Json]:
+    return list(dig(cluster, "orchestrator.slurm.nodeSets", []))
+
+
+def check_cluster(cluster: Json, region: str) -> None:
+    references.check_labels(cluster.get("labels", {}))
+    _require(len(cluster.get("description", "")) <= 2048, "description", "is longer than 2048 characters")
+    _require(len(cluster.get("networkResources", {})) == 1, "networkResources", "must have exactly one entry")
+    for name in MAPS:
+        for key, entry in cluster.get(name, {}).items():
+            _check_entry(f"{name}[{check_id(f'a key of {name}', key, _LABEL)}]", entry)
+    zones = {zone_of(entry) for entry in cluster.get("computeResources", {}).values()}
+    if (slurm := dig(cluster, "orchestrator.slurm")) is not None:
+        _check_slurm(cluster, slurm)
+        zones.add(slurm["loginNodes"]["zone"])
+    for zone in zones:
+        usable = ZONE.fullmatch(zone) and region_of(zone) == region and not re.search("-ai[0-9][a-z]$", zone)
+        _require(usable, f'zone "{zone}"', f"must be a standard zone of {region}")
+    _require(len(zones) <= 1, f"zones {', '.join(sorted(zones))}", "must all be the same")
+
+
+def _mounts(cluster: Json) -> dict[str, str]:
+    mounts = dig(cluster, "orchestrator.slurm.loginNodes.storageConfigs", [])
+    return {mount["id"]: mount["localMount"] for mount in mounts}
+
+
+def check_change(old: Json, new: Json) -> None:
+    """Both are as the caller's version of the API shows them."""
+    for name in MAPS:
+        for key in old.get(name, {}).keys() & new.get(name, {}).keys():
+            same = old[name][key]["config"] == new[name][key]["config"]
+            _require(same, f"{name}[{key}].config", "is immutable; add an entry under a new key instead")
+    _require(
+        old["networkResources"].keys() == new["networkResources"].keys(), "networkResources", "is immutable"
+    )
+    earlier = {each["id"]: each for each in node_sets(old)}
+    for each in node_sets(new):
+        if before := earlier.get(each["id"]):
+            field = f"orchestrator.slurm.nodeSets[{each['id']}]"
+            entries = old["computeResources"][before["computeId"]], new["computeResources"][each["computeId"]]
+            kinds = {(variant(entry)[0], zone_of(entry)) for entry in entries}
+            _require(
+                len(kinds) == 1,
+                field,
+                "can move only to a compute resource of the same consumption option and zone",
+            )
+            _require(
+                before.get("serviceAccount") == each.get("serviceAccount"),
+                f"{field}.serviceAccount",
+                "is immutable",
+            )
+    zones = [dig(each, "orchestrator.slurm.loginNodes.zone") for each in (old, new)]
+    _require(not all(zones) or zones[0] == zones[1], "orchestrator.slurm.loginNodes.zone", "is immutable")
+    mounts = _mounts(new)
+    for storage, path in _mounts(old).items():
+        stays = mounts.get(storage, None if path == "/home" else path) == path
+        _require(stays, f"the mount of storageResources[{storage}] at {path}", "cannot be changed")

@@ -1,0 +1,239 @@
+"""Hypercompute clusters."""
+
+import copy
+import uuid
+
+from . import capacity, cluster_rules, hardware, operations
+from .calls import Call, route
+from .clock import utc
+from .cluster_rules import MAPS, node_sets, variant
+from .errors import Json
+from .messages import copy_masked, dig, write
+from .world import KINDS, Kind, Record, World, action, region_of
+
+_SLURM = "orchestrator.slurm"
+_SLURM_FIELDS = "loginNodes nodeSets partitions defaultPartition prologBashScripts epilogBashScripts"
+_LOGIN_FIELDS = "count machineType startupScript enableOsLogin enablePublicIps labels storageConfigs bootDisk"
+_MASK = (
+    *("description", "labels", *MAPS, "orchestrator", _SLURM),
+    *(f"{_SLURM}.{field}" for field in _SLURM_FIELDS.split()),
+    *(f"{_SLURM}.loginNodes.{field}" for field in _LOGIN_FIELDS.split()),
+)
+# Config -> the step that makes it, and the field that names it.
+_MADE = {
+    "newNetwork": ("Network", "network"),
+    "newFilestore": ("FilestoreInstance", "filestore"),
+    "newBucket": ("StorageBucket", "bucket"),
+    "newLustre": ("LustreInstance", "lustre"),
+}
+
+
+def _made(body: Json) -> list[tuple[str, str, str]]:
+    """The networks and storage that the cluster owns: step, field and name."""
+    configs = [variant(entry) for name in MAPS for entry in body.get(name, {}).values()]
+    return [(*_MADE[name], config[_MADE[name][1]]) for name, config in configs if name in _MADE]
+
+
+def _steps(verb: str, body: Json) -> list[Json]:
+    made = [] if verb == "update" else [{verb + step: {field: name}} for step, field, name in _made(body)]
+    slurm: list[Json] = []
+    if dig(body, _SLURM):
+        partitions = [each["id"] for each in dig(body, f"{_SLURM}.partitions", [])]
+        slurm = [
+            {f"{verb}Orchestrator": {}},
+            {f"{verb}Nodeset": {"nodesets": [each["id"] for each in node_sets(body)]}},
+            {f"{verb}Partition": {"partitions": partitions}},
+            {f"{verb}LoginNode": {}},
+        ]
+    return [*made, *slurm, {"checkClusterHealth": {}}] if verb == "create" else [*slurm, *reversed(made)]
+
+
+def _fill_in(world: World, name: str, body: Json) -> None:
+    """Clients accept values here that they did not send. Which ones the service gives is not known."""
+    if not world.scenario.cluster_fills_defaults:
+        return
+    for entry in body.get("storageResources", {}).values():
+        dig(entry, "config.newBucket", {}).setdefault("hierarchicalNamespace", {})
+    if slurm := dig(body, _SLURM):
+        machines = [
+            slurm.get("loginNodes", {}),
+            *(each.get("computeInstance", {}) for each in node_sets(body)),
+        ]
+        for machine in filter(None, machines):
+            machine.setdefault("labels", {"hypercomputecluster-cluster": name.rpartition("/")[2]})
+        for key in ("prologBashScripts", "epilogBashScripts"):
+            slurm.setdefault(key, ["#!/bin/bash\nexit 0\n"])
+
+
+def _demand(body: Json) -> dict[str, int]:
+    """Compute key -> its static nodes."""
+    demand = dict.fromkeys(body.get("computeResources", {}), 0)
+    for each in node_sets(body):
+        demand[each["computeId"]] += int(each.get("staticNodeCount", 0))
+    return demand
+
+
+def _provide(world: World, cluster: Record, body: Json, before: Json) -> Json | None:
+    """Take what the cluster needs. If it cannot be had, keep what it held and give the operation's error."""
+    held, had = cluster.holds, _demand(before)
+    world.hold(cluster, {})
+    error = _take_names(world, cluster, body)
+    for key, count in _demand(body).items():
+        error = error or _take_nodes(world, cluster, body, key, count, growing=count > had.get(key, 0))
+    if error:
+        world.hold(cluster, held)
+    cluster.notes["chips"] = sum(chips for pool, chips in cluster.holds.items() if pool.startswith("quota/"))
+    return error
+
+
+def _take_names(world: World, cluster: Record, body: Json) -> Json | None:
+    for step, _, name in _made(body):
+        if world.used[f"{step}/{name}"]:
+            return {"code": 6, "message": f"The resource '{name}' already exists"}
+        world.hold(cluster, cluster.holds | {f"{step}/{name}": 1})
+    return None
+
+
+def _take_nodes(
+    world: World, cluster: Record, body: Json, key: str, count: int, *, growing: bool
+) -> Json | None:
+    entry = body["computeResources"][key]
+    config, zone = variant(entry)[1], cluster_rules.zone_of(entry)
+    machine_type, reservation = config.get("machineType", ""), cluster_rules.reservation_of(config)
+    chips = count * hardware.chips_of_machine(machine_type)
+    need = capacity.Need(zone, chips, reservation.split("/")[5] if reservation else None)
+    pool, shortage = capacity.pool_for(world, need)
+    if not capacity.is_offered(world, zone, machine_type):
+        return {
+            "code": 5,
+            "message": f"notFound: Machine type '{machine_type}' does not exist in zone '{zone}'.",
+        }
+    if shortage == "no-reservation":
+        return {"code": 5, "message": f"Specified reservation '{reservation}' does not exist."}
+    if growing and capacity.over_quota(world, zone, chips):
+        limit = f"Limit: {world.zone(zone).quota} in region {region_of(zone)}."
+        return {"code": 8, "message": f"QUOTA_EXCEEDED: Quota 'GPUS_PER_GPU_FAMILY' exceeded. {limit}"}
+    if growing and (shortage or (machine_type.startswith("a4x") and count % 18)):
+        why = f"The zone '{zone}' does not have enough resources available to fulfill the request."
+        return {"code": 8, "message": f"ZONE_RESOURCE_POOL_EXHAUSTED: {why}"}
+    world.hold(cluster, cluster.holds | {pool: cluster.holds.get(pool, 0) + chips})
+    capacity.take_quota(world, cluster, zone, chips)
+    return None
+
+
+@route("cluster", "region", "POST clusters")
+def create_cluster(call: Call) -> Json:
+    world, body = call.world, call.read("Cluster")
+    call.count_create()
+    name = call.free_name(
+        cluster_rules.check_id("clusterId", call.query.get("clusterId", ""), "[a-z][a-z0-9]{0,9}")
+    )
+    cluster_rules.check_cluster(body, call.location)
+    _fill_in(world, name, body)
+    cluster = world.add("cluster", name, body | {"name": name}, uid=str(uuid.uuid4()), updated=world.now)
+    seconds = world.scenario.durations.cluster_create
+    if error := _provide(world, cluster, body, {}):
+        cluster.notes["failed"] = True
+        end = operations.finish if world.scenario.failed_cluster_readable else operations.finish_by_dropping
+        world.after(world.scenario.durations.stock_out, end, cluster, error=error)
+    else:
+        world.after(seconds, cluster_settled, cluster)
+    return operations.begin(call, cluster, "create", steps=_steps("create", body), duration=seconds)
+
+
+@action
+def cluster_settled(world: World, cluster: Record) -> None:
+    cluster.notes |= {"updated": world.now, "logins": int(dig(cluster.body, f"{_SLURM}.loginNodes.count", 0))}
+    cluster.notes.pop("failed", None)
+    operations.finish(world, cluster)
+
+
+@route("cluster", "region", "GET clusters/*")
+def get_cluster(call: Call) -> Json:
+    return call.show(call.find())
+
+
+@route("cluster", "region", "GET clusters")
+def list_clusters(call: Call) -> Json:
+    return call.list_located("cluster")
+
+
+@route("cluster", "region", "PATCH clusters/*")
+def update_cluster(call: Call) -> Json:
+    world, sent, paths, cluster = call.world, call.read("Cluster"), call.mask(_MASK), call.find_idle()
+    body = copy.deepcopy(cluster.body)
+    for path in paths:
+        copy_masked(body, sent, path)
+    cluster_rules.check_cluster(body, call.location)
+    _fill_in(world, cluster.name, body)
+    cluster_rules.check_change(
+        write(call.dialect, "Cluster", cluster.body), write(call.dialect, "Cluster", body)
+    )
+    for name in MAPS:
+        # An entry keeps the fields that the caller's version cannot see.
+        body.get(name, {}).update(
+            {key: old for key, old in cluster.body.get(name, {}).items() if key in body.get(name, {})}
+        )
+    seconds = world.scenario.durations.cluster_update
+    if error := _provide(world, cluster, body, {} if "failed" in cluster.notes else cluster.body):
+        world.after(world.scenario.durations.stock_out, operations.finish, cluster, error=error)
+    else:
+        cluster.body = body
+        world.after(seconds, cluster_settled, cluster)
+    return operations.begin(call, cluster, "update", steps=_steps("update", body), duration=seconds)
+
+
+@route("cluster", "region", "DELETE clusters/*")
+def delete_cluster(call: Call) -> Json:
+    world, cluster = call.world, call.find()
+    if not (world.scenario.delete_while_creating and _state(world, cluster) == "CREATING"):
+        call.find_idle()
+    seconds = world.scenario.durations.cluster_delete
+    answer, going = operations.begin_delete(
+        call, cluster, steps=_steps("delete", cluster.body), duration=seconds
+    )
+    if going:
+        world.interrupt(cluster)
+        world.after(seconds, operations.finish_by_dropping, cluster)
+    return answer
+
+
+def _with_reference(cluster: Record, entry: Json) -> Json:
+    config = variant(entry)[1]
+    if "network" in config:
+        made = f"projects/{cluster.project}/regions/{cluster.location}/subnetworks/{config['network'].split('/')[-1]}"
+        return entry | {
+            "network": {"network": config["network"], "subnetwork": config.get("subnetwork", made)}
+        }
+    return entry | {key: {key: config[key]} for key in ("filestore", "lustre", "bucket") if key in config}
+
+
+def _show(world: World, cluster: Record) -> Json:
+    shown = copy.deepcopy(cluster.body)
+    shown |= {
+        "uid": cluster.notes["uid"],
+        "createTime": utc(cluster.created),
+        "updateTime": utc(cluster.notes["updated"]),
+    }
+    if cluster.operation:
+        shown["reconciling"] = True
+    if "logins" not in cluster.notes:
+        return shown  # Its create has not succeeded, so nothing has been made to refer to.
+    for name in MAPS[:2]:
+        for key, entry in shown.get(name, {}).items():
+            shown[name][key] = _with_reference(cluster, entry)
+    if (login := dig(shown, f"{_SLURM}.loginNodes")) and cluster.notes["logins"]:
+        prefix = f"projects/{cluster.project}/zones/{login['zone']}/instances/{cluster.short_name}-login"
+        login["instances"] = [
+            {"instance": f"{prefix}-{index + 1:03}"} for index in range(cluster.notes["logins"])
+        ]
+    return shown
+
+
+def _state(world: World, cluster: Record) -> str:
+    if operation := world.records.get(cluster.operation or ""):
+        return f"{operation.body['verb'][:-1].upper()}ING"
+    return "FAILED" if "failed" in cluster.notes else "READY"
+
+
+KINDS["cluster"] = Kind("cluster", show=_show, state=_state, message="Cluster")

@@ -1,0 +1,97 @@
+"""Gets and lists, which work alike for everything in Compute Engine."""
+
+from collections.abc import Callable
+
+from . import operations
+from .calls import Call, route, unreachable_zones
+from .clock import pacific
+from .errors import Json
+from .references import link
+from .world import Record
+
+_KINDS = {
+    "resourcePolicies": ("policy", "resourcePolicy"),
+    "instanceTemplates": ("template", "instanceTemplate"),
+    "instanceGroupManagers": ("group", "instanceGroupManager"),
+    "instanceGroups": ("group", "instanceGroup"),
+    "instances": ("instance", "instance"),
+    "operations": ("operation", "operation"),
+    "autoscalers": ("autoscaler", "autoscaler"),
+}
+
+
+def identity(record: Record, kind: str) -> Json:
+    """The fields that the server gives every resource."""
+    shown = {
+        "kind": f"compute#{kind}",
+        "id": record.id,
+        "creationTimestamp": pacific(record.created),
+        "name": record.short_name,
+        "selfLink": link(record.name),
+    }
+    scope = record.name.split("/")[:4]
+    return shown if scope[2] == "global" else shown | {scope[2].removesuffix("s"): link("/".join(scope))}
+
+
+def envelope(call: Call, kind: str, page: Json) -> Json:
+    name = "/".join([call.parent, *call.segments])
+    return {"kind": f"compute#{kind}", "id": name, **page, "selfLink": link(name)}
+
+
+def instance_group(group: Record) -> Json:
+    """The plain instance group that comes with each managed one."""
+    shown = identity(group, "instanceGroup") | {"size": len(group.notes["vms"])}
+    shown["selfLink"] = group.body["instanceGroup"]
+    return shown | {key: group.body[key] for key in ("namedPorts",) if key in group.body}
+
+
+def _shower(call: Call) -> Callable[[Record], Json]:
+    return instance_group if call.segments[0] == "instanceGroups" else call.show
+
+
+@route("compute", "region", "GET resourcePolicies/*")
+@route("compute", "region global", "GET instanceTemplates/*")
+@route("compute", "zone region", "GET instanceGroupManagers/*")
+@route("compute", "zone", "GET instances/*")
+def get(call: Call) -> Json:
+    return call.show(call.find())
+
+
+@route("compute", "region", "GET resourcePolicies")
+@route("compute", "region global", "GET instanceTemplates")
+@route("compute", "zone region", "GET instanceGroupManagers", "GET instanceGroups", "GET autoscalers")
+@route("compute", "zone", "GET instances")
+@route("compute", "zone region global", "GET operations")
+def list_in_scope(call: Call) -> Json:
+    collection = call.segments[0]
+    call.check_may_list(collection)
+    kind = _KINDS[collection][1]
+    if call.scope == "region" and collection in ("instanceGroupManagers", "instanceGroups", "autoscalers"):
+        kind = f"region{kind[0].upper()}{kind[1:]}"
+    stored = "instanceGroupManagers" if collection == "instanceGroups" else collection
+    found = filter(operations.is_remembered, call.world.children(f"{call.parent}/{stored}"))
+    return envelope(call, f"{kind}List", call.page("items", found, lambda each: each.name, _shower(call)))
+
+
+@route("compute", "aggregated", *(f"GET {collection}" for collection in _KINDS))
+def list_everywhere(call: Call) -> Json:
+    collection, down = call.segments[0], unreachable_zones(call.world)
+    call.check_may_list(collection)
+    stored, kind = _KINDS[collection]
+    found = [
+        record
+        for record in call.world.in_project(stored, call.project)
+        if "/locations/" not in record.name
+        and record.location not in down
+        and operations.is_remembered(record)
+    ]
+    page = call.page("items", found, lambda each: each.name, _shower(call))
+    scopes: Json = {}
+    for item in page.get("items", []):
+        scope = "/".join(item["selfLink"].split("/")[7:-2])
+        scopes.setdefault(scope, {collection: []})[collection].append(item)
+    # Scopes with nothing in them are listed too, with a warning in place of the items.
+    message = "There are no results for scope 'regions/us-central1' on this page."
+    scopes.setdefault("regions/us-central1", {"warning": {"code": "NO_RESULTS_ON_PAGE", "message": message}})
+    page |= {"items": scopes} | ({"unreachables": [f"zones/{zone}" for zone in down]} if down else {})
+    return envelope(call, f"{kind}AggregatedList", page)

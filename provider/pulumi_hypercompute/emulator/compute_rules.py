@@ -1,0 +1,158 @@
+"""What Compute Engine refuses in a managed instance group, and what it fills in."""
+
+import math
+from dataclasses import dataclass
+
+from . import capacity, catalogue, errors, hardware, references
+from .calls import lookup, zone_is_open
+from .compute_vms import is_bulk
+from .errors import ApiError, Json, invalid_field
+from .messages import dig, merge_patch
+from .references import link
+from .world import Record, World, region_of
+
+_SUB_BLOCK = 18
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A group's checked body, with the template's properties and the workload policy that it refers to."""
+
+    body: Json
+    properties: Json
+    workload: Json
+
+
+def _referred(world: World, group: str, field: str, reference: str, collection: str) -> Record:
+    _, project, scope, location, *_ = group.split("/")
+    name = references.resolve(field, reference, project, collection)
+    if not (record := lookup(world, name)):
+        raise errors.not_found("compute", name)
+    if record.operation:
+        raise errors.busy("compute", name)
+    if record.location not in ("global", location if scope == "regions" else region_of(location)):
+        raise invalid_field(field, reference, "It must be in the same region as the managed instance group.")
+    return record
+
+
+def _defaults(world: World, name: str, sent: Json) -> Json:
+    _, project, scope, location, _, short_name = name.split("/")
+    defaults: Json = {
+        "baseInstanceName": short_name[:58],
+        "instanceGroup": link(name.replace("/instanceGroupManagers/", "/instanceGroups/")),
+        "targetStoppedSize": 0,
+        "targetSuspendedSize": 0,
+        "listManagedInstancesResults": "PAGELESS",
+        "standbyPolicy": {"mode": "MANUAL"},
+        "updatePolicy": {
+            "type": "OPPORTUNISTIC",
+            "minimalAction": "REPLACE",
+            "replacementMethod": "SUBSTITUTE",
+        },
+        "instanceLifecyclePolicy": {
+            "forceUpdateOnRepair": "NO",
+            "defaultActionOnFailure": "REPAIR",
+            "onFailedHealthCheck": "DEFAULT_ACTION",
+        },
+    }
+    body: Json = merge_patch(defaults, sent)
+    zones = [location]
+    if scope == "regions":
+        policy = body.setdefault("distributionPolicy", {})
+        zones = [references.last(each.get("zone") or "") for each in policy.get("zones", [])]
+        zones = zones or catalogue.zones_in(world, location)[::-1][:3]
+        for zone in zones or [""]:
+            if region_of(zone) != location or not zone_is_open(world, zone):
+                raise invalid_field(
+                    "resource.distributionPolicy.zones", zone, f"Must be a zone of {location}."
+                )
+        policy["zones"] = [{"zone": link(f"projects/{project}/zones/{zone}")} for zone in zones]
+        even = policy.setdefault("targetShape", "EVEN") == "EVEN"
+        moves = body["updatePolicy"].setdefault("instanceRedistributionType", "PROACTIVE" if even else "NONE")
+        if moves == "PROACTIVE" and not even:
+            why = "Only the EVEN target shape supports proactive redistribution."
+            raise invalid_field("resource.updatePolicy.instanceRedistributionType", moves, why)
+    elif body.pop("distributionPolicy", None):
+        raise invalid_field("resource.distributionPolicy", "", "Only a regional group can have one.")
+    for key in ("maxSurge", "maxUnavailable"):
+        body["updatePolicy"][key] = body["updatePolicy"].get(key) or {"fixed": len(zones)}
+    return {key: value for key, value in body.items() if value != {} and key != "fingerprint"}
+
+
+def settle_group(world: World, name: str, sent: Json) -> Settings:
+    body = _defaults(world, name, sent)
+    references.check_name("resource.baseInstanceName", body["baseInstanceName"])
+    versions = body.get("versions") or [{"instanceTemplate": body.get("instanceTemplate", "")}]
+    templates = [
+        _referred(
+            world, name, "resource.instanceTemplate", each.get("instanceTemplate") or "", "instanceTemplates"
+        )
+        for each in versions
+    ]
+    body["versions"] = [
+        merge_patch({}, each) | {"instanceTemplate": link(template.name)}
+        for each, template in zip(versions, templates, strict=True)
+    ]
+    body["instanceTemplate"] = link(templates[0].name)
+    workload = {}
+    if reference := dig(body, "resourcePolicies.workloadPolicy"):
+        field = "resource.resourcePolicies.workloadPolicy"
+        policy = _referred(world, name, field, reference, "resourcePolicies")
+        if "workloadPolicy" not in policy.body:
+            raise invalid_field(field, reference, "It is not a workload policy.")
+        body["resourcePolicies"], workload = (
+            {"workloadPolicy": link(policy.name)},
+            policy.body["workloadPolicy"],
+        )
+    if len(versions) > (1 if workload or is_bulk(body) else 2):
+        why = "A group has at most two versions, and only one with a workload policy or in BULK mode."
+        raise invalid_field("resource.versions", len(versions), why)
+    settings = Settings(body, templates[0].body["properties"], workload)
+    machine_type, location = settings.properties["machineType"], name.split("/")[3]
+    if not capacity.is_offered(world, location, machine_type, hardware.tpu_generation(machine_type) or ""):
+        why = f"Machine type with name '{machine_type}' does not exist in zone '{location}'."
+        raise invalid_field("resource.instanceTemplate", body["instanceTemplate"], why)
+    _check_topology(settings)
+    return settings
+
+
+def _check_topology(settings: Settings) -> None:
+    body, machine_type = settings.body, settings.properties["machineType"]
+    topology, shape = (
+        settings.workload.get("acceleratorTopology"),
+        dig(body, "distributionPolicy.targetShape"),
+    )
+    if not topology:
+        return
+    if hardware.tpu_generation(machine_type):
+        if not is_bulk(body):
+            raise ApiError(400, "MIGs with TPU accelerator topology require BULK mode in target size policy")
+        if body["instanceLifecyclePolicy"]["defaultActionOnFailure"] != "DO_NOTHING":
+            field = "resource.instanceLifecyclePolicy.defaultActionOnFailure"
+            raise invalid_field(
+                field, "REPAIR", "A group with a TPU accelerator topology requires DO_NOTHING."
+            )
+        shapes = ["ANY_SINGLE_ZONE"]
+    elif machine_type.startswith("a4x"):
+        shapes = ["ANY", "ANY_SINGLE_ZONE"]
+    else:
+        why = f"Machine type {machine_type} does not support an accelerator topology."
+        raise invalid_field("resource.resourcePolicies.workloadPolicy", topology, why)
+    if shape and shape not in shapes:
+        why = f"An accelerator topology requires {' or '.join(shapes)}."
+        raise invalid_field("resource.distributionPolicy.targetShape", shape, why)
+
+
+def check_size(settings: Settings, size: int | None) -> None:
+    machine_type, topology = settings.properties["machineType"], settings.workload.get("acceleratorTopology")
+    most = 2000 if "distributionPolicy" in settings.body else 1000
+    if topology and hardware.tpu_generation(machine_type):
+        most = math.prod(hardware.axes(topology)) // (hardware.chips_of_machine(machine_type) or 4)
+        if size not in (0, most):
+            why = f"The accelerator topology {topology} requires a target size of 0 or {most}."
+            raise invalid_field("resource.targetSize", size, why)
+        most = min(most, 2304)
+    elif topology:
+        most = _SUB_BLOCK
+    if size is None or not 0 <= size <= most:
+        raise invalid_field("resource.targetSize", size, f"Must be from 0 to {most}.")

@@ -1,0 +1,159 @@
+"""What a group reports about itself, worked out from its VMs."""
+
+from collections import Counter
+
+from . import hardware, operations
+from .calls import Call, route
+from .clock import utc
+from .compute_reads import identity
+from .compute_templates import fingerprint
+from .compute_vms import is_bulk, is_slice, topology_is_shown, vms_of, zones_of
+from .errors import Json
+from .references import link
+from .world import KINDS, Kind, Record, World
+
+TOPOLOGY_STATES = (
+    "INCOMPLETE",
+    "ACTIVATING",
+    "ACTIVE",
+    "ACTIVE_DEGRADED",
+    "REACTIVATING",
+    "DEACTIVATING",
+    "FAILED",
+)
+_ACTIONS = (
+    "none creating creatingWithoutRetries verifying recreating deleting abandoning restarting refreshing "
+    "suspending resuming stopping starting"
+)
+
+
+def _topology_state(group: Record, vms: list[Record]) -> str:
+    pending, size = group.notes["pending"], group.body["targetSize"]
+    if not size:
+        return "DEACTIVATING" if vms else "INCOMPLETE"
+    if len(vms) + len(pending) < size or any(vm.notes["status"] == "TERMINATED" for vm in vms):
+        return "FAILED"
+    if group.notes["workload"].get("acceleratorTopologyMode") == "PROVISION_ONLY":
+        return "INCOMPLETE"
+    if pending and not is_slice(group):
+        return "INCOMPLETE"
+    wired = all(vm.notes["wired"] and vm.notes["status"] == "RUNNING" for vm in vms)
+    return "ACTIVE" if wired and not pending else "ACTIVATING"
+
+
+def _topology(group: Record, vms: list[Record]) -> Json:
+    shown: Json = group.notes.get("topology") or {"state": _topology_state(group, vms)}
+    if shown["state"] == "ACTIVATING":
+        return shown  # Google's own sample of this state leaves the topology out.
+    return shown | {"acceleratorTopology": group.notes["workload"]["acceleratorTopology"]}
+
+
+def _status(world: World, group: Record, vms: list[Record]) -> Json:
+    pending = group.notes["pending"]
+    templates = {version["instanceTemplate"] for version in group.body["versions"]}
+    status: Json = {
+        "isStable": not (pending or group.operation) and all(vm.notes["action"] == "NONE" for vm in vms),
+        "allInstancesConfig": {"effective": True},
+        "versionTarget": {"isReached": all(vm.notes["template"] in templates for vm in vms)},
+        "stateful": {"hasStatefulConfig": False, "perInstanceConfigs": {"allEffective": True}},
+    }
+    if is_bulk(group.body):
+        bulk: Json = {"inProgress": bool(pending) or any(vm.notes["action"] == "CREATING" for vm in vms)}
+        if pending and "error" in pending[0]:
+            error = {"errors": [pending[0]["error"]]}
+            bulk["lastProgressCheck"] = {"timestamp": utc(pending[0]["checked"]), "error": error}
+        status["bulkInstanceOperation"] = bulk
+    if hardware.tpu_generation(group.notes["properties"]["machineType"]):
+        counts = Counter(vm.notes["status"].lower() for vm in vms)
+        counts["pending" if is_bulk(group.body) else "nonExistent"] += len(pending)
+        status["currentInstanceStatuses"] = dict(+counts)
+    if topology_is_shown(world, group):
+        status["appliedAcceleratorTopologies"] = [_topology(group, vms)]
+    return status
+
+
+def _calculated(amount: Json, size: int) -> Json:
+    return amount | {"calculated": amount.get("fixed", round(size * amount.get("percent", 0) / 100))}
+
+
+def show_group(world: World, group: Record) -> Json:
+    vms, body = vms_of(world, group), group.body
+    actions = Counter(vm.notes["action"].lower() for vm in vms)
+    actions["creating"] += len(group.notes["pending"])
+    size = body["targetSize"]
+    sizes = [
+        _calculated(each["targetSize"], size) if each.get("targetSize") else {} for each in body["versions"]
+    ]
+    rest = {"calculated": max(size - sum(each.get("calculated", 0) for each in sizes), 0)}
+    limits = {key: _calculated(body["updatePolicy"][key], size) for key in ("maxSurge", "maxUnavailable")}
+    return {
+        **body,
+        **identity(group, "instanceGroupManager"),
+        "versions": [
+            each | {"targetSize": own or rest} for each, own in zip(body["versions"], sizes, strict=True)
+        ],
+        "updatePolicy": body["updatePolicy"] | limits,
+        "fingerprint": fingerprint(body),
+        "currentActions": {name: actions[name] for name in _ACTIONS.split()},
+        "status": _status(world, group, vms),
+        "satisfiesPzi": True,
+        "satisfiesPzs": True,
+    }
+
+
+def _state(world: World, group: Record) -> str:
+    if "deleting" in group.notes:
+        return "DELETING"
+    status = _status(world, group, vms_of(world, group))
+    if topologies := status.get("appliedAcceleratorTopologies"):
+        return str(topologies[0]["state"])
+    return "STABLE" if status["isStable"] else "CHANGING"
+
+
+def _managed_instances(world: World, group: Record) -> list[Json]:
+    shown = [
+        {
+            "name": vm.short_name,
+            "instance": link(vm.name),
+            "id": vm.id,
+            "instanceStatus": vm.notes["status"],
+            "currentAction": vm.notes["action"],
+            "version": {"instanceTemplate": vm.notes["template"]},
+        }
+        | ({"scheduling": {"terminationTimestamp": vm.notes["ends"]}} if "ends" in vm.notes else {})
+        for vm in vms_of(world, group)
+    ]
+    return shown + [
+        {
+            "name": each["name"],
+            "instance": link(f"projects/{group.project}/zones/{zones_of(group)[0]}/instances/{each['name']}"),
+            "currentAction": "CREATING",
+            "version": {"instanceTemplate": group.body["versions"][0]["instanceTemplate"]},
+        }
+        | ({"instanceStatus": "PENDING"} if is_bulk(group.body) else {})
+        | ({"lastAttempt": {"errors": {"errors": [each["error"]]}}} if "error" in each else {})
+        for each in group.notes["pending"]
+    ]
+
+
+@route("compute", "zone region", "POST instanceGroupManagers/*/listManagedInstances")
+def list_managed_instances(call: Call) -> Json:
+    group = call.find()
+    instances = _managed_instances(call.world, group)
+    if group.body.get("listManagedInstancesResults") == "PAGINATED":
+        return call.page("managedInstances", instances, lambda each: each["name"], dict)
+    return {"managedInstances": instances} if instances else {}
+
+
+@route("compute", "zone region", "GET instanceGroupManagers/*/listErrors")
+def list_errors(call: Call) -> Json:
+    newest_first = enumerate(reversed(call.find().notes["errors"]))
+    return call.page("items", newest_first, lambda each: f"{each[0]:04}", lambda each: each[1])
+
+
+def _take_along(world: World, group: Record) -> None:
+    for each in [*world.children(f"{group.name}/resizeRequests"), *vms_of(world, group)]:
+        operations.abandon(world, each)
+
+
+KINDS["group"] = Kind("compute", show=show_group, state=_state, on_drop=_take_along)

@@ -1,0 +1,181 @@
+"""Resource policies and instance templates: what groups are made from. Neither can be changed."""
+
+import base64
+import hashlib
+import json
+
+from . import hardware, operations, references
+from .calls import Call, route
+from .compute_reads import identity
+from .errors import ApiError, Json, invalid_field
+from .messages import dig
+from .references import link, resolve
+from .world import KINDS, Kind, Record, World
+
+_SCHEDULING = "resource.properties.scheduling"
+
+
+def fingerprint(value: object) -> str:
+    digest = hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+    return base64.urlsafe_b64encode(digest[:8]).decode()
+
+
+@route("compute", "region", "POST resourcePolicies")
+def insert_policy(call: Call) -> Json:
+    sent = call.read("ResourcePolicy")
+    call.count_create()
+    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
+    if not any(key.endswith("Policy") for key in sent):
+        raise invalid_field("resource", sent["name"], "Exactly one kind of policy must be specified.")
+    if "workloadPolicy" in sent:
+        _check_workload(call.world, sent["workloadPolicy"])
+    sent.pop("region", None)
+    policy = call.world.add("policy", name, sent)
+    call.world.after(call.world.scenario.durations.policy, operations.finish, policy)
+    return operations.begin(call, policy, "insert")
+
+
+def _check_workload(world: World, policy: Json) -> None:
+    field, topology = "resource.workloadPolicy", policy.get("acceleratorTopology")
+    if "type" not in policy or (topology and policy["type"] != "HIGH_THROUGHPUT"):
+        why = "A type is required, and an accelerator topology requires HIGH_THROUGHPUT."
+        raise invalid_field(f"{field}.type", policy.get("type", ""), why)
+    if "maxTopologyDistance" in policy and (topology or "acceleratorTopologyMode" in policy):
+        why = "It cannot be set together with an accelerator topology or its mode."
+        raise invalid_field(f"{field}.maxTopologyDistance", policy["maxTopologyDistance"], why)
+    if topology and not hardware.axes(topology):
+        raise invalid_field(f"{field}.acceleratorTopology", topology, "Must have the form AxB or AxBxC.")
+    if topology and world.scenario.topology_mode_echoed:
+        policy.setdefault("acceleratorTopologyMode", "AUTO_CONNECT")
+
+
+@route("compute", "region global", "POST instanceTemplates")
+def insert_template(call: Call) -> Json:
+    sent = call.read("InstanceTemplate")
+    call.count_create()
+    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
+    properties = sent.get("properties", {})
+    references.check_name("resource.properties.machineType", properties.get("machineType", ""))
+    references.check_labels(properties.get("labels", {}))
+    _fill_disks(properties)
+    _fill_interfaces(call, properties)
+    _fill_scheduling(properties)
+    metadata = properties.setdefault("metadata", {})
+    keys = [item.get("key", "") for item in metadata.get("items", [])]
+    if len(set(keys)) < len(keys) or "" in keys:
+        raise invalid_field(
+            "resource.properties.metadata", ", ".join(keys), "Keys must be set, and distinct."
+        )
+    metadata |= {"kind": "compute#metadata", "fingerprint": fingerprint(metadata.get("items"))}
+    template = call.world.add("template", name, {"description": ""} | sent)
+    call.world.after(call.world.scenario.durations.template, operations.finish, template)
+    return operations.begin(call, template, "compute.instanceTemplates.insert")
+
+
+def _fill_disks(properties: Json) -> None:
+    disks = properties.get("disks", [])
+    if [index for index, disk in enumerate(disks) if disk.get("boot")] != [0]:
+        raise invalid_field(
+            "resource.properties.disks", "", "The first disk, and no other, must be the boot disk."
+        )
+    for index, disk in enumerate(disks):
+        defaults = {"type": "PERSISTENT", "mode": "READ_WRITE", "deviceName": f"persistent-disk-{index}"}
+        disks[index] = defaults | disk | {"kind": "compute#attachedDisk", "index": index}
+
+
+def _fill_interfaces(call: Call, properties: Json) -> None:
+    field = "resource.properties.networkInterfaces"
+    if "networkInterfaces" not in properties:
+        raise invalid_field(field, "", "At least one network interface is required.")
+    for index, nic in enumerate(properties["networkInterfaces"]):
+        nic |= {"kind": "compute#networkInterface", "name": f"nic{index}"}
+        if "subnetwork" not in nic and "networkAttachment" not in nic:
+            nic.setdefault("network", "global/networks/default")
+        for key in ("network", "subnetwork"):
+            if key in nic:
+                nic[key] = link(resolve(f"{field}[{index}].{key}", nic[key], call.project, f"{key}s"))
+        defaults = {"kind": "compute#accessConfig", "type": "ONE_TO_ONE_NAT", "name": "external-nat"}
+        if "accessConfigs" in nic:
+            nic["accessConfigs"] = [
+                defaults | {"networkTier": "PREMIUM"} | each for each in nic["accessConfigs"]
+            ]
+
+
+def _fill_scheduling(properties: Json) -> None:
+    scheduling = properties.setdefault("scheduling", {})
+    model = scheduling.setdefault("provisioningModel", "STANDARD")
+    fleeting = model == "SPOT" or scheduling.get("preemptible", False)
+    pinned = (
+        fleeting or hardware.chips_of_machine(properties["machineType"]) or "guestAccelerators" in properties
+    )
+    scheduling.setdefault("preemptible", fleeting)
+    if (
+        scheduling.setdefault("onHostMaintenance", "TERMINATE" if pinned else "MIGRATE") == "MIGRATE"
+        and pinned
+    ):
+        why = "Instances with accelerators, and preemptible ones, do not support live migration."
+        raise invalid_field(f"{_SCHEDULING}.onHostMaintenance", "MIGRATE", why)
+    if scheduling.setdefault("automaticRestart", not fleeting) and fleeting:
+        why = "Scheduling must have preemptible be false when AutomaticRestart is true."
+        raise invalid_field(f"{_SCHEDULING}.automaticRestart", "true", why)
+    limit = int(dig(scheduling, "maxRunDuration.seconds", 0))
+    if model == "FLEX_START" and not 600 <= limit <= 604800:
+        raise invalid_field(
+            f"{_SCHEDULING}.maxRunDuration", limit, "FLEX_START needs from 600 to 604800 seconds."
+        )
+    if model == "FLEX_START" and "instanceTerminationAction" not in scheduling:
+        raise invalid_field(f"{_SCHEDULING}.instanceTerminationAction", "", "FLEX_START needs one.")
+    affinity = properties.get("reservationAffinity", {})
+    specific = affinity.get("consumeReservationType") == "SPECIFIC_RESERVATION"
+    if (model == "RESERVATION_BOUND" or specific) and not (specific and {"key", "values"} <= set(affinity)):
+        why = "A specific reservation must be named, with a key and a value."
+        raise invalid_field(
+            "resource.properties.reservationAffinity", affinity.get("consumeReservationType", ""), why
+        )
+
+
+def _user(world: World, record: Record) -> Record | None:
+    """A group that refers to it. VMs that still run an older template do not hold on to it."""
+    wanted = link(record.name)
+    for group in world.by_kind["group"].values():
+        used = [version["instanceTemplate"] for version in group.body["versions"]]
+        if wanted in (*used, dig(group.body, "resourcePolicies.workloadPolicy")):
+            return group
+    return None
+
+
+@route("compute", "region", "DELETE resourcePolicies/*")
+@route("compute", "region global", "DELETE instanceTemplates/*")
+def delete(call: Call) -> Json:
+    world, record = call.world, call.find_idle()
+    seconds = getattr(world.scenario.durations, record.kind)
+    if user := _user(world, record):
+        what = "instance_template" if record.kind == "template" else "resource_policy"
+        message = f"The {what} resource '{record.name}' is already being used by '{user.name}'"
+        if not world.scenario.in_use_fails_in_operation:
+            raise ApiError(400, message, reason="resourceInUseByAnotherResource")
+        error = operations.compute_error(400, "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE", message)
+        world.after(seconds, operations.finish, record, error=error)
+        return operations.begin(call, record, "delete")
+    answer, going = operations.begin_delete(call, record)
+    if going:
+        record.notes["deleting"] = True
+        world.after(seconds, operations.finish_by_dropping, record)
+    return answer
+
+
+def _state(world: World, record: Record) -> str:
+    if "deleting" in record.notes:
+        return "DELETING"
+    operation = world.records.get(record.operation or "")
+    return "CREATING" if operation and operation.body["verb"].endswith("insert") else "READY"
+
+
+def _show_policy(world: World, policy: Record) -> Json:
+    return {"status": _state(world, policy)} | policy.body | identity(policy, "resourcePolicy")
+
+
+KINDS["policy"] = Kind("compute", show=_show_policy, state=_state)
+KINDS["template"] = Kind(
+    "compute", show=lambda _, template: template.body | identity(template, "instanceTemplate"), state=_state
+)

@@ -1,0 +1,306 @@
+"""The VMs of a group: wanted, placed in a zone, booted, and ended.
+
+A group notes the VMs that it still has to place under `pending`, and the names of the placed ones under `vms`.
+"""
+
+import copy
+import itertools
+import re
+import secrets
+
+from . import capacity, errors, hardware
+from .calls import Call, route
+from .clock import pacific, utc
+from .compute_reads import identity
+from .errors import Json
+from .messages import dig
+from .references import last, link, unlink
+from .tpu_nodes import guest_entries
+from .world import KINDS, Kind, Record, World, action, region_of
+
+# The shares of a create that have passed when the VMs are placed, staging and running.
+PLACED, _STAGING, _RUNNING = 0.2, 0.5, 0.8
+WAITING_CODES = ("ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "QUOTA_EXCEEDED")
+_LETTERS = "0123456789bcdfghjklmnpqrstvwxz"
+_MOST_ERRORS = 500
+
+
+def vms_of(world: World, group: Record) -> list[Record]:
+    return [world.records[name] for name in group.notes["vms"]]
+
+
+def is_bulk(group: Json) -> bool:
+    return bool(dig(group, "targetSizePolicy.mode") == "BULK")
+
+
+def zones_of(group: Record) -> list[str]:
+    listed = dig(group.body, "distributionPolicy.zones")
+    return [last(each["zone"]) for each in listed] if listed else [group.location]
+
+
+def want(world: World, group: Record, names: list[str], request: str | None = None) -> None:
+    """Ask for VMs. An empty name gets a random one."""
+    taken = {*map(last, group.notes["vms"]), *(each["name"] for each in group.notes["pending"])}
+    for name in names:
+        while not name or name in taken:
+            name = f"{group.body['baseInstanceName']}-{''.join(secrets.choice(_LETTERS) for _ in range(4))}"
+        taken.add(name)
+        group.notes["pending"].append({"name": name, "request": request})
+    world.after(world.scenario.durations.group_create * PLACED, place_vms, group)
+
+
+def fit_to_size(world: World, group: Record) -> None:
+    """Ask for VMs or give them up, until there are as many as the target size."""
+    staying = [vm for vm in vms_of(world, group) if vm.notes["action"] != "DELETING"]
+    pending, size = group.notes["pending"], group.body["targetSize"]
+    if (missing := size - len(staying) - len(pending)) > 0:
+        want(world, group, [""] * missing)
+    del pending[max(size - len(staying), 0) :]
+    for vm in staying[size:]:
+        delete_vm(world, vm)
+    group.notes["chips"] = size * hardware.chips_of_machine(group.notes["properties"]["machineType"])
+
+
+def delete_vm(world: World, vm: Record) -> None:
+    world.interrupt(vm)
+    vm.notes |= {"action": "DELETING", "status": "STOPPING"}
+    world.after(world.scenario.durations.group_delete, vm_gone, vm)
+
+
+@action
+def place_vms(world: World, group: Record) -> None:
+    pending, bulk = group.notes["pending"], is_bulk(group.body)
+    batches = itertools.groupby(pending, lambda each: "all" if bulk else each["request"] or each["name"])
+    for batch in [list(each) for _, each in batches]:
+        error = _configuration_error(world, group) or _place(world, group, batch)
+        request = world.by_id.get(batch[0]["request"] or "")
+        if error:
+            _note_error(world, group, batch, error)
+        if request and error and error["code"] not in WAITING_CODES:
+            end_request(world, request, "FAILED")
+            request.body["status"] = {"error": {"errors": [error]}}
+        elif request:
+            request.body["status"] = {"lastAttempt": {"error": {"errors": [error]}}} if error else {}
+    group.notes["pending"] = [each for each in group.notes["pending"] if "placed" not in each]
+    if group.notes["pending"]:
+        world.wait(place_vms, group)
+
+
+def end_request(world: World, request: Record, state: str) -> None:
+    """A resize request that is given up takes its share of the target size with it."""
+    group = world.by_id[request.notes["group"]]
+    if request.body["state"] == "ACCEPTED":
+        group.body["targetSize"] -= request.notes["count"]
+    request.body |= {"state": state, "status": {}}
+    group.notes["pending"] = [each for each in group.notes["pending"] if each["request"] != request.id]
+    for vm in vms_of(world, group):
+        if vm.notes["request"] == request.id:
+            delete_vm(world, vm)
+
+
+def _note_error(world: World, group: Record, batch: list[Json], error: Json) -> None:
+    for each in batch:
+        if each.get("error") != error:
+            each |= {"error": error, "checked": world.now}
+            instance = link(f"projects/{group.project}/zones/{zones_of(group)[0]}/instances/{each['name']}")
+            message = f"Instance '{each['name']}' creation failed: {error['message']}"
+            group.notes["errors"].append(
+                {
+                    "error": {"code": error["code"], "message": message},
+                    "timestamp": pacific(world.now),
+                    "instanceActionDetails": {"action": "CREATING", "instance": instance},
+                }
+            )
+    del group.notes["errors"][:-_MOST_ERRORS]
+
+
+def _configuration_error(world: World, group: Record) -> Json | None:
+    for each in world.scenario.vm_errors:
+        if re.search(each.group, group.name):
+            return {"code": each.code, "message": each.message}
+    generation = hardware.tpu_generation(group.notes["properties"]["machineType"])
+    topology = group.notes["workload"].get("acceleratorTopology")
+    if generation and topology and not hardware.shape_of_topology(generation, topology):
+        return {
+            "code": "CONDITION_NOT_MET",
+            "message": f"Unsupported TPU configuration: topology {topology}.",
+        }
+    return None
+
+
+def _place(world: World, group: Record, batch: list[Json]) -> Json | None:
+    """Put all of a batch in one zone, or say why the first choice of zone would not have it."""
+    properties, placed = group.notes["properties"], [name.split("/")[3] for name in group.notes["vms"]]
+    chips = hardware.chips_of_machine(properties["machineType"])
+    zones = sorted(zones_of(group), key=placed.count)
+    if placed and dig(group.body, "distributionPolicy.targetShape") == "ANY_SINGLE_ZONE":
+        zones = placed[:1]
+    named = dig(properties, "reservationAffinity.values", [None])[0]
+    reservation = named and named.rpartition("reservations/")[2].partition("/")[0]
+    refusals = []
+    for zone in zones:
+        pool, shortage = capacity.pool_for(world, capacity.Need(zone, chips * len(batch), reservation))
+        if not capacity.is_offered(world, zone, properties["machineType"]):
+            shortage = "stock"
+        if capacity.over_quota(world, zone, chips * len(batch)):
+            shortage = "quota"
+        if not shortage:
+            for each in batch:
+                world.hold(_boot(world, group, zone, each), {pool: chips, f"quota/{zone}": chips})
+            return None
+        refusals.append(_shortage_error(world, shortage, zone, properties["machineType"], named))
+    return next((each for each in refusals if each["code"] in WAITING_CODES), refusals[0])
+
+
+def _shortage_error(
+    world: World, shortage: str, zone: str, machine_type: str, reservation: str | None
+) -> Json:
+    if shortage == "stock":
+        message = "Waiting for resources. Currently there are not enough resources available to fulfill the request."
+        return {"code": WAITING_CODES[0], "message": message}
+    if shortage == "quota":
+        metric = "TPUS_PER_TPU_FAMILY" if hardware.tpu_generation(machine_type) else "GPUS_PER_GPU_FAMILY"
+        limit = world.zone(zone).quota
+        return {
+            "code": WAITING_CODES[1],
+            "message": f"Quota '{metric}' exceeded. Limit: {limit} in region {region_of(zone)}.",
+            "errorDetails": [
+                {"quotaInfo": {"metricName": f"compute.googleapis.com/{metric.lower()}", "limit": limit}}
+            ],
+        }
+    why = (
+        "does not exist."
+        if shortage == "no-reservation"
+        else "does not have available resources for the request."
+    )
+    return {"code": "CONDITION_NOT_MET", "message": f"Specified reservation '{reservation}' {why}"}
+
+
+def _boot(world: World, group: Record, zone: str, wanted: Json) -> Record:
+    wanted["placed"] = True
+    name = f"projects/{group.project}/zones/{zone}/instances/{wanted['name']}"
+    while name in world.records:
+        name += secrets.choice(_LETTERS)
+    vm = world.add("instance", name, {}, group=group.id, request=wanted["request"])
+    group.notes["vms"].append(name)
+    start(world, group, vm, "CREATING")
+    return vm
+
+
+def start(world: World, group: Record, vm: Record, doing: str) -> None:
+    """Boot a VM from its group's present template."""
+    world.interrupt(vm)
+    properties = group.notes["properties"]
+    interfaces = copy.deepcopy(properties["networkInterfaces"])
+    for nic in interfaces:
+        nic["networkIP"] = world.new_address()
+        for access in nic.get("accessConfigs", []):
+            access["natIP"] = world.new_address()
+    kept = (
+        "labels",
+        "metadata",
+        "scheduling",
+        "serviceAccounts",
+        "tags",
+        "canIpForward",
+        "reservationAffinity",
+    )
+    vm.body = {key: properties[key] for key in kept if key in properties} | {"networkInterfaces": interfaces}
+    vm.body["machineType"] = link(
+        f"projects/{vm.project}/zones/{vm.location}/machineTypes/{properties['machineType']}"
+    )
+    template = group.body["versions"][0]["instanceTemplate"]
+    vm.notes |= {"status": "PROVISIONING", "action": doing, "template": template, "wired": False, "guest": {}}
+    whole = world.scenario.durations.group_create
+    running = _RUNNING if topology_is_shown(world, group) else 1
+    world.after(whole * (_STAGING - PLACED), vm_noted, vm, status="STAGING")
+    world.after(whole * (running - PLACED), vm_running, vm)
+    world.after(whole * (1 - PLACED), vm_noted, vm, wired=True)
+
+
+def is_slice(group: Record) -> bool:
+    tpu = hardware.tpu_generation(group.notes["properties"]["machineType"])
+    return bool(tpu and "acceleratorTopology" in group.notes["workload"])
+
+
+def topology_is_shown(world: World, group: Record) -> bool:
+    if "acceleratorTopology" not in group.notes["workload"]:
+        return False
+    return is_slice(group) or world.scenario.gpu_topology_status or "topology" in group.notes
+
+
+@action
+def vm_noted(world: World, vm: Record, **notes: object) -> None:
+    vm.notes |= notes
+
+
+@action
+def vm_running(world: World, vm: Record) -> None:
+    vm.notes |= {"status": "RUNNING", "action": "NONE"}
+    vm.body["lastStartTimestamp"] = pacific(world.now)
+    limit = dig(vm.body, "scheduling.maxRunDuration.seconds")
+    if request := world.by_id.get(vm.notes["request"] or ""):
+        request.body["state"] = "SUCCEEDED"
+        limit = dig(request.body, "requestedRunDuration.seconds", limit)
+    if limit and 0 < int(limit) < 2**31:
+        vm.notes["ends"] = utc(world.now + int(limit))
+        world.after(int(limit), vm_run_ends, vm)
+
+
+@action
+def vm_run_ends(world: World, vm: Record) -> None:
+    if dig(vm.body, "scheduling.instanceTerminationAction") == "STOP":
+        terminate(world, vm)
+    else:
+        world.by_id[vm.notes["group"]].body["targetSize"] -= 1
+        vm_gone(world, vm)
+
+
+@action
+def vm_gone(world: World, vm: Record) -> None:
+    vm.notes["action"] = "DELETING"
+    world.drop(vm)
+
+
+def terminate(world: World, vm: Record) -> None:
+    world.interrupt(vm)
+    vm.notes |= {"status": "TERMINATED", "action": "NONE"}
+    capacity.give_back(world, vm)
+
+
+def repairs(group: Record) -> bool:
+    return bool(dig(group.body, "instanceLifecyclePolicy.defaultActionOnFailure") == "REPAIR")
+
+
+def _left_group(world: World, vm: Record) -> None:
+    if group := world.by_id.get(vm.notes["group"]):
+        group.notes["vms"].remove(vm.name)
+        if vm.notes["action"] != "DELETING" and repairs(group):
+            fit_to_size(world, group)
+
+
+@route("compute", "zone", "GET instances/*/getGuestAttributes")
+def get_guest_attributes(call: Call) -> Json:
+    vm = call.find()
+    values, key = vm.notes["guest"].get("0", {}), call.query.get("variableKey")
+    shown = {"kind": "compute#guestAttributes", "selfLink": link(f"{vm.name}/guestAttributes/{key or ''}")}
+    if key in values:
+        return shown | {"variableKey": key, "variableValue": values[key]}
+    path = call.query.get("queryPath", "")
+    if key or not (items := guest_entries(values, path)):
+        raise errors.ApiError(404, f"The resource '{key or path}' of type 'Guest Attribute' was not found.")
+    return shown | {"queryPath": path, "queryValue": {"items": items}}
+
+
+def _show(world: World, vm: Record) -> Json:
+    made_by = [
+        {"key": "instance-template", "value": unlink(vm.notes["template"])},
+        {"key": "created-by", "value": world.by_id[vm.notes["group"]].name},
+    ]
+    metadata = vm.body.get("metadata", {}) | {"items": [*dig(vm.body, "metadata.items", []), *made_by]}
+    return vm.body | identity(vm, "instance") | {"status": vm.notes["status"], "metadata": metadata}
+
+
+KINDS["instance"] = Kind(
+    "compute", show=_show, state=lambda _, vm: str(vm.notes["status"]), on_drop=_left_group
+)
