@@ -65,8 +65,9 @@ def private_environment(folder: Path, emulator: str | None, fence: Fence | None)
 def _python_without_plugins(folder: Path) -> str:
     if os.name != "posix":
         return sys.executable
-    script = folder / "python"
-    script.write_text(_PYTHON_WITHOUT_PLUGINS.format(python=shlex.quote(sys.executable)), encoding="utf-8")
-    script.chmod(0o755)
+    script, draft = folder / "python", folder / "python.new"
+    draft.write_text(_PYTHON_WITHOUT_PLUGINS.format(python=shlex.quote(sys.executable)), encoding="utf-8")
+    draft.chmod(0o755)
+    draft.replace(script)  # Another command may be running it.
     # A folder can be mounted so that nothing in it may run.
     return str(script) if os.access(script, os.X_OK) else sys.executable

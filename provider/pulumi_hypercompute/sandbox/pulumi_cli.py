@@ -88,10 +88,10 @@ def _fetch() -> PulumiCli:
     except (OSError, subprocess.CalledProcessError) as error:
         output = getattr(error, "stderr", None) or str(error)
         reason = output.strip().splitlines()[-1]
-        raise HypercomputeError(f"Could not fetch the Pulumi CLI: {reason}\n{HOW_TO_INSTALL}") from error
+        raise HypercomputeError(f"Could not fetch the Pulumi CLI: {reason}", HOW_TO_INSTALL) from error
     if cli := in_cache():
         return cli
-    raise HypercomputeError(f"The Pulumi CLI in {prefix} does not run. Delete that folder.\n{HOW_TO_INSTALL}")
+    raise HypercomputeError(f"The Pulumi CLI in {prefix} does not run. Delete that folder.", HOW_TO_INSTALL)
 
 
 def _download(prefix: Path) -> None:
