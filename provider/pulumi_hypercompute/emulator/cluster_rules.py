@@ -12,6 +12,7 @@ from .world import region_of
 MAPS = ("networkResources", "storageResources", "computeResources")
 _LABEL = "[a-z]([a-z0-9-]{0,61}[a-z0-9])?"
 _INSTANCE = "projects/[^/]+/locations/[^/]+/instances/[^/]+"
+_RESERVATION = "projects/[^/]+/zones/[^/]+/reservations/[^/]+"
 _REQUIRED = {
     "newNetwork": ("network",),
     "existingNetwork": ("network", "subnetwork"),
@@ -33,9 +34,9 @@ _FORMS = {
     "filestore": _INSTANCE,
     "lustre": _INSTANCE,
     "filesystem": "[A-Za-z0-9]{1,8}",
-    "reservation": "projects/[^/]+/zones/[^/]+/reservations/[^/]+",
-    "reservationBlock": "projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+",
-    "reservationSubBlock": "projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+/[^/]+/[^/]+",
+    "reservation": _RESERVATION,
+    "reservationBlock": f"{_RESERVATION}/reservationBlocks/[^/]+",
+    "reservationSubBlock": f"{_RESERVATION}/reservationBlocks/[^/]+/reservationSubBlocks/[^/]+",
 }
 
 

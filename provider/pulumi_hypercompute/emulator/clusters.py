@@ -9,6 +9,7 @@ from .clock import utc
 from .cluster_rules import MAPS, node_sets, variant
 from .errors import Json
 from .messages import copy_masked, dig, write
+from .references import last
 from .world import KINDS, Kind, Record, World, action, region_of
 
 _SLURM = "orchestrator.slurm"
@@ -201,7 +202,7 @@ def delete_cluster(call: Call) -> Json:
 def _with_reference(cluster: Record, entry: Json) -> Json:
     config = variant(entry)[1]
     if "network" in config:
-        made = f"projects/{cluster.project}/regions/{cluster.location}/subnetworks/{config['network'].split('/')[-1]}"
+        made = f"projects/{cluster.project}/regions/{cluster.location}/subnetworks/{last(config['network'])}"
         return entry | {
             "network": {"network": config["network"], "subnetwork": config.get("subnetwork", made)}
         }

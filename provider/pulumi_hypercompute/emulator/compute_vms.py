@@ -1,6 +1,6 @@
 """The VMs of a group: wanted, placed in a zone, booted, and ended.
 
-A group notes the VMs that it still has to place under `pending`, and the names of the placed ones under `vms`.
+A group notes the VMs that it has yet to place under `pending`, and the names of placed ones under `vms`.
 """
 
 import copy
@@ -156,7 +156,10 @@ def _shortage_error(
     world: World, shortage: str, zone: str, machine_type: str, reservation: str | None
 ) -> Json:
     if shortage == "stock":
-        message = "Waiting for resources. Currently there are not enough resources available to fulfill the request."
+        message = (
+            "Waiting for resources. Currently there are not enough resources available "
+            "to fulfill the request."
+        )
         return {"code": WAITING_CODES[0], "message": message}
     if shortage == "quota":
         metric = "TPUS_PER_TPU_FAMILY" if hardware.tpu_generation(machine_type) else "GPUS_PER_GPU_FAMILY"

@@ -82,7 +82,7 @@ class _Model(BaseModel):
 
 
 class Fault(_Model):
-    """Something that goes wrong with the calls that match. Operation faults count only calls that start one."""
+    """What goes wrong with the calls that match. An operation fault counts only calls that start one."""
 
     kind: Annotated[FaultKind, BeforeValidator(_lower)]
     method: Annotated[Method | None, BeforeValidator(_upper)] = None
@@ -104,9 +104,8 @@ class Fault(_Model):
         message: str | None = None,
         **others: Any,
     ) -> None:
-        super().__init__(
-            kind=kind, method=method, path=path, times=times, skip=skip, message=message, **others
-        )
+        others |= {"kind": kind, "method": method, "path": path, "times": times, "skip": skip}
+        super().__init__(**others | {"message": message})
 
 
 class Durations(_Model):

@@ -65,7 +65,7 @@ def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
         lines[(*place, name)] = key.start_mark.line + 1
         own[name] = _plain(value, (*place, name), lines)
     # An empty section says nothing. Only `times` gives null a meaning of its own.
-    empty = {} if place == ("zones",) else None
+    empty: object = {} if place == ("zones",) else None
     entries = {name: empty if value is None else value for name, value in (merged | own).items()}
     return {name: value for name, value in entries.items() if value is not None or name == "times"}
 

@@ -84,7 +84,7 @@ class Service:
             return Answer(status, json.dumps(result), kind)
 
     def _wait(self, call: Call) -> None:
-        """Compute's blocking wait. Nobody would move a manual clock meanwhile, so on one it returns at once."""
+        """Compute's blocking wait. On a manual clock, which nobody would move, it returns at once."""
         world, deadline = self.world, time.monotonic() + self.world.scenario.longest_wait
         while isinstance(world.clock, OffsetClock) and not self.stopping.is_set():
             left = deadline - time.monotonic()

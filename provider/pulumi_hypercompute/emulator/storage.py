@@ -53,8 +53,8 @@ class StateFile:
             saved = json.loads(self.path.read_bytes())
             if saved["format"] == FORMAT and saved["version"] > VERSION:
                 raise EmulatorError(
-                    f"{self.path} has format version {saved['version']}, and this release reads up to {VERSION}. "
-                    "Upgrade pulumi-hypercompute, or give another file. It was left as it is."
+                    f"{self.path} has format version {saved['version']}, and this release reads up to "
+                    f"{VERSION}. It was left as it is. Upgrade pulumi-hypercompute, or give another file."
                 )
             if saved["format"] == FORMAT and saved["sha256"] == _digest(json.dumps(saved["world"])):
                 return dict(saved["world"])

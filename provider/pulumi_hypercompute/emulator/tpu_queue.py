@@ -98,7 +98,7 @@ def create_queue(call: Call) -> Json:
             plan[node] = [index, shape.generation, shape.topology, shape.chips]
             chips += shape.chips
         spec["parent"] = numbered
-        added = {"schedulingConfig": {}, "serviceAccount": {}, "shieldedInstanceConfig": {}}
+        added: Json = {"schedulingConfig": {}, "serviceAccount": {}, "shieldedInstanceConfig": {}}
         spec["node"] = added | spec["node"] | {"queuedResource": f"{numbered}/queuedResources/{queue_id}"}
         # The two versions have different names for one field.
         if many := spec.get("multisliceParams", spec.get("multiNodeParams")):

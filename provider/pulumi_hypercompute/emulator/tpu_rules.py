@@ -68,8 +68,9 @@ def _shape(world: World, zone: str, node: Json) -> Shape:
     if shape and capacity.is_offered(world, zone, shape.type, shape.generation):
         return shape
     raise tpu_bad_request(
-        f'The requested accelerator configuration for accelerator type, "{written}", could not be found in the '
-        f'zonal accelerator configurations for "{zone}".; the accelerator {written} was not found in zone {zone}'
+        f'The requested accelerator configuration for accelerator type, "{written}", could not be found '
+        f'in the zonal accelerator configurations for "{zone}".; '
+        f"the accelerator {written} was not found in zone {zone}"
     )
 
 

@@ -1,0 +1,174 @@
+"""`hypercompute emulator`: serve the emulator, or act on one that is running."""
+
+import json
+import signal
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
+
+_VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
+Address = Annotated[
+    str | None, typer.Option("--address", envvar=_VARIABLE, metavar="HOST:PORT", help="The running emulator.")
+]
+Name = Annotated[str, typer.Argument(help="A name from `show`: in full, or any ending that only one has.")]
+Zone = Annotated[str, typer.Argument(help="Such as us-east5-b.")]
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(1)
+
+
+@app.callback(invoke_without_command=True)
+def serve(
+    context: typer.Context,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Without it, a free port is picked.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    scenario: Annotated[
+        Path | None, typer.Option(help="A YAML or JSON file of limits, durations and faults.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(help="A file in which to keep the cloud between runs.")
+    ] = None,
+) -> None:
+    """Serve Cloud TPU, Compute Engine and Hypercompute Cluster locally, or act on a running emulator."""
+    if context.invoked_subcommand:
+        if port is not None or scenario or state or host != "127.0.0.1":
+            _fail(
+                f"those options start an emulator. Give `{context.invoked_subcommand}` --address HOST:PORT."
+            )
+        return
+    # Imported here so that the other commands start quickly.
+    from ..emulator import Emulator, EmulatorError, Scenario
+    from ..emulator.server import is_loopback
+
+    stopped = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopped.set())
+    try:
+        settings = Scenario.load(scenario) if scenario else None
+        with Emulator(host=host, port=port or 0, scenario=settings, state_file=state) as emulator:
+            if not is_loopback(host):
+                typer.echo(f"warning: there is no authentication; all who reach {host} can use it.", err=True)
+            with suppress(KeyboardInterrupt):
+                typer.echo(f"export {_VARIABLE}={emulator.address}")
+                typer.echo(f"The emulator is listening on {emulator.url}. Ctrl-C stops it.", err=True)
+                while not stopped.wait(1):
+                    pass
+    except EmulatorError as error:
+        _fail(str(error))
+
+
+def _send(address: str | None, command: str, body: dict[str, Any] | None) -> Any:
+    import requests
+
+    if not address:
+        _fail(f"which emulator? Set {_VARIABLE}, or give --address HOST:PORT.")
+    url = f"http://{address.strip().removeprefix('http://').rstrip('/')}/emulator/v1/{command}"
+    try:
+        with requests.Session() as session:
+            session.trust_env = False  # A proxy is no way to reach a local server.
+            method = "GET" if body is None else "POST"
+            answer = session.request(method, url, json=body, timeout=60, allow_redirects=False)
+        result = answer.json()
+        if not answer.ok:
+            _fail(result["error"]["message"])
+        return result["objects"] if body is None else result
+    except (requests.RequestException, ValueError, KeyError, TypeError):
+        _fail(f"no emulator answers at {address}. Start one with `hypercompute emulator --port PORT`.")
+
+
+def _age(seconds: float) -> str:
+    size, unit = next(
+        (each for each in ((86400, "d"), (3600, "h"), (60, "m")) if seconds >= each[0]), (1, "s")
+    )
+    return f"{int(seconds // size)}{unit}"
+
+
+@app.command()
+def show(
+    address: Address = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with full names.")] = False,
+) -> None:
+    """List what exists."""
+    objects = _send(address, "objects", None)
+    if as_json or not objects:
+        typer.echo(json.dumps(objects, indent=2) if as_json else "The emulated cloud is empty.")
+        return
+    rows = [["KIND", "NAME", "PROJECT", "LOCATION", "STATE", "CHIPS", "AGE"]]
+    for each in objects:
+        place = [each["name"].rpartition("/")[2], each["project"], each["location"]]
+        rows.append([each["kind"], *place, each["state"], str(each["chips"] or "-"), _age(each["age"])])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@app.command()
+def preempt(name: Name, address: Address = None) -> None:
+    """Take away the machines of a node, a queued resource or a group."""
+    _send(address, "preempt", {"name": name})
+    typer.echo(f"Preempted {name}.")
+
+
+@app.command()
+def fail_slice(name: Name, address: Address = None) -> None:
+    """End the VMs of a slice, so that its topology is FAILED."""
+    _send(address, "fail-slice", {"name": name})
+    typer.echo(f"Ended the VMs of {name}.")
+
+
+@app.command()
+def stock_out(zone: Zone, address: Address = None) -> None:
+    """Make a zone give out no more capacity."""
+    _send(address, "stock-out", {"zone": zone})
+    typer.echo(f"{zone} is out of capacity.")
+
+
+@app.command()
+def restock(zone: Zone, address: Address = None) -> None:
+    """End a zone's stock-out."""
+    _send(address, "restock", {"zone": zone})
+    typer.echo(f"{zone} is restocked.")
+
+
+@app.command()
+def advance(
+    duration: Annotated[str, typer.Argument(help="Such as 90, 45m or 7d.")], address: Address = None
+) -> None:
+    """Move the emulator's clock forward."""
+    _send(address, "advance", {"duration": duration})
+    typer.echo(f"Moved the clock forward by {duration}.")
+
+
+@app.command()
+def fault(
+    kind: Annotated[
+        str | None, typer.Argument(help="Such as 503, 429, lose-reply or operation-fails.")
+    ] = None,
+    method: Annotated[str | None, typer.Option(help="Only calls with this HTTP method.")] = None,
+    path: Annotated[
+        str | None, typer.Option(help="Only calls whose path matches this regular expression.")
+    ] = None,
+    times: Annotated[int, typer.Option(min=1, help="How many calls go wrong.")] = 1,
+    always: Annotated[bool, typer.Option("--always", help="Every matching call goes wrong.")] = False,
+    skip: Annotated[int, typer.Option(min=0, help="How many calls to let through first.")] = 0,
+    message: Annotated[str | None, typer.Option(help="The error's text.")] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove all faults instead.")] = False,
+    address: Address = None,
+) -> None:
+    """Make calls go wrong."""
+    if clear == (kind is not None):
+        _fail("give either a kind of fault, such as 503, or --clear.")
+    if clear:
+        _send(address, "clear-faults", {})
+    else:
+        matching = {"method": method, "path": path, "times": None if always else times, "skip": skip}
+        _send(address, "fault", {"fault": {"kind": kind, "message": message, **matching}})
+    typer.echo("Removed all faults." if clear else f"Injected {kind}.")
