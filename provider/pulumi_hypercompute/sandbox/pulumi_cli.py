@@ -86,8 +86,8 @@ def _fetch() -> PulumiCli:
                 _download(prefix)
                 (prefix / "complete").touch()
     except (OSError, subprocess.CalledProcessError) as error:
-        output = getattr(error, "stderr", None) or str(error)
-        reason = output.strip().splitlines()[-1]
+        output = getattr(error, "stderr", None) or getattr(error, "stdout", None) or str(error)
+        reason = os.fsdecode(output).strip().rpartition("\n")[2]
         raise HypercomputeError(f"Could not fetch the Pulumi CLI: {reason}", HOW_TO_INSTALL) from error
     if cli := in_cache():
         return cli

@@ -1,0 +1,3 @@
+name: training
+description: A program with tests of its own
+runtime: python
