@@ -49,6 +49,8 @@ class Call:
     def locate(self) -> "Handler":
         """Take the path apart, and find what answers it."""
         verb = ""
+        if not self.path.isprintable():
+            raise ApiError(400, "The path holds a control character.")
         if found := _COMPUTE.fullmatch(self.path):
             project, place, rest = found[1], found[2] or "", found[3]
             kind, _, self.location = place.partition("/")

@@ -85,8 +85,8 @@ def _fill_disks(properties: Json) -> None:
 
 def _fill_interfaces(call: Call, properties: Json) -> None:
     field = "resource.properties.networkInterfaces"
-    if "networkInterfaces" not in properties:
-        raise invalid_field(field, "", "At least one network interface is required.")
+    if not 1 <= len(properties.get("networkInterfaces", [])) <= 32:
+        raise invalid_field(field, "", "From 1 to 32 network interfaces are required.")
     for index, nic in enumerate(properties["networkInterfaces"]):
         nic |= {"kind": "compute#networkInterface", "name": f"nic{index}"}
         if "subnetwork" not in nic and "networkAttachment" not in nic:

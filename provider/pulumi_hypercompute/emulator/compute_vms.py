@@ -7,6 +7,7 @@ import copy
 import itertools
 import re
 import secrets
+from collections import Counter
 
 from . import capacity, errors, hardware
 from .calls import Call, route
@@ -71,8 +72,9 @@ def delete_vm(world: World, vm: Record) -> None:
 def place_vms(world: World, group: Record) -> None:
     pending, bulk = group.notes["pending"], is_bulk(group.body)
     batches = itertools.groupby(pending, lambda each: "all" if bulk else each["request"] or each["name"])
+    placed = Counter(name.split("/")[3] for name in group.notes["vms"])
     for batch in [list(each) for _, each in batches]:
-        error = _configuration_error(world, group) or _place(world, group, batch)
+        error = _configuration_error(world, group) or _place(world, group, batch, placed)
         request = world.by_id.get(batch[0]["request"] or "")
         if error:
             _note_error(world, group, batch, error)
@@ -128,13 +130,13 @@ def _configuration_error(world: World, group: Record) -> Json | None:
     return None
 
 
-def _place(world: World, group: Record, batch: list[Json]) -> Json | None:
+def _place(world: World, group: Record, batch: list[Json], placed: Counter[str]) -> Json | None:
     """Put all of a batch in one zone, or say why the first choice of zone would not have it."""
-    properties, placed = group.notes["properties"], [name.split("/")[3] for name in group.notes["vms"]]
+    properties = group.notes["properties"]
     chips = hardware.chips_of_machine(properties["machineType"])
-    zones = sorted(zones_of(group), key=placed.count)
+    zones = sorted(zones_of(group), key=lambda zone: placed[zone])
     if placed and dig(group.body, "distributionPolicy.targetShape") == "ANY_SINGLE_ZONE":
-        zones = placed[:1]
+        zones = list(placed)[:1]
     named = dig(properties, "reservationAffinity.values", [None])[0]
     reservation = named and named.rpartition("reservations/")[2].partition("/")[0]
     refusals = []
@@ -147,6 +149,7 @@ def _place(world: World, group: Record, batch: list[Json]) -> Json | None:
         if not shortage:
             for each in batch:
                 world.hold(_boot(world, group, zone, each), {pool: chips, f"quota/{zone}": chips})
+            placed[zone] += len(batch)
             return None
         refusals.append(_shortage_error(world, shortage, zone, properties["machineType"], named))
     return next((each for each in refusals if each["code"] in WAITING_CODES), refusals[0])

@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import inspect
 import os
-import threading
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -54,7 +53,7 @@ class Emulator:
             return self
         if state_file := self._service.state_file:
             state_file.open(self._world)
-        self._service.stopping = threading.Event()
+        self._service.stopped.clear()
         try:
             self._server = Server(self._host, self._port, self._service, self._traffic, self._control)
         except EmulatorError:
@@ -188,7 +187,7 @@ class Emulator:
         self._change(controls.remove, name)
 
     def modify(self, name: str, patch: Json) -> None:
-        """Apply a JSON merge patch to an object, unchecked. It may add fields that the API does not have yet."""
+        """Apply a JSON merge patch to an object, unchecked. It may add fields that the API lacks."""
         self._change(controls.modify, name, patch)
 
     def set_guest_attribute(self, name: str, worker: int | str, path: str, value: str) -> None:

@@ -8,7 +8,7 @@ import functools
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import resources
 from typing import Any
@@ -87,7 +87,8 @@ class Reader:
             if not isinstance(value, list):
                 raise self._wrong(path, "a list", value)
             items = [(index, item) for index, item in enumerate(value) if item is not None]
-            return [self._value(kind["list"], item, f"{path}[{index}]") for index, item in items]
+            whole = replace(self, patching=False)  # A patch replaces a list, so nulls inside it mean nothing.
+            return [whole._value(kind["list"], item, f"{path}[{index}]") for index, item in items]
         if not isinstance(value, dict):
             raise self._wrong(path, "an object", value)
         return {

@@ -1,6 +1,7 @@
 """Long-running operations, in the format of the TPU and cluster APIs and in Compute's."""
 
 import copy
+import re
 import secrets
 from http import HTTPStatus
 from typing import Any
@@ -13,6 +14,7 @@ from .references import link
 from .world import KINDS, Kind, Record, World, action
 
 _KEPT_FOR = 14 * 86400
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _TYPES = "type.googleapis.com/google"
 _PACKAGES = {"tpu": "tpu", "cluster": "hypercomputecluster"}
 
@@ -123,6 +125,8 @@ def request_key(call: Call) -> str | None:
     request_id = call.query.get("requestId")
     if not request_id or call.method == "GET" or (call.version == "v2" and call.segments[:1] == ["nodes"]):
         return None
+    if call.api != "cluster" and not (_UUID.fullmatch(request_id) and request_id.strip("0-")):
+        raise errors.invalid_field("requestId", request_id, "Must be a UUID other than zero.")
     return f"{request_id} {call.method} {call.path}"
 
 

@@ -129,7 +129,7 @@ class Server:
 
     def _drop(self, connection: socket.socket, *, hang: bool) -> None:
         with suppress(OSError, ValueError):
-            while hang and not self._service.stopping.is_set():
+            while hang and not self._service.stopped.is_set():
                 hang = not select.select([connection], [], [], 0.05)[0]
             connection.shutdown(socket.SHUT_RDWR)
         raise ConnectionResetError

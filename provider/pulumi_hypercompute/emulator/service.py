@@ -33,7 +33,8 @@ class Service:
         self.world = world
         self.state_file = state_file
         self.faults = faults.Faults()
-        self.stopping = threading.Event()
+        self.stopped = threading.Event()
+        self.stopped.set()  # Until it is started, the state file is not its own to write.
         self._turn = threading.Condition()
         for fault in world.scenario.faults:
             self.faults.add(fault)
@@ -49,13 +50,13 @@ class Service:
                 if changing:
                     self.world.settle()
                     self._turn.notify_all()
-                if (changing or self.world.changed) and self.state_file and not self.stopping.is_set():
+                if (changing or self.world.changed) and self.state_file and not self.stopped.is_set():
                     self.state_file.save(self.world)
                 self.world.changed = False
 
     def stop(self) -> None:
         with self._turn:
-            self.stopping.set()
+            self.stopped.set()
             self._turn.notify_all()
 
     def answer(self, method: str, path: str, query: dict[str, str], body: Any) -> Answer:
@@ -63,7 +64,7 @@ class Service:
         with self.present(changing=not reading) as world:
             fault = self.faults.take(method, path, operation=False)
             kind = fault.kind if fault else None
-            if kind in ("reset", "hang") or self.stopping.is_set():
+            if kind in ("reset", "hang") or self.stopped.is_set():
                 return Answer(DROPPED, "null", kind)
             spelled = {camel(key): value for key, value in query.items()}
             call = Call(
@@ -86,7 +87,7 @@ class Service:
     def _wait(self, call: Call) -> None:
         """Compute's blocking wait. On a manual clock, which nobody would move, it returns at once."""
         world, deadline = self.world, time.monotonic() + self.world.scenario.longest_wait
-        while isinstance(world.clock, OffsetClock) and not self.stopping.is_set():
+        while isinstance(world.clock, OffsetClock) and not self.stopped.is_set():
             left = deadline - time.monotonic()
             if left <= 0 or operations.get_operation(call)["status"] == "DONE":
                 return

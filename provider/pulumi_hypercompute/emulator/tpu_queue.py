@@ -97,6 +97,8 @@ def create_queue(call: Call) -> Json:
                 raise errors.already_exists("tpu", node)
             plan[node] = [index, shape.generation, shape.topology, shape.chips]
             chips += shape.chips
+        if len(plan) > 256:
+            raise tpu_bad_request("A queued resource can have at most 256 nodes.")
         spec["parent"] = numbered
         added: Json = {"schedulingConfig": {}, "serviceAccount": {}, "shieldedInstanceConfig": {}}
         spec["node"] = added | spec["node"] | {"queuedResource": f"{numbered}/queuedResources/{queue_id}"}

@@ -33,6 +33,8 @@ def check_node(world: World, project: str, zone: str, node: Json) -> Shape:
         raise tpu_bad_request(
             f'The field "CidrBlock" cannot be "{node["cidrBlock"]}": it must be a /29 block'
         )
+    if len(node.get("networkConfigs", [])) > 16:
+        raise tpu_bad_request('The field "NetworkConfigs" cannot have more than 16 entries')
     for config in node.get("networkConfigs", [node.get("networkConfig", {})]):
         _network(project, zone, config)
     check_changeable(project, zone, node, shape.hosts)
