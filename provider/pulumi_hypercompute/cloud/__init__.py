@@ -1,0 +1,1 @@
+"""Talking to Google: settings, credentials, retries, waiting, and a module for each API."""

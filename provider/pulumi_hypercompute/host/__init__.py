@@ -1,0 +1,1 @@
+"""Pulumi's side: the dynamic provider, the stored format, and the upgrade of the process that hosts it."""

@@ -1,0 +1,93 @@
+"""What preview says: whether a resource stays, changes or is replaced, why, and at what loss."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from ..errors import RefusedError
+from ..lifecycles.record import Intent, Record
+from ..specs.base import Spec
+from ..specs.differ import Differ, Difference, held_paths
+from ..specs.fields import Change, Flag, fields_of
+from ..specs.references import Place
+from ..specs.unknown import NotKnownError
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: bool
+    replaces: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    refusal: RefusedError | None = None
+
+
+def differences(current: Spec, wanted: Spec, differ: Differ) -> list[Difference]:
+    changes = differ.compare(current, wanted)
+    try:
+        return wanted.revise(current, changes)
+    except NotKnownError:
+        return changes
+
+
+def keep_spelling(before: Intent, now: Intent) -> Spec:
+    """The new spec, with the stored text of each argument that means the same, our defaults included."""
+    old: Spec = before.spec
+    new: Spec = now.spec
+    differ = Differ(old.place(), held_paths(old, before.defaulted), now.defaulted)
+    edited = {change.path[0] for change in differ.compare(old, new)}
+    kept = {
+        name: getattr(old, name)
+        for name, declared in fields_of(type(new)).items()
+        if name not in edited and declared.marker(Change) is not Change.NEVER
+    }
+    return new.but(**kept)
+
+
+def plan(record: Record, intent: Intent, secret_paths: Collection[str]) -> Plan:
+    wanted: Spec = intent.spec.placed(Place.of(record.id))
+    changes = differences(record.spec, wanted, record.differ(intent))
+    fixed = [change for change in changes if change.change is Change.REPLACE]
+    reasons = [change.describe(secret_paths) for change in fixed]
+    if record.dead and _known(lambda: wanted.replaces_dead(record.status), True):
+        # The guard has to be in the state before the delete that it permits.
+        lifts_guard = record.spec.deletion_obstacle() and any(c.field.has(Flag.GUARD) for c in changes)
+        if fixed or not lifts_guard:
+            reasons.insert(0, f"it is {record.dead}")
+    if reasons:
+        return _replacement(record, fixed, reasons)
+    notes = [f"Its {record.unfinished} did not finish; this update resumes it."] if record.unfinished else []
+    edits = [change for change in changes if change.change is Change.IN_PLACE]
+    try:
+        for note in wanted.notes(record.spec, edits, record.status) if edits else ():
+            notes.append(note)
+    except NotKnownError:
+        pass
+    except RefusedError as refusal:
+        return Plan(changes=True, refusal=refusal)
+    return Plan(changes=bool(changes or (record.unfinished and not record.dead)), notes=notes)
+
+
+def _replacement(record: Record, fixed: list[Difference], reasons: list[str]) -> Plan:
+    certain = len(reasons) > len(fixed) or not all(change.uncertain for change in fixed)
+    keys = list(dict.fromkeys(change.path[0] for change in fixed)) or ["state"]
+    why = "; ".join(reasons)
+    if certain and (obstacle := record.spec.deletion_obstacle()):
+        refusal = RefusedError(
+            f"It would be replaced ({why}), but {obstacle}.",
+            "That takes an `up` of its own, before the edit that replaces it.",
+        )
+        return Plan(changes=True, replaces=keys, refusal=refusal)
+    note = f"{'Replaced' if certain else 'May be replaced'} because {why}."
+    if getattr(record.spec, "deletion_policy", None) == "ABANDON":
+        note += ' The old object is left running, as its deletion_policy is "ABANDON".'
+    elif loss := record.spec.loss(record.status):
+        note += f" It is deleted first, which {loss}."
+    return Plan(changes=True, replaces=keys, notes=[note])
+
+
+def _known(question: Callable[[], bool], otherwise: bool) -> bool:
+    try:
+        return bool(question())
+    except NotKnownError:
+        return otherwise

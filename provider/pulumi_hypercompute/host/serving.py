@@ -1,0 +1,136 @@
+"""One call from the engine: its messages, its time limit and its failure."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from typing import TYPE_CHECKING, Any
+
+from ..cloud.call import Call
+from ..errors import HypercomputeError, RefusedError
+from ..lifecycles.record import PartialError, Record
+from ..specs.kinds import spec_of
+from . import checking
+from .entry import RECORD_KEY, token
+from .redaction import redact, secret_values
+from .runtime import DEBUG_VARIABLE, Runtime
+from .state import Header, Props, write_outputs
+
+if TYPE_CHECKING:
+    from ..lifecycles.actions import ActionDriver
+    from ..lifecycles.driver import Driver
+
+_READ_LIMIT = 90
+"""Seconds of retrying for a read: longer than the minute after which rate limits refill."""
+
+
+class Serving:
+    def __init__(
+        self, kind: str, runtime: Runtime, verb: str, resource_id: str, props: tuple[Props, ...]
+    ) -> None:
+        self.kind, self.runtime, self.verb, self.props = kind, runtime, verb, props
+        self.request = runtime.request()
+        self.header = Header()
+        self.noun = kind
+        context = props[-1].get(RECORD_KEY, {})
+        name = props[-1].get("name")
+        self.name = resource_id or context.get("name") or (name if isinstance(name, str) else "")
+        self.paths = {
+            path
+            for each in props
+            for key in ("secrets", "concealed")
+            for path in each.get(RECORD_KEY, {}).get(key, ())
+        }
+
+    def open(self) -> None:
+        try:
+            self.spec = spec_of(self.kind)
+        except ModuleNotFoundError:
+            raise RefusedError(
+                "This release does not have that resource.", "Upgrade pulumi-hypercompute."
+            ) from None
+        self.noun = self.spec.noun
+        if self.verb not in ("check", "diff") and "format" in checking.registered(self.props[-1]):
+            self.header = Header.of(self.props[-1])
+            self.runtime.require_same_cloud(self.header)
+
+    def redacted(self, message: str) -> str:
+        secrets = (
+            {text for props in self.props for text in secret_values(props, self.paths)} if self.paths else ()
+        )
+        # Pulumi's display reads "<{%" as the start of a colour command.
+        return redact(message, secrets).replace("<{%", "<{ %")
+
+    def _say(self, message: str, **kind: bool) -> None:
+        self.runtime.log(
+            self.request, self.redacted(f"{self.noun} {self.name}"), self.redacted(message), **kind
+        )
+
+    def warn_once(self, message: str) -> None:
+        """The engine checks a resource twice when it replaces it."""
+        key = (self.request.urn if self.request else self.name, message)
+        if key not in self.runtime.warned:
+            self.runtime.warned.add(key)
+            self._say(message, warning=True)
+
+    def driver(self, spec: Any) -> Driver | ActionDriver:
+        # Late: check and diff load no Google library.
+        from ..cloud.connection import Cloud
+        from ..lifecycles.actions import ActionDriver
+        from ..lifecycles.base import Action, lifecycle_of
+        from ..lifecycles.driver import Driver
+
+        asked = self.request.timeout if self.request else self.header.timeouts.get(self.verb)
+        call: Call = Call(
+            self.runtime.clock,
+            asked or (_READ_LIMIT if self.verb == "read" else spec.time_limit(self.verb)),
+            cancelled=lambda: self._cancelled(call),
+            on_status=lambda state: self._say(state, status=True),
+            info=self._say,
+            warn=lambda message: self._say(message, warning=True),
+        )
+        lifecycle = lifecycle_of(self.kind)(Cloud(self.runtime.connection(self.header), call))
+        if isinstance(lifecycle, Action):
+            return ActionDriver(lifecycle)
+        return Driver(lifecycle, self.runtime.claims, frozenset(self.paths))
+
+    def _cancelled(self, call: Call) -> bool:
+        # Asked at every pause, which makes it the place to notice a full set of waits too.
+        if hint := self.runtime.parallel_hint(call.clock.now() - call.started):
+            self._say(hint, warning=True)
+        return self.runtime.interrupted.is_set() or (self.request is not None and self.request.abandoned())
+
+    def failure(self, error: Exception) -> HypercomputeError:
+        partial = error if isinstance(error, PartialError) else None
+        cause = partial.cause if partial else error
+        words = str(cause)
+        if not isinstance(cause, HypercomputeError):
+            words = f"{cause!r}\nThis is a fault in pulumi-hypercompute; {DEBUG_VARIABLE}=1 shows where."
+        subject = f"{self.noun} {partial.record.id if partial else self.name}".strip()
+        doing = f"Cannot {self.verb} " if self.verb not in ("check", "diff") else ""
+        lines = [f"{doing}{subject}: {words}"]
+        if partial:
+            lines.append(self._aftermath(partial))
+        elif self.verb == "delete" and not isinstance(cause, RefusedError):
+            lines.append("It stays in the state, and may still be billing until a delete succeeds.")
+        if self.runtime.enabled(DEBUG_VARIABLE):
+            lines.append("".join(traceback.format_exception(error)))
+        message = self.redacted("\n".join(lines))
+        if self.request is None:
+            sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
+        elif partial:
+            outputs = write_outputs(partial.record, self.header) | {"__provider": token(self.kind)}
+            self.request.fail_with(message, partial.record.id, outputs)
+        else:
+            self.request.fail_with(message)
+        return HypercomputeError(message)
+
+    def _aftermath(self, partial: PartialError) -> str:
+        record: Record = partial.record
+        exists = "It exists" if record.uid else "It may exist"
+        if self.request is None and self.verb == "create":
+            return f"{exists}, and is not in the state. {partial.billing} The next `pulumi up` resumes it."
+        if record.dead:
+            return "It is in the state, and may hold quota until it is replaced or destroyed."
+        next_step = "`pulumi up` resumes it; `pulumi destroy` removes it."
+        return f"{exists}, and is in the state. {partial.billing} {next_step}"

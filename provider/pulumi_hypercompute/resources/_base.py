@@ -1,0 +1,95 @@
+"""The behaviour behind the generated resource classes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import pulumi
+import pulumi.dynamic
+
+from ..host.entry import RECORD_KEY, token
+from ..specs.references import Place
+from ._context import context, with_outputs
+
+
+def forgiving(init: Callable[..., None]) -> Callable[..., None]:
+    """Lets a misspelt or missing keyword through, so that preview reports it with the rest, not Python.
+
+    The stray keywords are left in `self._stray`.
+    """
+    keywords = {
+        name: parameter.default is parameter.empty
+        for name, parameter in inspect.signature(init).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    required = dict.fromkeys(name for name, needed in keywords.items() if needed)
+
+    @functools.wraps(init)
+    def wrapper(self: Any, *args: Any, **given: Any) -> None:
+        stray = given.keys() - keywords.keys() - {"resource_name", "opts"}
+        self._stray = {name: given.pop(name) for name in stray}
+        init(self, *args, **(required | given))
+
+    return wrapper
+
+
+def refuse_foreign_options(name: str, opts: pulumi.ResourceOptions) -> None:
+    """Stops on options that would otherwise be ignored, or crash the host."""
+    listed = opts.providers.values() if isinstance(opts.providers, dict) else opts.providers or ()
+    inherited = opts.parent.get_provider("gcp:index:Any") if opts.parent else None
+    if inherited or any(getattr(provider, "package", None) == "gcp" for provider in (opts.provider, *listed)):
+        raise pulumi.RunError(
+            f"{name}: a gcp.Provider{' (inherited from the parent)' if inherited else ''} cannot be used, "
+            "as its settings and credentials do not reach this library. Leave it out of the options, pass "
+            "project= and the location as arguments, and set credentials in the stack's gcp: configuration."
+        )
+    if opts.import_:
+        raise pulumi.RunError(
+            f"{name}: Pulumi cannot import dynamic resources. Pass name= and adopt=True instead."
+        )
+
+
+class Resource(pulumi.dynamic.Resource):
+    _kind: ClassVar[str] = "Resource"
+    _outputs: ClassVar[tuple[str, ...]]
+    _sensitive: ClassVar[tuple[str, ...]] = ()
+    _creates_first: ClassVar[bool] = False
+
+    def __init_subclass__(cls, kind: str = "", **kwargs: Any) -> None:
+        cls._kind = kind or cls._kind
+        super().__init_subclass__(module="hypercompute", name=cls._kind, **kwargs)
+        if kind:
+            cls.__init__ = forgiving(cls.__init__)  # type: ignore[method-assign]
+
+    def _register(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
+        opts = opts or pulumi.ResourceOptions()
+        refuse_foreign_options(name, opts)
+        arguments |= vars(self).pop("_stray", {})
+        props = with_outputs({key: value for key, value in arguments.items() if value is not None})
+        if opts.delete_before_replace is None and not (self._creates_first and "name" not in props):
+            # `up --replace` never asks the provider, and would create first under the same name.
+            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(delete_before_replace=True))
+        type_token = f"pulumi-python:{self._resource_type_name}"
+        hidden = {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, opts)}
+        # The dynamic base class would pickle a provider, and so store code in the state.
+        pulumi.CustomResource.__init__(
+            self, type_token, name, dict.fromkeys(self._outputs) | props | hidden, opts
+        )
+        if "zones" in props:
+            # In the preview of an update, only the id tells which of them it is in.
+            vars(self)["zone"] = self.id.apply(lambda resource_id: Place.of(resource_id).location)
+
+
+class CloudResource(Resource):
+    @classmethod
+    def get(
+        cls, resource_name: str, id: pulumi.Input[str], opts: pulumi.ResourceOptions | None = None
+    ) -> Self:
+        """Reads an existing object by its full name, without managing it."""
+        read = pulumi.ResourceOptions(id=id, additional_secret_outputs=list(cls._sensitive))
+        resource = cls.__new__(cls)
+        resource._register(resource_name, pulumi.ResourceOptions.merge(opts, read), {})
+        return resource

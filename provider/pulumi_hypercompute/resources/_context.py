@@ -1,0 +1,97 @@
+"""What only the program knows about a resource, and the provider needs: its place, config and secrets."""
+
+from __future__ import annotations
+
+import asyncio
+import datetime
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+from ..cloud.settings import CONNECTION, DEFAULTS, is_credential
+from ..specs import values
+
+
+def stack_config() -> dict[str, str]:
+    """The `gcp:` settings that this library reads, credentials included."""
+    found = {key: pulumi.runtime.get_config(f"gcp:{key}") for key in DEFAULTS | CONNECTION}
+    return {key: value for key, value in found.items() if value}
+
+
+def with_outputs(value: Any) -> Any:
+    """A copy in which every awaitable is an Output, which can be awaited more than once."""
+    if isinstance(value, Mapping):
+        return {str(key): with_outputs(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_outputs(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds():.0f}s"
+    if isinstance(value, datetime.datetime):
+        return value.isoformat()
+    return pulumi.Output.from_input(value) if inspect.isawaitable(value) else value
+
+
+def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> Any:
+    config = stack_config()
+    withheld = [
+        key
+        for key, value in config.items()
+        if key in CONNECTION and (is_credential(key, value) or pulumi.runtime.is_config_secret(f"gcp:{key}"))
+    ]
+    known = {
+        "name": name,
+        "place": f"{type_token}::{name}",
+        "stack": [pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack()],
+        "owner": pulumi.runtime.get_config("hypercompute:owner"),
+        "config": {key: value for key, value in config.items() if key not in withheld},
+        "withheld": withheld,
+        "timeouts": _timeouts(name, opts.custom_timeouts),
+        "parallel": getattr(pulumi.runtime.settings.SETTINGS, "parallel", None),
+    }
+    known = {key: value for key, value in known.items() if value}
+    if opts.parent is None and not _holds_output(props):
+        return known
+
+    # A bare task, not an Output, so that the resource gains no dependency on its parent's other children.
+    async def completed() -> dict[str, Any]:
+        parent = await opts.parent.urn.future() if opts.parent else None
+        if parent and (parent_type := parent.split("::")[2]) != "pulumi:pulumi:Stack":
+            known["place"] = f"{parent_type}${known['place']}"
+        return known | {"secrets": sorted(await _secret_paths(props, ""))}
+
+    return asyncio.ensure_future(completed())
+
+
+def _holds_output(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, pulumi.Output) or any(map(_holds_output, items))
+
+
+async def _secret_paths(value: Any, where: str) -> list[str]:
+    """Where the secrets are. As in the engine, one inside a list makes the whole list secret."""
+    if isinstance(value, pulumi.Output):
+        return [where] if await value.is_secret() else await _secret_paths(await value.future(), where)
+    if isinstance(value, Mapping):
+        inner = [(item, f"{where}.{key}" if where else key) for key, item in value.items()]
+        return [path for item, at in inner for path in await _secret_paths(item, at)]
+    if isinstance(value, list | tuple):
+        return [where] if any([await _secret_paths(item, where) for item in value]) else []
+    return []
+
+
+def _timeouts(name: str, timeouts: pulumi.CustomTimeouts | None) -> dict[str, float]:
+    """For the stock host, which drops the engine's own copy."""
+    found: dict[str, float] = {}
+    for verb in ("create", "update", "delete"):
+        if written := with_outputs(getattr(timeouts, verb, None)):
+            try:
+                found[verb] = values.seconds(written)
+            except ValueError:
+                raise pulumi.RunError(
+                    f'{name}: custom_timeouts.{verb} = "{written}": give a duration such as "90m"'
+                ) from None
+    return found

@@ -1,0 +1,1 @@
+"""What each resource's arguments mean: their types, checks, equality and change policy. No I/O."""

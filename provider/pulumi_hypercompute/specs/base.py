@@ -1,0 +1,164 @@
+"""What every resource's spec has in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+from . import values
+from .differ import Difference
+from .fields import Block, Change, Flag, Keys, Parse, dump
+from .names import Naming
+from .parsing import Check, rule
+from .references import Place
+from .unknown import UNKNOWN, NotKnownError, has_unknown
+
+MINUTE, HOUR = 60, 3600
+_USER_LABELS = 62  # Google allows 64, and the mark takes two.
+
+Labels = Annotated[
+    dict[str, str], Change.IN_PLACE, Flag.SHARED, Keys(values.label_key), Parse(values.label_value)
+]
+WaitUntil = Annotated[str, Change.LOCAL, Flag.WAITS, Parse(values.choice("ready", "queued"))]
+DESIRED_STATE = Parse(values.choice("running", "stopped"))
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """Seconds that each verb may take when `custom_timeouts` says nothing."""
+
+    create: int
+    update: int
+    delete: int
+
+
+class Spec(Block):
+    """The arguments of one kind of resource. Its methods are what preview knows about that kind."""
+
+    noun: ClassVar[str]
+    """What messages call it."""
+    Status: ClassVar[type[Block]]
+    """The outputs beside the arguments."""
+    timeouts: ClassVar[Timeouts]
+    creates_first: ClassVar[bool] = False
+    """Whether a generated name holds a hash of the content, so that a replacement can be made first."""
+    always_known: ClassVar[tuple[str, ...]] = ()
+    """Outputs that are optional as fields, yet never None once the resource exists."""
+
+    def time_limit(self, verb: str) -> float:
+        return float(getattr(self.timeouts, verb))
+
+    def place(self) -> Place:
+        """What short references are relative to."""
+        return Place("")
+
+    def placed(self, place: Place) -> Self:
+        """The spec as it applies at `place`, in the one form in which the cloud reports it."""
+        return self
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        """The differences from `current`, after any change policy that depends on other fields."""
+        return changes
+
+    def notes(self, current: Self, changes: list[Difference], status: Any) -> Iterable[str]:
+        """What preview should say about an update. Raises RefusedError if it cannot or must not happen."""
+        return ()
+
+    def loss(self, status: Any) -> str | None:
+        """What replacing this stored resource gives up. It completes "It is deleted first, which ..."."""
+        return None
+
+    def replaces_dead(self, status: Any) -> bool:
+        """Whether this program wants a resource that has died to be replaced."""
+        return True
+
+    def deletion_obstacle(self) -> str | None:
+        """Why this stored resource must not be deleted, as "<reason>. To allow it, set <argument>"."""
+        return None
+
+
+class CloudSpec(Spec):
+    """A resource that is one named object in Google Cloud."""
+
+    naming: ClassVar[Naming] = Naming()
+    always_known: ClassVar[tuple[str, ...]] = ("name", "project")
+    collection: ClassVar[str]
+    """The segment before the name in its id."""
+
+    name: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED] = None
+    """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
+    project: Annotated[str | None, Change.REPLACE, Parse(values.project)] = None
+    """The Google Cloud project. Default: `gcp:project`."""
+    adopt: Annotated[bool, Change.NEVER] = False
+    """Take over an existing object of this name, without a restart, instead of refusing it."""
+    deletion_policy: Annotated[
+        str, Change.LOCAL, Flag.GUARD, Parse(values.choice("DELETE", "ABANDON", "PREVENT"))
+    ] = "DELETE"
+    """"DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
+
+    def resource_id(self) -> str:
+        """The full resource name of a placed spec."""
+        raise NotImplementedError
+
+    def placements(self) -> list[Self]:
+        """The placed specs that a create may try, in order."""
+        return [self.placed(self.place())]
+
+    def keeps_trying(self) -> bool:
+        """Whether a create goes round its placements again when all are out of stock."""
+        return False
+
+    def deletion_obstacle(self) -> str | None:
+        if self.deletion_policy == "PREVENT":
+            return 'its deletion_policy is "PREVENT". To allow it, set deletion_policy="DELETE"'
+        return None
+
+    @rule()
+    def _find_project(self, check: Check) -> None:
+        if self.project is None:
+            self.project = configured(check, "project", values.project)
+
+    @rule("name")
+    def _name(self, check: Check) -> None:
+        if self.name is not None:
+            self.name = check.clean("name", self.name, self.naming.clean)
+            return
+        salt: list[object] = [check.scope.owner]
+        if self.creates_first:
+            local = ("adopt", "deletion_policy")
+            salt.append({key: value for key, value in dump(self).items() if key not in local})
+            salt += [check.scope.region, check.scope.zone, check.scope.default_labels]
+        if has_unknown(salt):
+            raise NotKnownError
+        self.name = self.naming.generate(check.scope.logical_name, *salt)
+
+
+def configured(check: Check, setting: str, cleaner: Any) -> Any:
+    """The stack's project, region or zone, for an argument that was left out."""
+    if (value := getattr(check.scope, setting)) is not None:
+        return check.clean(f"gcp:{setting}", value, cleaner)
+    check.refuse(
+        setting, f"no {setting} is set; pass {setting}=, or run `pulumi config set gcp:{setting} ...`"
+    )
+    return UNKNOWN
+
+
+def with_default_labels(labels: dict[str, str], check: Check) -> dict[str, str]:
+    """`labels` on top of `gcp:defaultLabels`."""
+    defaults = check.at("gcp:defaultLabels")
+    merged = {
+        key: defaults.clean(key, value, values.label_value)
+        for key, value in check.scope.default_labels.items()
+        if defaults.clean("", key, values.label_key) is not UNKNOWN
+    } | {key: labels[key] for key in labels}
+    if len(merged) > _USER_LABELS:
+        check.refuse(
+            "labels", f"there are {len(merged)}; at most {_USER_LABELS} fit beside the ownership mark"
+        )
+    return merged
+
+
+def chips_lost(chips: int | None) -> str:
+    released = values.counted(chips, "running chip") if chips else "its running chips"
+    return f"releases {released}; they may not come back"

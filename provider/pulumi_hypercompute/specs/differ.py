@@ -1,0 +1,165 @@
+"""The one differ: what differs in meaning between what is and what a program wants.
+
+Some paths belong to the program only while it sets them: a key of a shared map, or a field that the
+server would otherwise choose. Those are *held*. An unset path is compared only if it was held before,
+which is how a dropped label is removed while somebody else's label is left alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .fields import Block, Change, Chosen, Field, Flag, KeyedBy, Path, Same, dotted, dump, entries, fields_of
+from .parsing import shown
+from .references import Place
+from .unknown import UNKNOWN, has_unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    path: Path
+    old: Any
+    new: Any
+    """None where the path is absent or dropped."""
+    change: Change
+    field: Field
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether the new value is not known yet, and may turn out to be the old one."""
+        new = self.new if isinstance(self.new, list) else [self.new]
+        return has_unknown([dump(item) if isinstance(item, Block) else item for item in new])
+
+    def describe(self, secret_paths: Collection[str] = ()) -> str:
+        where = dotted(self.path)
+        secret = any(related(where, path) for path in secret_paths)
+        if self.uncertain:
+            return f"{where} is not known yet"
+        if secret or self.field.has(Flag.SENSITIVE) or self.field.nested:
+            verb = "is added" if self.old is None else "is removed" if self.new is None else "changes"
+            return f"{where} {verb}"
+        old, new = ("(unset)" if value is None else shown(value) for value in (self.old, self.new))
+        return f"{where}: {old} => {new}"
+
+
+def related(one: str, other: str) -> bool:
+    """Whether one dotted path is, or lies inside, the other."""
+    return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
+
+
+@dataclass(frozen=True)
+class Differ:
+    place: Place
+    held: Collection[str] = frozenset()
+    """The paths that the program set last time."""
+    defaulted: Collection[str] = frozenset()
+    """The paths that a rule filled in this time."""
+    strict: bool = False
+    """Also count an unusual value where the program leaves the choice to the server."""
+
+    def compare(self, current: Block, wanted: Block) -> list[Difference]:
+        return list(self._block((), current, wanted, Change.REPLACE))
+
+    def same(self, field: Field, old: Any, new: Any, path: Path = ()) -> bool:
+        return next(self._field((*path, field.name), field, old, new, Change.REPLACE), None) is None
+
+    def _block(self, path: Path, current: Block, wanted: Block, inherited: Change) -> Iterator[Difference]:
+        for name, field in fields_of(type(wanted)).items():
+            if (change := field.change(inherited)) is not Change.NEVER:
+                yield from self._field(
+                    (*path, name), field, getattr(current, name), getattr(wanted, name), change
+                )
+
+    def _field(self, path: Path, field: Field, old: Any, new: Any, change: Change) -> Iterator[Difference]:
+        if field.open and self._accepts(dotted(path), field, old, new):
+            return
+        if old is None and new is None:
+            return
+        same = field.marker(Same)
+        whole = Difference(path, old, new, change, field)
+        if old is UNKNOWN or new is UNKNOWN:
+            yield Difference(path, old, new, _strongest(field, change), field)
+        elif same and old is not None and new is not None:
+            if whole.uncertain or same.meaning(old) != same.meaning(new):
+                yield whole
+        elif field.container is None:
+            yield from self._item(path, field, old, new, change)
+        elif field.container is dict or field.marker(KeyedBy) is not None:
+            yield from self._entries(path, field, entries(field, old), entries(field, new), change)
+        elif field.has(Flag.UNORDERED):
+            if not self._same_set(path, field, old or [], new or []):
+                yield whole
+        elif len(old or []) != len(new or []):
+            yield whole
+        elif field.nested:
+            yield from self._entries(path, field, entries(field, old), entries(field, new), change)
+        elif not all(self._same_item(path, field, *pair) for pair in zip(old or [], new or [], strict=True)):
+            yield whole
+
+    def _accepts(self, where: str, field: Field, old: Any, new: Any) -> bool:
+        """Whether a field that the program leaves open is content with the present value."""
+        if where in self.defaulted:
+            return where not in self.held
+        if new is not None:
+            return False
+        usual = chosen.usual if (chosen := field.marker(Chosen)) else None
+        if old is None or not (where in self.held or (self.strict and usual)):
+            return True
+        return old is not UNKNOWN and usual is not None and usual(old, self.place)
+
+    def _entries(
+        self, path: Path, field: Field, old: dict[str, Any], new: dict[str, Any], change: Change
+    ) -> Iterator[Difference]:
+        for key in sorted(old.keys() | new.keys()):
+            foreign = key not in new and field.has(Flag.SHARED) and dotted((*path, key)) not in self.held
+            if not foreign:
+                yield from self._item((*path, key), field, old.get(key), new.get(key), change)
+
+    def _item(self, path: Path, field: Field, old: Any, new: Any, change: Change) -> Iterator[Difference]:
+        if old is UNKNOWN or new is UNKNOWN:
+            yield Difference(path, old, new, _strongest(field, change), field)
+        elif old is None or new is None:
+            yield Difference(path, old, new, change, field)
+        elif field.nested:
+            yield from self._block(path, old, new, change)
+        elif old != new and not (field.reference and field.reference.same(old, new, self.place)):
+            yield Difference(path, old, new, change, field)
+
+    def _same_item(self, path: Path, field: Field, old: Any, new: Any) -> bool:
+        return next(self._item(path, field, old, new, Change.REPLACE), None) is None
+
+    def _same_set(self, path: Path, field: Field, old: list[Any], new: list[Any]) -> bool:
+        matches = [[self._same_item(path, field, one, other) for other in new] for one in old]
+        return all(map(any, matches)) and all(any(row[i] for row in matches) for i in range(len(new)))
+
+
+def _strongest(field: Field, change: Change) -> Change:
+    """What an unknown in place of a whole block might do."""
+    inner = fields_of(field.type).values() if field.nested else ()
+    replaces = any(_strongest(child, child.change(change)) is Change.REPLACE for child in inner)
+    return Change.REPLACE if replaces else change
+
+
+def children(field: Field, value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    """The items of a field's value, with their paths. A single value is its own only item."""
+    if field.container:
+        yield from (((*path, key), item) for key, item in entries(field, value).items())
+    elif value is not None:
+        yield path, value
+
+
+def held_paths(block: Block, defaulted: Collection[str] = (), path: Path = ()) -> set[str]:
+    """The shared keys and open fields that `block` sets."""
+    held = set()
+    for name, field in fields_of(type(block)).items():
+        value, here = getattr(block, name), (*path, name)
+        if field.open and value is not None and dotted(here) not in defaulted:
+            held.add(dotted(here))
+        for where, item in children(field, value, here):
+            if field.has(Flag.SHARED):
+                held.add(dotted(where))
+            if isinstance(item, Block):
+                held |= held_paths(item, defaulted, where)
+    return held

@@ -1,0 +1,236 @@
+"""How a field is declared: `name: Annotated[type, markers...] = default`, with a docstring under it."""
+
+from __future__ import annotations
+
+import copy
+import enum
+import functools
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from .references import Ref
+from .unknown import UNKNOWN
+
+Path = tuple[str, ...]
+_M = TypeVar("_M")
+
+
+class Change(enum.Enum):
+    """What an edit of the field does. A field without one takes its parent's."""
+
+    IN_PLACE = "changes in place"
+    REPLACE = "replaces"
+    LOCAL = "is saved in the state only"
+    NEVER = "is not compared"
+
+
+class Flag(enum.Enum):
+    UNORDERED = enum.auto()
+    """A list whose order means nothing."""
+    SHARED = enum.auto()
+    """A map or keyed list to which others may add entries, which are kept and are no drift."""
+    DEFAULTED = enum.auto()
+    """A rule fills it in when it is unset, and a later change of that default is no edit."""
+    COMPUTED = enum.auto()
+    """Filled in by a rule so that preview shows it. It is no argument."""
+    SENSITIVE = enum.auto()
+    """Often holds tokens, so messages never print it."""
+    WAITS = enum.auto()
+    """A local field whose edit makes the update wait for readiness again."""
+    GUARD = enum.auto()
+    """A local field that permits deletion, so it must be savable while the resource is broken."""
+
+
+@dataclass(frozen=True)
+class Parse:
+    """Cleans a scalar, or each item of a list or map. Raises ValueError with the fix."""
+
+    clean: Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Checks each key of a map. Raises ValueError with the fix."""
+
+    clean: Callable[[Any], str]
+
+
+@dataclass(frozen=True)
+class Same:
+    """Two values of the field mean the same when `meaning` gives equal results."""
+
+    meaning: Callable[[Any], object]
+
+
+@dataclass(frozen=True)
+class KeyedBy:
+    """A list of blocks that are matched by one of their fields, in any order."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Left unset, the server picks, and any pick is right.
+
+    When a program drops the field, that is an edit unless `usual(value, place)` says that the server
+    would pick the present value anyway.
+    """
+
+    usual: Callable[[Any, Any], bool] | None = None
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: Any
+    """str, int, bool or a Block class: of the field itself, or of its items."""
+    container: Any
+    """list, dict or None."""
+    default: Any
+    required: bool
+    markers: tuple[object, ...]
+
+    def marker(self, kind: typing.Type[_M]) -> _M | None:  # noqa: UP006 (`type` is a field here)
+        return next((found for found in reversed(self.markers) if isinstance(found, kind)), None)
+
+    def has(self, flag: Flag) -> bool:
+        return flag in self.markers
+
+    @functools.cached_property
+    def nested(self) -> bool:
+        return isinstance(self.type, type) and issubclass(self.type, Block)
+
+    @functools.cached_property
+    def open(self) -> bool:
+        """Whether leaving the field unset accepts whatever value the cloud has."""
+        return self.marker(Chosen) is not None or self.has(Flag.DEFAULTED)
+
+    @functools.cached_property
+    def reference(self) -> Ref | None:
+        return self.marker(Ref)
+
+    def change(self, inherited: Change) -> Change:
+        return self.marker(Change) or inherited
+
+    def fresh_default(self) -> Any:
+        scalar = self.default is None or isinstance(self.default, str | int)
+        return self.default if scalar else copy.deepcopy(self.default)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Block:
+    """A group of fields. Building one directly checks nothing: `parsing.parse` does that."""
+
+    hints: ClassVar[dict[str, str]] = {}
+    """What to tell somebody who uses a key that other tools have and this block does not."""
+
+    def __init__(self, **values: Any) -> None:
+        for name, field in fields_of(type(self)).items():
+            setattr(self, name, values.pop(name) if name in values else field.fresh_default())
+        if values:
+            raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
+
+    def but(self, **values: Any) -> Self:
+        """A shallow copy with some fields changed."""
+        return type(self)(**{**vars(self), **values})
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(dump(self))})"
+
+
+B = TypeVar("B", bound=Block)
+
+
+def fields_of(block: type[Block]) -> dict[str, Field]:
+    declared: type = block
+    return _fields(declared)
+
+
+@functools.cache
+def _fields(block: type) -> dict[str, Field]:
+    # Not `get_type_hints`, under which a lambda in an annotation cannot see its own module.
+    bases = reversed(block.__mro__)
+    hints = {k: v for b in bases for k, v in inspect.get_annotations(b, locals={}, eval_str=True).items()}
+    return {
+        name: _field(block, name, hint)
+        for name, hint in hints.items()
+        if typing.get_origin(hint) is not ClassVar
+    }
+
+
+def _field(block: type, name: str, hint: Any) -> Field:
+    markers: tuple[object, ...] = ()
+    if typing.get_origin(hint) is Annotated:
+        markers, hint = hint.__metadata__, hint.__origin__
+    if typing.get_origin(hint) in (types.UnionType, typing.Union):
+        (hint,) = (member for member in typing.get_args(hint) if member is not types.NoneType)
+    container = typing.get_origin(hint)
+    item = typing.get_args(hint)[-1] if container else hint
+    return Field(name, item, container, getattr(block, name, None), not hasattr(block, name), markers)
+
+
+def each(field: Field, value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Apply `convert` to a field's value, or to each of its items. None and unknowns pass through."""
+
+    def one(item: Any) -> Any:
+        return item if item is None or item is UNKNOWN else convert(item)
+
+    if field.container is list and isinstance(value, list):
+        return [one(item) for item in value]
+    if field.container is dict and isinstance(value, dict):
+        return {key: one(item) for key, item in value.items()}
+    return one(value)
+
+
+def entries(field: Field, value: Any) -> dict[str, Any]:
+    """A map, a keyed list or a plain list, by the path segment of each item."""
+    if value is None or value is UNKNOWN:
+        return {}
+    if isinstance(value, dict):
+        return value
+    keyed = field.marker(KeyedBy)
+    keys: Iterable[Any] = range(len(value))
+    if keyed:
+        keys = [UNKNOWN if item is UNKNOWN else getattr(item, keyed.key) for item in value]
+    return {f"#{i}" if k is UNKNOWN else str(k): v for i, (k, v) in enumerate(zip(keys, value, strict=True))}
+
+
+def dump(block: Block, *, defaults: bool = False) -> dict[str, Any]:
+    """Plain data. Unset fields are left out, and so are those at their default unless `defaults`."""
+    data = {}
+    for name, field in fields_of(type(block)).items():
+        value, default = getattr(block, name), field.default
+        if field.nested:
+            value = each(field, value, lambda item: dump(item, defaults=defaults))
+            default = {} if isinstance(default, Block) else default
+        if value is None:
+            continue
+        at_default = value is not UNKNOWN and (
+            not value and default is not None if isinstance(value, list | dict) else value == default
+        )
+        if defaults or not at_default:
+            data[name] = value
+    return data
+
+
+def load(block: type[B], data: dict[str, Any]) -> B:
+    """The inverse of `dump`. It checks nothing, so that any stored state can be read and destroyed."""
+    values = {}
+    for name, field in fields_of(block).items():
+        if (value := data.get(name)) is None:
+            continue
+        if field.nested:
+            value = each(field, value, functools.partial(load, field.type))
+        elif field.type is int:
+            value = each(field, value, int)
+        values[name] = value
+    return block(**values)
+
+
+def dotted(path: Iterable[str]) -> str:
+    return ".".join(path)

@@ -1,0 +1,69 @@
+"""The ownership mark on everything that the library creates. Its two written forms are stored formats."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .names import digest
+from .values import MARK_PREFIX
+
+OWNER_LABEL = f"{MARK_PREFIX}owner"
+NONCE_LABEL = f"{MARK_PREFIX}nonce"
+_LINE = re.compile(r"(?:^|\n)pulumi-hypercompute owner=(\S+) nonce=(\S+)(?=\n|$)")
+
+
+def stack_key(organization: str, project: str, stack: str, setting: str) -> str:
+    """The first half of every owner in one stack."""
+    return digest(organization, project, stack, setting, length=12)
+
+
+def owner_key(stack: str, place: str) -> str:
+    """`place` is the part of a URN after its project."""
+    return f"{stack}-{digest(place, length=12)}"
+
+
+@dataclass(frozen=True)
+class Mark:
+    owner: str
+    nonce: str
+    """A count of how often the object has been claimed, then a random part. No clock is involved."""
+
+    @classmethod
+    def new(cls, owner: str, after: Mark | None = None) -> Mark:
+        return cls(owner, f"{after.generation + 1 if after else 1}-{secrets.token_hex(6)}")
+
+    @property
+    def generation(self) -> int:
+        count = self.nonce.partition("-")[0]
+        return int(count) if count.isdecimal() else 0
+
+    @property
+    def stack(self) -> str:
+        return self.owner.partition("-")[0]
+
+    def supersedes(self, other: Mark) -> bool:
+        """Whether this mark was written by a later claim than `other`, or by a rival one."""
+        return self != other and self.generation >= other.generation
+
+    def labels(self) -> dict[str, str]:
+        return {OWNER_LABEL: self.owner, NONCE_LABEL: self.nonce}
+
+    def described(self, description: str) -> str:
+        """A description with the mark as its last line, for resources that have no labels."""
+        line = f"pulumi-hypercompute owner={self.owner} nonce={self.nonce}"
+        return f"{description}\n{line}" if description else line
+
+
+def split_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], Mark | None]:
+    """The user's labels, and the mark."""
+    mark = Mark(labels[OWNER_LABEL], labels.get(NONCE_LABEL, "")) if OWNER_LABEL in labels else None
+    return {key: value for key, value in labels.items() if not key.startswith(MARK_PREFIX)}, mark
+
+
+def split_description(description: str) -> tuple[str, Mark | None]:
+    """The user's description, and the mark."""
+    found = _LINE.findall(description)
+    return _LINE.sub("", description), Mark(*found[-1]) if found else None

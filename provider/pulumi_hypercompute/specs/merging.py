@@ -1,0 +1,88 @@
+"""Folds what the cloud reports into what the state holds, and back into inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from .differ import Differ
+from .fields import B, Change, Field, Flag, Path, dotted, entries, fields_of
+
+CONCEALED = "[secret]"
+
+
+def _rebuilt(field: Field, items: dict[str, Any]) -> Any:
+    return items if field.container is dict else list(items.values())
+
+
+def absorb(stored: B, live: B, differ: Differ, *, drift: bool, path: Path = ()) -> B:
+    """`stored`, with the server's picks for its open fields and, if `drift`, all else that differs.
+
+    Where both mean the same the stored spelling stays, and entries that others added stay out.
+    """
+    merged = {}
+    for name, field in fields_of(type(stored)).items():
+        ours, theirs, here = getattr(stored, name), getattr(live, name), (*path, name)
+        if field.has(Flag.COMPUTED):
+            merged[name] = ours if theirs is None else theirs
+        elif field.marker(Change) in (Change.LOCAL, Change.NEVER):
+            continue
+        elif field.open and dotted(here) not in differ.held:
+            merged[name] = ours if theirs is None else theirs
+        elif field.container and (field.has(Flag.SHARED) or field.nested) and not field.has(Flag.UNORDERED):
+            merged[name] = _absorb_entries(field, ours, theirs, differ, drift, here)
+        elif field.nested and not field.container and ours is not None and theirs is not None:
+            merged[name] = absorb(ours, theirs, differ, drift=drift, path=here)
+        elif drift and not differ.same(field, theirs, ours, path):
+            merged[name] = theirs
+    return stored.but(**merged)
+
+
+def _absorb_entries(field: Field, ours: Any, theirs: Any, differ: Differ, drift: bool, path: Path) -> Any:
+    stored, live = entries(field, ours), entries(field, theirs)
+    items = {}
+    for key in {**stored, **live}:
+        if key in stored and key in live and field.nested:
+            items[key] = absorb(stored[key], live[key], differ, drift=drift, path=(*path, key))
+        elif not drift:
+            items.update({key: stored[key]} if key in stored else {})
+        elif key in live and (not field.has(Flag.SHARED) or dotted((*path, key)) in differ.held):
+            items[key] = live[key]
+    return None if ours is None and not items else _rebuilt(field, items)
+
+
+def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ()) -> B:
+    """A copy in which `visit` has had its say on every field, outermost first."""
+    values = {}
+    for name, field in fields_of(type(block)).items():
+        here = (*path, name)
+        value = visit(field, dotted(here), getattr(block, name))
+        if field.nested and field.container and value:
+            items = entries(field, value).items()
+            value = _rebuilt(field, {key: _rewrite(item, visit, (*here, key)) for key, item in items})
+        elif field.nested and not field.container and value is not None:
+            value = _rewrite(value, visit, here)
+        values[name] = value
+    return type(block)(**values)
+
+
+def as_inputs(block: B, given: Collection[str]) -> B:
+    """`block` without the server's picks: what a program that wanted this state would say."""
+    return _rewrite(block, lambda field, where, value: None if field.open and where not in given else value)
+
+
+def concealed(block: B, paths: Collection[str]) -> B:
+    """`block` with a placeholder for the scripts, labels and metadata at or under `paths`."""
+
+    def hidden(where: str) -> bool:
+        return any(f"{where}.".startswith(f"{path}.") for path in paths)
+
+    def visit(field: Field, where: str, value: Any) -> Any:
+        if not value or field.type is not str or not (field.has(Flag.SENSITIVE) or field.has(Flag.SHARED)):
+            return value
+        if not field.container:
+            return CONCEALED if hidden(where) else value
+        items = entries(field, value).items()
+        return _rebuilt(field, {key: CONCEALED if hidden(f"{where}.{key}") else item for key, item in items})
+
+    return _rewrite(block, visit) if paths else block

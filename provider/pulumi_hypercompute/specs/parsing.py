@@ -1,0 +1,203 @@
+"""Turns a program's arguments into a spec, and collects every fault on the way."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from . import values
+from .fields import B, Block, Field, Flag, KeyedBy, Keys, Parse, Path, dotted, dump, fields_of
+from .unknown import UNKNOWN, NotKnownError, has_unknown
+
+_Rule = TypeVar("_Rule", bound=Callable[..., None])
+_BY_TYPE: dict[type, Callable[[Any], Any]] = {str: values.text, int: values.integer, bool: values.boolean}
+_UNSAID: Any = object()
+_RULES: dict[type[Block], list[str]] = {}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What rules may draw on beside the arguments."""
+
+    logical_name: str = ""
+    owner: str = ""
+    project: str | None = None
+    region: str | None = None
+    zone: str | None = None
+    default_labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Check:
+    """Where a rule reports. Field names are relative to the block that the rule is on."""
+
+    scope: Scope
+    faults: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    defaulted: set[str] = field(default_factory=set)
+    """The DEFAULTED fields that the program left unset."""
+    path: Path = ()
+
+    def at(self, *segments: str) -> Check:
+        return replace(self, path=(*self.path, *segments))
+
+    def refuse(self, name: str, fix: str, value: Any = _UNSAID) -> None:
+        self.faults.append(self._line(name, fix, value))
+
+    def warn(self, name: str, advice: str, value: Any = _UNSAID) -> None:
+        self.warnings.append(self._line(name, advice, value))
+
+    def clean(self, name: str, value: Any, cleaner: Callable[[Any], Any]) -> Any:
+        """The cleaned value. A bad one is refused and becomes unknown, so later checks pass it by."""
+        if value is UNKNOWN:
+            return UNKNOWN
+        try:
+            return cleaner(value)
+        except ValueError as error:
+            self.refuse(name, str(error), value)
+            return UNKNOWN
+
+    @staticmethod
+    def if_known() -> contextlib.suppress:
+        """Skips the rest of a `with` block, instead of the whole rule, on meeting an unknown."""
+        return contextlib.suppress(NotKnownError)
+
+    def _line(self, name: str, words: str, value: Any) -> str:
+        where = dotted((*self.path, name) if name else self.path)
+        if value is not _UNSAID:
+            where += f" = {shown(value)}"
+        return f"{where}: {words}" if where else words
+
+
+def shown(value: Any) -> str:
+    """A value for a message, on one line. Anything long or nested is described, as it may hold a secret."""
+    if isinstance(value, list) and not all(isinstance(item, str | int | float) for item in value):
+        return "[...]"
+    if value is UNKNOWN:
+        return repr(value)
+    if not isinstance(value, str | int | float | list | None):
+        return "{...}"
+    whole = isinstance(value, float) and value.is_integer()
+    words = json.dumps(int(value) if whole else value, ensure_ascii=False)  # type: ignore[arg-type]
+    return words if len(words) <= 200 else f"({len(words)} characters)"
+
+
+def rule(*fills: str) -> Callable[[_Rule], _Rule]:
+    """Marks `method(self, check)` as a check across fields, which may also fill fields in.
+
+    Rules run inner blocks first, then base classes first, then in the order written. One that meets an
+    unknown stops there, and those of its `fills` that are still unset become unknown too.
+    """
+
+    def mark(method: _Rule) -> _Rule:
+        method.fills = fills  # type: ignore[attr-defined]
+        return method
+
+    return mark
+
+
+def parse(block: type[B], raw: dict[str, Any], check: Check) -> B:
+    """The block that `raw` means. If `check` has faults afterwards, it must not be used."""
+    fields = fields_of(block)
+    arguments = [name for name, declared in fields.items() if not declared.has(Flag.COMPUTED)]
+    for key in sorted(raw.keys() - fields.keys()):
+        fix = block.hints.get(key) or values.did_you_mean(key, arguments)
+        check.refuse(key, f"no such argument; {fix or 'use one of ' + ', '.join(arguments)}")
+    given = {}
+    for name in arguments:
+        declared, value = fields[name], raw.get(name)
+        blank = isinstance(value, str) and not value.strip() and declared.default is None
+        if value is not None and not blank:
+            given[name] = _parse_field(declared, value, check)
+        elif declared.required:
+            check.refuse(name, "this argument is required")
+            given[name] = UNKNOWN
+        elif isinstance(declared.default, Block):
+            given[name] = parse(declared.type, {}, check.at(name))
+        elif declared.has(Flag.DEFAULTED):
+            check.defaulted.add(dotted((*check.path, name)))
+    parsed = block(**given)
+    for name in _RULES.get(block) or _RULES.setdefault(block, _rules(block)):
+        _apply(getattr(parsed, name), parsed, check)
+    return parsed
+
+
+def _rules(block: type[Block]) -> list[str]:
+    names = (name for base in reversed(block.__mro__) for name in vars(base))
+    return [name for name in dict.fromkeys(names) if hasattr(getattr(block, name, None), "fills")]
+
+
+def _apply(method: Any, block: Block, check: Check) -> None:
+    try:
+        method(check)
+    except (NotKnownError, TypeError) as error:
+        # Built-ins such as `re` and arithmetic reject an unknown by its type, without asking it.
+        if isinstance(error, TypeError) and not has_unknown(dump(block)):
+            raise
+        for name in method.fills:
+            if getattr(block, name) is None:
+                setattr(block, name, UNKNOWN)
+
+
+def _parse_field(declared: Field, value: Any, check: Check) -> Any:
+    name = declared.name
+    if value is UNKNOWN or declared.container is None:
+        return _parse_item(declared, name, value, check)
+    if not isinstance(value, declared.container):
+        fix = "give a list, as in [...]" if declared.container is list else "give a dict, as in {...}"
+        check.refuse(name, fix, *([] if declared.has(Flag.SENSITIVE) else [value]))
+        return UNKNOWN
+    if isinstance(value, dict):
+        return dict(_parse_map(declared, value, check.at(name)))
+    items = [
+        _parse_item(declared, _segment(declared, index, item), item, check.at(name))
+        for index, item in enumerate(value)
+        if item is not None
+    ]
+    if keyed := declared.marker(KeyedBy):
+        keys = [getattr(item, keyed.key) for item in items if item is not UNKNOWN]
+        known = [key for key in keys if key is not UNKNOWN]
+        for key in sorted({key for key in known if known.count(key) > 1}):
+            check.at(name).refuse(keyed.key, "it appears more than once; make each one distinct", key)
+    return items
+
+
+def _segment(declared: Field, index: int, item: Any) -> str:
+    keyed = declared.marker(KeyedBy)
+    key = item.get(keyed.key) if keyed and isinstance(item, dict) else None
+    return key.strip() if isinstance(key, str) and key.strip() else str(index)
+
+
+def _parse_map(declared: Field, value: dict[str, Any], check: Check) -> Iterator[tuple[str, Any]]:
+    keys = declared.marker(Keys)
+    seen = set()
+    for written, item in sorted(value.items()):
+        key = check.clean("", written, keys.clean if keys else values.text)
+        key = written if key is UNKNOWN else key
+        if key in seen:
+            check.refuse("", "this key appears twice, in different spellings; keep one", key)
+        seen.add(key)
+        if item is not None:
+            yield key, _parse_item(declared, key, item, check)
+
+
+def _parse_item(declared: Field, name: str, value: Any, check: Check) -> Any:
+    if value is UNKNOWN:
+        return UNKNOWN
+    if declared.nested:
+        if isinstance(value, dict):
+            return parse(declared.type, value, check.at(name))
+        check.refuse(name, f"give a dict with the keys {', '.join(fields_of(declared.type))}", value)
+        return UNKNOWN
+    custom = declared.marker(Parse) or declared.reference
+    cleaner = custom.clean if custom else _BY_TYPE[declared.type]
+    if not declared.has(Flag.SENSITIVE):
+        return check.clean(name, value, cleaner)
+    try:
+        return cleaner(value)
+    except ValueError as error:
+        check.refuse(name, str(error))
+        return UNKNOWN

@@ -1,0 +1,247 @@
+"""A small stand-in for Pulumi's engine, so that most tests need no CLI.
+
+It calls the real provider in the engine's order, through protobuf as the host does, against the emulator
+over HTTP and on the emulator's clock. Each command is a new run, with a new host process's memory.
+"""
+
+import copy
+import json
+import traceback
+from dataclasses import dataclass, field
+
+from google.protobuf import json_format, struct_pb2
+from pulumi.output import Unknown
+from pulumi.runtime.rpc import UNKNOWN as WIRE_UNKNOWN
+
+from pulumi_hypercompute.errors import HypercomputeError
+from pulumi_hypercompute.host.provider import Provider
+from pulumi_hypercompute.host.runtime import Runtime
+
+UNKNOWN = WIRE_UNKNOWN
+"""Put it anywhere in a resource's arguments, for a preview."""
+
+
+class Killed(BaseException):
+    """Ends a run the way kill -9 does: nothing more is sent or saved."""
+
+
+class Failed(Exception):
+    """A command failed. Its text is what the user would read."""
+
+
+def over_the_wire(props):
+    """What is left of properties after protobuf and the SDK: floats, no None in maps, Unknown objects."""
+
+    def arrived(value):
+        if isinstance(value, dict):
+            return {key: arrived(item) for key, item in value.items() if item is not None}
+        if isinstance(value, list):
+            return [arrived(item) for item in value]
+        if isinstance(value, int) and not isinstance(value, bool):
+            return float(value)
+        return Unknown() if value == UNKNOWN else value
+
+    message = struct_pb2.Struct()
+    message.update(props)
+    return arrived(json_format.MessageToDict(message))
+
+
+@dataclass
+class Saved:
+    kind: str
+    id: str
+    inputs: dict
+    outputs: dict
+    init_error: bool = False
+
+
+@dataclass
+class Step:
+    op: str
+    """same, create, update or replace."""
+    inputs: dict
+    replaces: list = field(default_factory=list)
+    delete_first: bool = True
+    text: str = ""
+    """The messages of this command."""
+    id: str | None = None
+    outputs: dict | None = None
+
+
+class _Request:
+    def __init__(self, urn, timeout):
+        self.urn, self.timeout, self.partial = urn, timeout, None
+
+    def abandoned(self):
+        return False
+
+    def fail_with(self, message, resource_id=None, outputs=None):
+        self.partial = (resource_id, outputs) if resource_id else None
+
+
+class _Runtime(Runtime):
+    current = None
+
+    def enabled(self, variable):
+        self.trace = traceback.format_exc()  # Asked while a failure is being worded.
+        return super().enabled(variable)
+
+    def __init__(self, engine):
+        super().__init__(engine.environ, engine.emulator.clock)
+        self.engine = engine
+
+    def request(self):
+        return None if self.engine.stock_host else self.current
+
+    def log(self, request, subject, message, **kind):
+        self.engine.messages.append(message)
+
+
+class Engine:
+    """One stack. Resources are addressed by logical name: `engine.up("TpuNode", "train", zone=...)`."""
+
+    def __init__(self, emulator, stack="dev", config=None, stock_host=False):
+        self.emulator, self.stack, self.stock_host = emulator, stack, stock_host
+        self.config = {"project": "demo", **(config or {})}
+        """The `gcp:` keys, without that prefix."""
+        self.environ = {"HYPERCOMPUTE_EMULATOR_HOST": emulator.address}
+        self.timeouts = {}
+        """Seconds by verb."""
+        self.secrets = []
+        """Dotted paths of the arguments that count as secret."""
+        self.state = {}
+        self.doomed = []
+        """Replaced resources whose delete is still to come."""
+        self.messages = []
+        self.runtime = None
+
+    @property
+    def text(self):
+        return "\n".join(self.messages)
+
+    def outputs(self, name):
+        return self.state[name].outputs
+
+    def preview(self, kind, name, /, **arguments):
+        self.begin()
+        return self._plan(kind, name, arguments)
+
+    def up(self, kind, name, /, **arguments):
+        """A whole run for one resource. The stack's other resources stay as they are."""
+        self.begin()
+        step = self.apply(kind, name, **arguments)
+        self.finish()
+        return step
+
+    def begin(self):
+        """Starts a run, for several calls of `apply` and one of `finish`."""
+        self.messages, self.runtime = [], _Runtime(self)
+
+    def apply(self, kind, name, /, **arguments):
+        step = self._plan(kind, name, arguments)
+        old = self.state.get(name)
+        if step.op == "replace" and step.delete_first:
+            self._delete(name)
+        if step.op in ("create", "replace"):
+            replaced = self.state.get(name)
+            try:
+                self._save(kind, name, step.inputs, "create", step.inputs)
+            finally:
+                if replaced and self.state[name] is not replaced:
+                    self.doomed.append(replaced)
+        elif step.op == "update":
+            self._save(kind, name, step.inputs, "update", old.id, old.outputs, step.inputs)
+        else:
+            old.inputs = step.inputs
+        step.id, step.outputs, step.text = self.state[name].id, self.state[name].outputs, self.text
+        return step
+
+    def finish(self):
+        while self.doomed:
+            self._call(self.doomed[-1].kind, "doomed", "delete", self.doomed[-1].id, self.doomed[-1].outputs)
+            self.doomed.pop()
+
+    def refresh(self):
+        self.begin()
+        for name, saved in list(self.state.items()):
+            result = self._call(saved.kind, name, "read", saved.id, saved.outputs)
+            if result.id:
+                inputs = saved.inputs if result.inputs is None else result.inputs
+                self.state[name] = Saved(saved.kind, saved.id, inputs, result.outs)
+                self._call(saved.kind, name, "diff", saved.id, result.outs, saved.inputs)
+            else:
+                del self.state[name]
+
+    def destroy(self, *names):
+        """Deletes the named resources, or all of them, the newest first."""
+        self.begin()
+        for name in names or list(reversed(self.state)):
+            self._delete(name)
+        self.finish()
+
+    def get(self, kind, resource_id):
+        self.begin()
+        return self._call(kind, "got", "read", resource_id, self._registered(kind, "got", {})).outs
+
+    def fork(self):
+        """Another checkout of the same stack, with a copy of its state."""
+        other = copy.copy(self)
+        other.state, other.doomed = copy.deepcopy((self.state, self.doomed))
+        return other
+
+    def _registered(self, kind, name, arguments):
+        config = {key: v if isinstance(v, str) else json.dumps(v) for key, v in self.config.items() if v}
+        context = {
+            "name": name,
+            "place": f"pulumi-python:dynamic/hypercompute:{kind}::{name}",
+            "stack": ["organization", "test", self.stack],
+            "owner": "tests",
+            "config": config,
+            "secrets": sorted(self.secrets),
+            "timeouts": self.timeouts,
+        }
+        return {**arguments, "__hc": context}
+
+    def _check(self, kind, name, olds, arguments):
+        result = self._call(kind, name, "check", olds, self._registered(kind, name, arguments))
+        if result.failures:
+            raise Failed("\n".join(failure.reason for failure in result.failures))
+        return result.inputs
+
+    def _plan(self, kind, name, arguments):
+        old = self.state.get(name)
+        step = Step("create", self._check(kind, name, old.inputs if old else {}, arguments))
+        if old:
+            diff = self._call(kind, name, "diff", old.id, old.outputs, step.inputs)
+            step.op = "replace" if diff.replaces else "update" if diff.changes or old.init_error else "same"
+            step.replaces, step.delete_first = diff.replaces, diff.delete_before_replace
+            if diff.replaces:
+                step.inputs = self._check(kind, name, {}, arguments)
+        step.text = self.text
+        return step
+
+    def _save(self, kind, name, inputs, verb, *args):
+        request = _Request(name, self.timeouts.get(verb, 0))
+        try:
+            result = self._call(kind, name, verb, *args, request=request)
+        except Failed:
+            if request.partial:
+                self.state[name] = Saved(
+                    kind, request.partial[0], inputs, request.partial[1], init_error=True
+                )
+            raise
+        self.state[name] = Saved(kind, result.id if verb == "create" else args[0], inputs, result.outs)
+
+    def _delete(self, name):
+        saved = self.state[name]
+        self._call(saved.kind, name, "delete", saved.id, saved.outputs)
+        del self.state[name]
+
+    def _call(self, kind, name, verb, *args, request=None):
+        self.runtime.current = request or _Request(name, self.timeouts.get(verb, 0))
+        sent = [over_the_wire(arg) if isinstance(arg, dict) else arg for arg in args]
+        try:
+            return getattr(Provider(kind, self.runtime), verb)(*sent)
+        except HypercomputeError as error:
+            assert "This is a fault in pulumi-hypercompute" not in str(error), self.runtime.trace
+            raise Failed(str(error)) from None

@@ -1,0 +1,37 @@
+"""Fixtures for tests at the level of the provider: real HTTP, and a clock that the test owns."""
+
+import sys
+
+import pytest
+
+from pulumi_hypercompute.emulator import Emulator, ManualClock
+from tests.support.discovery import problems
+from tests.support.engine import Engine
+
+
+@pytest.fixture
+def start_cloud(monkeypatch):
+    """Starts emulators. Afterwards all their traffic must be valid by Google's discovery documents."""
+    monkeypatch.setattr(sys, "tracebacklimit", 1000, raising=False)  # A stock host sets it for good.
+    started = []
+
+    def start(scenario=None):
+        started.append(Emulator(clock=ManualClock(), scenario=scenario))
+        started[-1].start()
+        return started[-1]
+
+    yield start
+    for emulator in started:
+        emulator.stop()
+    found = {problem for emulator in started for sent in emulator.requests for problem in problems(sent)}
+    assert not found
+
+
+@pytest.fixture
+def cloud(start_cloud):
+    return start_cloud()
+
+
+@pytest.fixture
+def engine(cloud):
+    return Engine(cloud)
