@@ -20,7 +20,7 @@ _TOUR = {
     ],
     "The outputs, and what the emulated cloud now holds": [
         "pulumi stack output",
-        "hypercompute emulator list",
+        "hypercompute emulator show",
     ],
     "Edit: a label changes in place, and a bigger node is a replacement": [
         "pulumi config set-all --plaintext team=speech --plaintext accelerator=v6e-16",
@@ -31,7 +31,7 @@ _TOUR = {
         "pulumi refresh --yes --skip-preview --suppress-outputs",
         "pulumi preview --expect-no-changes",
     ],
-    "Destroy": ["pulumi destroy --yes --skip-preview --suppress-outputs", "hypercompute emulator list"],
+    "Destroy": ["pulumi destroy --yes --skip-preview --suppress-outputs", "hypercompute emulator show"],
 }
 
 

@@ -14,13 +14,13 @@ from pulumi_hypercompute.emulator import Emulator, EmulatorError, Scenario
 from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.sandbox.environment import PROJECT, backend_folder, private_environment
 from pulumi_hypercompute.sandbox.fence import Fence
+from pulumi_hypercompute.sandbox.pulumi_cli import find_project
 from pulumi_hypercompute.sandbox.shared_emulator import SharedEmulator
 
 STACK = "emulated"
 """Not "dev" or "sandbox", because a stack shares its settings file with any real one of the same name."""
 
 _HARMLESS_TYPE = re.compile(r"pulumi:|pulumi-python:dynamic/hypercompute\b")
-_PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
 
 
 def say(message: str) -> None:
@@ -32,7 +32,8 @@ class Sandbox:
 
     def __init__(self, start: Path) -> None:
         start = start.resolve()
-        self.root = next(filter(_is_project, [start, *start.parents]), start)
+        project = find_project(start)
+        self.root = project.parent if project else start
         ours = self.root / ".hypercompute"
         self.folder = ours / "sandbox"
         try:
@@ -69,7 +70,7 @@ class Sandbox:
 
     def make_project(self) -> None:
         """Gives a bare `__main__.py` the project file that the CLI needs."""
-        if not _is_project(self.root) and (self.root / "__main__.py").exists():
+        if not find_project(self.root) and (self.root / "__main__.py").exists():
             name = re.sub(r"[^A-Za-z0-9_.-]+", "-", self.root.name)[:100] or "program"
             (self.root / "Pulumi.yaml").write_text(f"name: {json.dumps(name)}\nruntime: python\n")
             say(f"Wrote {self.root / 'Pulumi.yaml'}, since the program had none.")
@@ -113,7 +114,7 @@ class Sandbox:
         # Pulumi remembers the selected stack by the project's path, so a moved project selects it again.
         selected = self.folder / "selected-in"
         is_selected = selected.exists() and selected.read_bytes() == bytes(self.root)
-        if not _is_project(self.root) or (is_selected and self._checkpoints()):
+        if not find_project(self.root) or (is_selected and self._checkpoints()):
             return
 
         def pulumi(*arguments: str, check: bool = True) -> bool:
@@ -178,10 +179,6 @@ def run(command: Sequence[str], variables: Mapping[str, str], cwd: Path | None =
 
 def _locate(program: str, variables: Mapping[str, str]) -> str:
     return shutil.which(program, path=variables["PATH"]) or program
-
-
-def _is_project(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in _PROJECT_FILES)
 
 
 def _stack_of(settings: Path) -> str:
