@@ -96,6 +96,7 @@ class Fault(_Model):
 
     def __init__(
         self,
+        /,
         kind: str | None = None,
         method: str | None = None,
         path: str | None = None,

@@ -53,15 +53,17 @@ def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
         return None if node.tag.endswith(":null") else node.value
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
+    seen: set[str] = set()
     for key, value in node.value:
         if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
             merged |= _plain(value, place, lines)
             continue
         name = str(key.value).strip()
-        if name in own:
+        if name.lower() in seen:
             raise yaml.MarkedYAMLError(
                 problem=f"{name!r} is given twice; keep one", problem_mark=key.start_mark
             )
+        seen.add(name.lower())
         lines[(*place, name)] = key.start_mark.line + 1
         own[name] = _plain(value, (*place, name), lines)
     # An empty section says nothing. Only `times` gives null a meaning of its own.
