@@ -41,6 +41,12 @@ def path_without_this_checkout():
     return os.pathsep.join(each for each in folders if Path(each) != Path(sys.executable).parent)
 
 
+@pytest.fixture(autouse=True)
+def no_notice_of_old_versions(monkeypatch):
+    """Old releases of Google's libraries print one, depending on today's date."""
+    monkeypatch.setenv("PYTHONWARNINGS", "ignore::FutureWarning")
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
@@ -153,8 +159,9 @@ changes = stack.preview().change_summary
 stack.workspace.program = None  # Before CLI 3.181, a destroy cannot run an inline program.
 print(json.dumps([state, changes, stack.destroy().summary.resource_changes]))
 """
-    env = {"PATH": path_without_this_checkout(), "PULUMI_PYTHON_CMD": None, "PULUMI_STACK": None}
+    env = {"PATH": path_without_this_checkout(), "PULUMI_PYTHON_CMD": None}
     fenced = hypercompute_stack(env=env).env
+    del fenced["PULUMI_STACK"]
 
     text = run(from_wheel / "bin" / "python", "-c", script, cwd=tmp_path, env=fenced)
 

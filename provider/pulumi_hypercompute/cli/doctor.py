@@ -30,7 +30,7 @@ _READS = {
 }
 _INSPECT_PYTHON = """
 from importlib.util import find_spec
-print(*[name for name in ("pulumi", "pulumi_hypercompute", "pip") if not find_spec(name)])
+print(*[name for name in ("pulumi", "pulumi_hypercompute") if not find_spec(name)])
 """
 
 
@@ -106,7 +106,11 @@ def _check_python(project: Path | None) -> _Finding:
         answer = subprocess.run([python, "-c", _INSPECT_PYTHON], capture_output=True, text=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         return _Finding("FAIL", "Python", f"Pulumi would run {python}, which fails.", "Run `pulumi install`.")
-    if missing := [name for name in answer.stdout.split() if name != "pip" or toolchain == "pip"]:
+    missing = answer.stdout.split()
+    # The CLI asks pip which plugins the program needs.
+    if toolchain == "pip" and subprocess.run([python, "-m", "pip", "list"], capture_output=True).returncode:
+        missing.append("pip")
+    if missing:
         seen = f"Pulumi would run {python}, which lacks {' and '.join(missing)}."
         fix = "Install that there, or name the right environment as `virtualenv` in Pulumi.yaml."
         return _Finding("FAIL", "Python", seen, fix)
