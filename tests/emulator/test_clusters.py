@@ -91,9 +91,13 @@ def test_a_mask_names_whole_fields(lab, mask):
     assert "update mask" in lab.refused("PATCH", f"{LAB}?updateMask={mask}", cluster())
 
 
-def test_home_cannot_be_unmounted(lab):
-    body = changed(cluster(), f"{SLURM}.loginNodes.storageConfigs", [])
-    assert "/home" in lab.refused("PATCH", f"{LAB}?updateMask=orchestrator", body)
+def test_home_can_be_neither_moved_nor_removed(lab):
+    path, mounts = f"{LAB}?updateMask=orchestrator,storageResources", f"{SLURM}.loginNodes.storageConfigs"
+    assert "/home" in lab.refused("PATCH", path, changed(cluster(), f"{mounts}.0.localMount", "/shared"))
+    bare = changed(
+        changed(cluster(storageResources={}), mounts, []), f"{SLURM}.nodeSets.0.storageConfigs", []
+    )
+    assert "/home" in lab.refused("PATCH", path, bare)
 
 
 @pytest.mark.parametrize(("readable", "left"), [(False, {}), (True, {"lab": "FAILED"})])

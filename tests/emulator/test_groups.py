@@ -82,6 +82,13 @@ def test_references_on_any_host_or_by_id_read_back_as_googles(cloud):
     assert cloud.read(by_id.removeprefix(cloud.url))["name"] == "t"
 
 
+def test_vms_can_be_numbered_and_a_template_named_with_its_unique_id(cloud):
+    cloud.prepare_slice()
+    unique = f"{GOOGLE}/regions/us-east5/instanceTemplates/t?uniqueId={cloud.read(f'{TEMPLATES}/t')['id']}"
+    cloud.run("POST", GROUPS, slice_group(baseInstanceName="w-###[9]", instanceTemplate=unique))
+    assert [each["name"] for each in instances(cloud)] == ["w-009", "w-010", "w-011", "w-012"]
+
+
 def test_vms_have_addresses_and_guest_attributes(running):
     paths = [
         each["instance"].replace(GOOGLE, COMPUTE)

@@ -63,11 +63,12 @@ def test_an_empty_file_is_the_default_and_null_times_is_always(load):
         (PLAIN + "zones: {}\n", "line 8: 'zones' is given twice"),
         ("zones:\n  us-east5-b: {}\n  US-EAST5-B: {}\n", "line 3: 'US-EAST5-B' is given twice"),
         ("zones:\n\tus-east5-b: {}\n", "line 2"),
+        ("reservations: [{name: a/b, zone: us-east5-b}]", "reservations.0.name is 'a/b': write a short name"),
         ("- 1\n", "write keys with values"),
         ("faults: &a [*a]\n", "refers to itself"),
         (b"zones: \xe9\n", "UTF-8"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_mistake_names_its_line_and_key(load, text, words):
     with pytest.raises(EmulatorError, match=re.escape(words)):

@@ -171,8 +171,8 @@ def check_cluster(cluster: Json, region: str) -> None:
 
 
 def _mounts(cluster: Json) -> dict[str, str]:
-    mounts = dig(cluster, "orchestrator.slurm.loginNodes.storageConfigs", [])
-    return {mount["id"]: mount["localMount"] for mount in mounts}
+    machines = [*node_sets(cluster), dig(cluster, "orchestrator.slurm.loginNodes", {})]
+    return {mount["id"]: mount["localMount"] for each in machines for mount in each.get("storageConfigs", [])}
 
 
 def check_change(old: Json, new: Json) -> None:
@@ -204,5 +204,6 @@ def check_change(old: Json, new: Json) -> None:
     _require(not all(zones) or zones[0] == zones[1], "orchestrator.slurm.loginNodes.zone", "is immutable")
     mounts = _mounts(new)
     for storage, path in _mounts(old).items():
-        stays = mounts.get(storage, None if path == "/home" else path) == path
+        kept = path != "/home" or storage in new.get("storageResources", {})
+        stays = kept and mounts.get(storage, path) == path
         _require(stays, f"the mount of storageResources[{storage}] at {path}", "cannot be changed")

@@ -1,6 +1,7 @@
 """What Compute Engine refuses in a managed instance group, and what it fills in."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from . import capacity, catalogue, errors, hardware, references
@@ -12,6 +13,7 @@ from .references import link
 from .world import Record, World, region_of
 
 _SUB_BLOCK = 18
+_BASE_NAME = r"[a-z](([-a-z0-9]{0,57})|([-a-z0-9]{0,51}-#{1,10}(\[[0-9]{1,10}\])?))"
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ def _defaults(world: World, name: str, sent: Json) -> Json:
 
 def settle_group(world: World, name: str, sent: Json) -> Settings:
     body = _defaults(world, name, sent)
-    references.check_name("resource.baseInstanceName", body["baseInstanceName"])
+    if not re.fullmatch(_BASE_NAME, base := body["baseInstanceName"]):
+        raise invalid_field("resource.baseInstanceName", base, f"Must be a match of regex '{_BASE_NAME}'")
     versions = body.get("versions") or [{"instanceTemplate": body.get("instanceTemplate", "")}]
     templates = [
         _referred(

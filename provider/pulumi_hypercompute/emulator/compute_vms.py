@@ -8,6 +8,7 @@ import itertools
 import re
 import secrets
 from collections import Counter
+from collections.abc import Iterator
 
 from . import capacity, errors, hardware
 from .calls import Call, route
@@ -39,12 +40,23 @@ def zones_of(group: Record) -> list[str]:
     return [last(each["zone"]) for each in listed] if listed else [group.location]
 
 
+def _vm_names(base: str) -> Iterator[str]:
+    """`vm-###[5]` counts up from vm-005. Any other base name gets four random characters."""
+    numbered = re.fullmatch(r"(.*-)(#+)(?:\[([0-9]+)\])?", base)
+    if numbered:
+        return (
+            f"{numbered[1]}{number:0{len(numbered[2])}}" for number in itertools.count(int(numbered[3] or 1))
+        )
+    return (f"{base}-{''.join(secrets.choice(_LETTERS) for _ in range(4))}" for _ in itertools.count())
+
+
 def want(world: World, group: Record, names: list[str], request: str | None = None) -> None:
-    """Ask for VMs. An empty name gets a random one."""
+    """Ask for VMs. The group names those whose name is empty or taken."""
     taken = {*map(last, group.notes["vms"]), *(each["name"] for each in group.notes["pending"])}
+    fresh = _vm_names(group.body["baseInstanceName"])
     for name in names:
         while not name or name in taken:
-            name = f"{group.body['baseInstanceName']}-{''.join(secrets.choice(_LETTERS) for _ in range(4))}"
+            name = next(fresh)
         taken.add(name)
         group.notes["pending"].append({"name": name, "request": request})
     world.after(world.scenario.durations.group_create * PLACED, place_vms, group)

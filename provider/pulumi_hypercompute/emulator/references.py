@@ -28,7 +28,7 @@ def parse(reference: str, project: str, collection: str, bare_scope: str | None 
     """The relative name that a URL on any host, or a partial one, stands for."""
     if bare_scope and re.fullmatch(_NAME, reference):
         return f"projects/{project}/{bare_scope}/{collection}/{reference}"
-    found = _REFERENCE.fullmatch(reference)
+    found = _REFERENCE.fullmatch(reference.partition("?uniqueId=")[0])
     if not found or found[3] != collection:
         return None
     return f"projects/{found[1] or project}/{found[2]}/{collection}/{found[4]}"

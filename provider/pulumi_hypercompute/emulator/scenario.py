@@ -36,6 +36,12 @@ def check_zone(zone: str) -> str:
     return zone
 
 
+def _check_short_name(name: str) -> str:
+    if not re.fullmatch("[a-z][-a-z0-9]*", name):
+        raise ValueError("write a short name of letters, digits and hyphens, such as training-q3")
+    return name
+
+
 def _check_pattern(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -148,7 +154,7 @@ class Zone(_Model):
 
 
 class Reservation(_Model):
-    name: Name
+    name: Annotated[Name, AfterValidator(_check_short_name)]
     zone: ZoneName
     chips: Count | None = None
 
