@@ -108,10 +108,8 @@ def test_the_compute_client_makes_a_slice(cloud):
     vms = list(groups.list_managed_instances(**zone, instance_group_manager="g"))
     vm = connect(api.InstancesClient, cloud).get(**zone, instance=vms[3].name)
     assert vm.network_interfaces[0].network_i_p.startswith("127.")
-    assert [len(found.instance_group_managers) for _, found in groups.aggregated_list(project="demo")] == [
-        1,
-        0,
-    ]
+    everywhere = dict(groups.aggregated_list(project="demo"))
+    assert [each.name for each in everywhere[f"zones/{ZONE}"].instance_group_managers] == ["g"]
     with pytest.raises(exceptions.BadRequest) as refusal:
         templates.delete_unary(**region, instance_template="t")
     assert refusal.value.errors[0]["reason"] == "resourceInUseByAnotherResource"

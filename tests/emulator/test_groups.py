@@ -292,7 +292,7 @@ def test_a_resize_request_raises_the_size_and_the_run_limit_lowers_it(flex):
         "2027-01-15T08:17:05.000000Z"
     ] * 2
     flex.run("DELETE", f"{REQUESTS}/r")
-    assert flex.read(GROUP)["targetSize"] == 2
+    assert (flex.read(GROUP)["targetSize"], flex.objects()[-1].chips) == (2, 16)
     flex.advance(900)
     assert (flex.read(GROUP)["targetSize"], instances(flex)) == (0, [])
 

@@ -50,7 +50,7 @@ def insert_group(call: Call) -> Json:
     name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
     settings = compute_rules.settle_group(world, name, sent)
     compute_rules.check_size(settings, sent.get("targetSize"))
-    group = world.add("group", name, {}, vms=[], pending=[], errors=[], chips=0)
+    group = world.add("group", name, {}, vms=[], pending=[], errors=[])
     apply(world, group, settings)
     return _operate(call, group, "insert", world.scenario.durations.group_create * PLACED)
 

@@ -71,7 +71,6 @@ def fit_to_size(world: World, group: Record) -> None:
     del pending[max(size - len(staying), 0) :]
     for vm in staying[size:]:
         delete_vm(world, vm)
-    group.notes["chips"] = size * hardware.chips_of_machine(group.notes["properties"]["machineType"])
 
 
 def delete_vm(world: World, vm: Record) -> None:

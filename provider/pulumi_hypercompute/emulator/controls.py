@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 
-from . import compute_groups, compute_rules, compute_vms, operations, tpu_nodes, tpu_queue
+from . import compute_groups, compute_rules, compute_vms, hardware, operations, tpu_nodes, tpu_queue
 from .clock import utc
 from .compute_status import TOPOLOGY_STATES
 from .errors import ApiError, EmulatorError, Json
@@ -28,6 +28,13 @@ class Row:
     age: float
 
 
+def _chips(record: Record) -> int:
+    if record.kind == "group":
+        each = hardware.chips_of_machine(record.notes["properties"]["machineType"])
+        return each * int(record.body["targetSize"])
+    return int(record.notes.get("chips", 0))
+
+
 def rows(world: World) -> list[Row]:
     return [
         Row(
@@ -37,7 +44,7 @@ def rows(world: World) -> list[Row]:
             record.id,
             record.project,
             record.location,
-            record.notes.get("chips", 0),
+            _chips(record),
             max(world.now - record.created, 0),
         )
         for kind in LISTED
