@@ -42,7 +42,7 @@ TOY = """
 @pytest.mark.cli
 def test_a_whole_life_in_a_folder_with_an_awkward_name(tmp_path):
     stack = Stack(
-        tmp_path / "it's a földer", None, TOY.replace("VALUE", "1"), config={"n": 4, "o": {"a": [1]}}
+        tmp_path / "it's földer #1 %41?", None, TOY.replace("VALUE", "1"), config={"n": 4, "o": {"a": [1]}}
     )
     assert stack.outputs() == {}
     assert stack.up().changes == {"create": 4}

@@ -44,7 +44,7 @@ def private_environment(folder: Path, emulator: str | None, fence: Fence | None)
     variables |= {
         "PATH": os.pathsep.join([*map(str, programs), variables.get("PATH", os.defpath)]),
         "PULUMI_HOME": str(folder / "home"),
-        "PULUMI_BACKEND_URL": f"file://{backend_folder(folder).as_posix()}",
+        "PULUMI_BACKEND_URL": backend_folder(folder).as_uri(),
         "PULUMI_CONFIG_PASSPHRASE": "sandbox",
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_PYTHON_CMD": sys.executable,

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self
+from urllib.parse import unquote
 
 import yaml
 
@@ -253,7 +254,7 @@ class Stack:
 
     @property
     def _backend(self) -> Path:
-        return Path(self.env["PULUMI_BACKEND_URL"].removeprefix("file://"), ".pulumi")
+        return Path(unquote(self.env["PULUMI_BACKEND_URL"].removeprefix("file://")), ".pulumi")
 
     @property
     def _checkpoint(self) -> Path:
