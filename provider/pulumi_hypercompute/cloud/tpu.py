@@ -36,6 +36,22 @@ def as_message(message_class: Any, body: Json) -> Any | None:
         return None
 
 
+def all_of(operations: list[Operation]) -> Operation:
+    """Several operations as one. It ends when all have, with the first error among them."""
+
+    def summary() -> Json:
+        if not all(operation.done for operation in operations):
+            return {"done": False}
+        return next((operation.body for operation in operations if operation.error), {"done": True})
+
+    def fetch() -> Json:
+        for operation in operations:
+            operation.poll()
+        return summary()
+
+    return Operation(summary(), fetch)
+
+
 @dataclass(frozen=True)
 class Tpu:
     cloud: Cloud

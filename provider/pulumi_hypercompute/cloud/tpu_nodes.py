@@ -95,15 +95,15 @@ def disk_bodies(spec: NodeFields) -> list[Json]:
 
 def node_fields(node: Json) -> dict[str, Any]:
     """A Node as arguments for a `NodeFields` spec, but for its name, project and zone."""
-    config = node.get("acceleratorConfig", {})
-    shape = known_shape(node.get("acceleratorType", ""), config.get("topology"))
+    accelerator_type, config = _both_accelerator_forms(node)
+    shape = known_shape(accelerator_type or "", config.get("topology"))
     nics = [Nic(**_nic_fields(nic)) for nic in node.get("networkConfigs", [])]
     only = node["networkConfigs"][0] if len(nics) == 1 else {} if nics else node.get("networkConfig", {})
     account, flags = node.get("serviceAccount", {}), node.get("schedulingConfig", {})
     key = node.get("bootDiskConfig", {}).get("customerEncryptionKey", {}).get("kmsKeyName")
     secure_boot = node.get("shieldedInstanceConfig", {}).get("enableSecureBoot", False)
     return {
-        "accelerator_type": node.get("acceleratorType"),
+        "accelerator_type": accelerator_type,
         "accelerator_config": (
             AcceleratorConfig(type=config["type"], topology=config["topology"])
             if config.get("type") and config.get("topology")
@@ -129,10 +129,22 @@ def node_fields(node: Json) -> dict[str, Any]:
         "network_config": NetworkConfig(**_nic_fields(only)),
         "network_configs": nics if len(nics) > 1 else [],
         "cidr_block": node.get("cidrBlock"),
-        "service_account": ServiceAccount(email=account.get("email"), scopes=account.get("scope")),
+        "service_account": ServiceAccount(email=account.get("email", "default"), scopes=account.get("scope")),
         "shielded_instance_config": ShieldedInstanceConfig(enable_secure_boot=secure_boot),
         "boot_disk_config": BootDiskConfig(customer_encryption_key=CustomerEncryptionKey(kms_key_name=key)),
     }
+
+
+def _both_accelerator_forms(node: Json) -> tuple[str | None, Json]:
+    """A live node has both. A request's copy of one has only the form that was sent."""
+    written, config = node.get("acceleratorType"), node.get("acceleratorConfig", {})
+    generation = shapes.generation_named(str(config.get("type", "")))
+    if generation and not written:
+        shape = known_shape(f"{generation.prefix}-{config.get('topology')}")
+        written = shape.accelerator_type if shape else None
+    elif not config and (shape := known_shape(written or "")):
+        config = {"type": shapes.GENERATIONS[shape.generation].api_enum, "topology": shape.topology}
+    return written, config
 
 
 def _nic_fields(nic: Json) -> dict[str, Any]:

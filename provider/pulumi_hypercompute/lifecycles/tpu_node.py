@@ -26,6 +26,10 @@ _PHASES = {
 }
 
 
+def node_phase(node: Json) -> Phase:
+    return _PHASES.get(node.get("state", ""), Phase.PENDING)
+
+
 def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
     place, status = Place.of(resource_id), node_status(node)
     spec = TpuNodeSpec(
@@ -39,7 +43,7 @@ def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
     return Observed(
         uid=str(node.get("id") or node.get("createTime")),
         mark=split_labels(node.get("labels", {}))[1],
-        phase=_PHASES.get(status.state or "", Phase.PENDING),
+        phase=node_phase(node),
         detail=f"{status.state} in {place.location}",
         spec=spec,
         status=status,

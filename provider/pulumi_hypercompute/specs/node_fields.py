@@ -54,6 +54,15 @@ class NodeFields(CloudSpec):
         'letters, digits, "-", "_" and ".", starting with a letter or digit',
         spare=4,
     )
+    hints: ClassVar[dict[str, str]] = {
+        "spot": 'say capacity="spot"',
+        "preemptible": 'say capacity="preemptible"',
+        "reserved": 'say capacity="reserved"',
+        "network": 'say network_config={"network": ...}',
+        "subnetwork": 'say network_config={"subnetwork": ...}',
+        "topology": 'say accelerator_config={"type": ..., "topology": ...}',
+        "startup_script": 'say metadata={"startup-script": ...}',
+    }
 
     zone: Annotated[str | None, Change.REPLACE, Parse(values.zone)] = None
     """The zone. Default: `gcp:zone`."""
@@ -215,7 +224,7 @@ class NodeFields(CloudSpec):
         if self.network_configs and dump(self.network_config):
             check.refuse("network_configs", "it excludes network_config; keep only one of the two")
 
-    def check_attachments(self, zone: str, check: Check, fix: str) -> None:
+    def check_attachments(self, zone: str | None, check: Check, fix: str) -> None:
         """Refuses disks and subnetworks of a placed spec that a node in `zone` cannot use."""
         with check.if_known():
             for index, disk in enumerate(self.data_disks):
@@ -230,6 +239,9 @@ class NodeFields(CloudSpec):
         with check.if_known():
             nics = {f"network_configs.{index}": nic for index, nic in enumerate(self.network_configs)}
             for where, nic in (nics or {"network_config": self.network_config}).items():
-                if nic.subnetwork and SUBNETWORK.location(nic.subnetwork) not in (None, region_of(zone)):
+                if nic.subnetwork and SUBNETWORK.location(nic.subnetwork) not in (
+                    None,
+                    region_of(zone or ""),
+                ):
                     why = f"a node in {zone} cannot use a subnetwork from another region; {fix}"
                     check.refuse(f"{where}.subnetwork", why, nic.subnetwork)

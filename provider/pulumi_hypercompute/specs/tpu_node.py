@@ -64,16 +64,12 @@ class TpuNodeSpec(NodeFields):
         "state",
     )
     hints: ClassVar[dict[str, str]] = {
+        **NodeFields.hints,
+        "node_count": _USE_A_REQUEST,
+        "valid_until": _USE_A_REQUEST,
         "reservation": _USE_A_REQUEST,
         "reservation_name": _USE_A_REQUEST,
         "max_run_duration": _USE_A_REQUEST,
-        "spot": 'say capacity="spot"',
-        "preemptible": 'say capacity="preemptible"',
-        "reserved": 'say capacity="reserved"',
-        "network": 'say network_config={"network": ...}',
-        "subnetwork": 'say network_config={"subnetwork": ...}',
-        "topology": 'say accelerator_config={"type": ..., "topology": ...}',
-        "startup_script": 'say metadata={"startup-script": ...}',
     }
 
     zones: Annotated[list[str], Change.LOCAL, Flag.UNORDERED, Parse(values.zone)] = []
