@@ -62,9 +62,9 @@ def gate_then_all_reduce(addresses):
     from pulumi_hypercompute.cloud.workers.status import StatusProbe
     from pulumi_hypercompute.specs.worker_address import Address
 
-    probe = StatusProbe(Wanted("CPU"))
+    probe = StatusProbe()
     for _ in range(2):
-        outcome = probe.round([Address.parse(address) for address in addresses], 30)
+        outcome = probe.round([Address.parse(address) for address in addresses], Wanted("CPU"), 30)
     assert not outcome.findings
     assert not complete_group(outcome.devices, 30)
     devices = [device for held in outcome.devices.values() for device in held]

@@ -13,6 +13,8 @@ from tests.peers.frameworks import Frameworks, free_ports
 
 pytestmark = pytest.mark.peers
 
+TWO_CPUS = Wanted("CPU", 2)
+
 
 @pytest.fixture
 def frameworks():
@@ -25,26 +27,21 @@ def addresses():
     return [f"127.0.0.1:{port}" for port in free_ports(2)]
 
 
-def ask(probe, addresses, rounds=1, timeout=30):
-    return [probe.round([Address.parse(address) for address in addresses], timeout) for _ in range(rounds)][
-        -1
-    ]
-
-
-def test_an_all_reduce_works_after_a_gate_in_tensorflows_own_process(frameworks, addresses):
-    frameworks.workers(addresses, "leader")
-    assert frameworks.start("gate_then_all_reduce", {"addresses": addresses}).result() == [10.0] * 4
+def ask(probe, addresses, rounds=1, wanted=TWO_CPUS, timeout=30):
+    return [
+        probe.round([Address.parse(address) for address in addresses], wanted, timeout) for _ in range(rounds)
+    ][-1]
 
 
 def test_a_pod_passes_refuses_a_group_and_shows_each_fault(frameworks, addresses):
     first, second = frameworks.workers(addresses, "tpu")
-    probe = StatusProbe(Wanted("CPU", 2))
+    probe = StatusProbe()
     outcome = ask(probe, addresses, rounds=2)
     assert not outcome.findings
     assert [finding.expected for finding in complete_group(outcome.devices, 30)] == [
         "device names of its own"
     ] * 2
-    assert explain(ask(StatusProbe(Wanted("TPU", 4)), addresses).findings) == (
+    assert explain(ask(StatusProbe(), addresses, wanted=Wanted("TPU", 4)).findings) == (
         f"  {', '.join(addresses)}: expected 4 TPU devices, found 2 CPU"
     )
 
@@ -61,6 +58,6 @@ def test_a_pod_passes_refuses_a_group_and_shows_each_fault(frameworks, addresses
 
 def test_workers_without_a_leader_cannot_form_a_group(frameworks, addresses):
     frameworks.workers(addresses, "leaderless")
-    findings = complete_group(ask(StatusProbe(Wanted("CPU", 2)), addresses, rounds=2).devices, 2)
+    findings = complete_group(ask(StatusProbe(), addresses, rounds=2).devices, 2)
     assert [finding.host for finding in findings] == addresses
     assert "collective_group_leader" in findings[0].hint

@@ -54,8 +54,8 @@ class Guest(contextlib.ExitStack):
         self.callback(self.power_off)
         for folder in ("bin", "run", "proc/sys/kernel/random", "sys/bus/pci/devices"):
             (root / folder).mkdir(parents=True)
-        self._program("curl", CURL.format(address=self.address, curl=shutil.which("curl")))
-        self._program("sleep", f"#!/bin/sh\nexec {shutil.which('sleep')} 0.1\n")
+        self.install("curl", CURL.format(address=self.address, curl=shutil.which("curl")))
+        self.install("sleep", f"#!/bin/sh\nexec {shutil.which('sleep')} 0.1\n")
         self.power_off()
 
     def plug(self, address, vendor, device, kind="0xff0000", driver=True):
@@ -103,6 +103,6 @@ class Guest(contextlib.ExitStack):
         self.boot_id = str(uuid.uuid4())
         (self.root / "proc/sys/kernel/random/boot_id").write_text(self.boot_id + "\n")
 
-    def _program(self, name, text):
+    def install(self, name, text):
         (self.root / "bin" / name).write_text(text)
         (self.root / "bin" / name).chmod(0o755)

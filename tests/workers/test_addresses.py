@@ -37,5 +37,5 @@ def test_spellings(text, target):
     ],
 )
 def test_what_is_no_address_is_refused(text):
-    with pytest.raises(ValueError, match="is not an address"):
+    with pytest.raises(ValueError, match="host:port"):
         Address.parse(text)

@@ -13,6 +13,8 @@ from tests.workers.guest import GOOGLE, NVIDIA, Guest
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
+FOUR = Wanted("TPU", 4)
+
 
 @pytest.fixture
 def guest(tmp_path):
@@ -23,16 +25,16 @@ def guest(tmp_path):
 
 
 def judge(guest, wanted, token=None):
-    probe = BeaconProbe(wanted, token)
-    probe.round({"vm": guest.next_report()}, 0)
-    return probe.round({"vm": guest.next_report()}, 15)
+    probe = BeaconProbe(token)
+    probe.round({"vm": guest.next_report()}, wanted, 0)
+    return probe.round({"vm": guest.next_report()}, wanted, 15)
 
 
 @pytest.mark.parametrize("device", ["0x0027", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076"])
 def test_counts_the_chips_of_each_generation(guest, device):
     guest.plug_tpus(4, device)
     guest.run(fragment())
-    outcome = judge(guest, Wanted("TPU", 4))
+    outcome = judge(guest, FOUR)
     assert not outcome.findings
     assert [chip.incarnation for chip in outcome.devices["vm"]] == [guest.boot_id] * 4
 
@@ -55,15 +57,15 @@ def test_counts_gpus_and_not_their_switches(guest):
 
 def test_a_host_without_chips_says_so(guest):
     guest.run(fragment())
-    assert explain(judge(guest, Wanted("TPU", 4)).findings) == "  vm: expected 4 TPU devices, found no device"
+    assert explain(judge(guest, FOUR).findings) == "  vm: expected 4 TPU devices, found no device"
 
 
 def test_chips_count_only_once_they_have_a_driver(guest):
     guest.plug_tpus(4, driver=False)
     guest.run(fragment())
-    assert judge(guest, Wanted("TPU", 4)).findings[0].found == "4 chips with no kernel driver"
+    assert judge(guest, FOUR).findings[0].found == "4 chips with no kernel driver"
     guest.plug_tpus(4)
-    assert any(not judge(guest, Wanted("TPU", 4)).findings for _ in range(50))
+    assert any(not judge(guest, FOUR).findings for _ in range(50))
 
 
 @pytest.mark.parametrize(("shell", "options"), [("sh", "-euf"), ("bash", "-euf -o pipefail")])
@@ -72,7 +74,7 @@ def test_a_strict_script_goes_on_undisturbed_and_an_outage_is_outlived(guest, sh
     guest.refusals = 2
     (guest.root / "sys/bus/pci/devices/0000:00:1f.0").mkdir()
     assert guest.run(f'set {options}\nbeat=mine\n{fragment()}echo "$beat"', shell) == (0, "mine\n")
-    assert not judge(guest, Wanted("TPU", 4)).findings
+    assert not judge(guest, FOUR).findings
 
 
 def test_any_text_is_a_token_and_none_of_it_is_published(guest):
@@ -86,7 +88,7 @@ def test_any_text_is_a_token_and_none_of_it_is_published(guest):
 def test_an_earlier_deployment_fails_until_the_new_script_takes_over(guest):
     guest.plug_tpus(4)
     guest.run(fragment("one"))
-    assert "another deployment" in judge(guest, Wanted("TPU", 4), "two").findings[0].found
+    assert "another deployment" in judge(guest, FOUR, "two").findings[0].found
     guest.run(fragment("two"))
     while json.loads(guest.next_report())["token"] != worker_beacon.digest("two"):
         pass
@@ -99,28 +101,32 @@ def test_a_report_left_by_an_earlier_boot_never_passes(guest):
     guest.run(fragment("same"))
     left = guest.next_report()
     guest.power_off()
-    probe = BeaconProbe(Wanted("TPU", 4), "same")
+    probe = BeaconProbe("same")
     for now in range(0, 120, 12):
-        assert "earlier boot" in probe.round({"vm": left}, now).findings[0].found
+        assert "earlier boot" in probe.round({"vm": left}, FOUR, now).findings[0].found
     guest.run(fragment("same"))
     while guest.boot_id not in (report := guest.next_report()):
         pass
-    assert "just rebooted" in probe.round({"vm": report}, 120).findings[0].found
-    assert probe.round({"vm": guest.next_report()}, 132).devices["vm"][0].incarnation == guest.boot_id
+    assert "just rebooted" in probe.round({"vm": report}, FOUR, 120).findings[0].found
+    assert probe.round({"vm": guest.next_report()}, FOUR, 132).devices["vm"][0].incarnation == guest.boot_id
 
 
 def test_a_host_that_falls_silent_stops_passing(guest):
     guest.plug_tpus(4)
     guest.run(fragment())
-    probe = BeaconProbe(Wanted("TPU", 4), None)
-    probe.round({"vm": guest.next_report()}, 0)
+    probe = BeaconProbe(None)
+    probe.round({"vm": guest.next_report()}, FOUR, 0)
     last = guest.next_report()
-    assert [bool(probe.round({"vm": last}, now).findings) for now in (12, 24, 80)] == [False, False, True]
+    assert [bool(probe.round({"vm": last}, FOUR, now).findings) for now in (12, 24, 80)] == [
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("report", ["", "4", "{", '{"format": 2}', "[" * 100_000, "\x1b[2J"], ids=range(6))
 def test_a_garbled_report_is_a_finding(report):
-    (finding,) = BeaconProbe(Wanted("TPU"), None).round({"vm": report}, 0).findings
+    (finding,) = BeaconProbe(None).round({"vm": report}, FOUR, 0).findings
     assert finding.found == "a garbled report"
 
 

@@ -74,7 +74,7 @@ def test_no_hosts_yet_gives_empty_lists(slices):
 
 
 @pytest.mark.parametrize(
-    ("slices", "words"), [([["a"], ["b", "c"]], "1, 2 hosts"), ([["a"], ["A"]], "a is listed 2 times")]
+    ("slices", "words"), [([["a"], ["b", "c"]], "1, 2 hosts"), ([["a"], ["A"]], "hosts 0 and 1 are the same")]
 )
 def test_a_layout_that_cannot_form_a_job_is_refused(slices, words):
     with pytest.raises(ValueError, match=words):

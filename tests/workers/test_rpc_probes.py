@@ -14,21 +14,21 @@ from tests.workers.servers import Leader, dead_port, device, field, ssh_port
 FOUR = Wanted("TPU", 4)
 
 
-def ask(probe, *hosts, timeout=20):
-    return probe.round([Address.parse(getattr(host, "address", host)) for host in hosts], timeout)
+def ask(probe, *hosts, wanted=FOUR, timeout=20):
+    return probe.round([Address.parse(getattr(host, "address", host)) for host in hosts], wanted, timeout)
 
 
 def twice(*hosts, wanted=FOUR, timeout=20):
-    probe = StatusProbe(wanted)
-    ask(probe, *hosts, timeout=timeout)
-    return ask(probe, *hosts, timeout=timeout)
+    probe = StatusProbe()
+    ask(probe, *hosts, wanted=wanted, timeout=timeout)
+    return ask(probe, *hosts, wanted=wanted, timeout=timeout)
 
 
 def test_passes_on_the_second_round_with_only_the_exact_type(start_worker):
-    worker, probe = start_worker(), StatusProbe(Wanted("TPU", 1))
+    worker, probe = start_worker(), StatusProbe()
     worker.devices = [device("/job:w/task:0/device:TPU:0", "TPU", 2**64 - 1)]
-    assert ask(probe, worker).findings[0].found == "one answer so far"
-    outcome = ask(probe, worker)
+    assert ask(probe, worker, wanted=Wanted("TPU", 1)).findings[0].provisional
+    outcome = ask(probe, worker, wanted=Wanted("TPU", 1))
     (held,) = outcome.devices[worker.address]
     assert not outcome.findings
     assert (held.device_type, held.incarnation, held.memory_limit) == ("TPU", str(2**64 - 1), 16 << 30)
@@ -47,7 +47,7 @@ def test_hosts_may_share_device_names(start_worker):
 
 
 def test_a_crash_loop_never_passes(start_worker):
-    worker, probe = start_worker(), StatusProbe(FOUR)
+    worker, probe = start_worker(), StatusProbe()
     for _ in range(4):
         worker.restart()
         (finding,) = ask(probe, worker).findings
@@ -77,7 +77,7 @@ def test_faults_that_may_pass_are_told_apart(start_worker):
     frozen = start_worker()
     frozen.freeze()
     with dead_port() as dead, ssh_port() as ssh:
-        findings = [*ask(StatusProbe(FOUR), dead, ssh).findings, *twice(frozen, timeout=0.3).findings]
+        findings = [*ask(StatusProbe(), dead, ssh).findings, *twice(frozen, timeout=0.3).findings]
     assert [(finding.host, finding.found, finding.final) for finding in findings] == [
         (dead, "nothing listening (connection refused)", False),
         (ssh, "a port that does not speak gRPC", False),
@@ -148,7 +148,7 @@ def test_an_interruption_ends_a_round_at_once(start_worker):
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        StatusProbe(FOUR).round([Address.parse(worker.address)], 3600, interrupt)
+        StatusProbe().round([Address.parse(worker.address)], FOUR, 3600, interrupt)
 
 
 def test_each_device_joins_through_its_own_host_under_a_fresh_high_key(start_worker):

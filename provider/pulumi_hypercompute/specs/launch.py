@@ -2,11 +2,10 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pulumi_hypercompute.specs.worker_address import Address
+from .worker_address import Address
 
 _CHIP_BOUNDS = {1: (1, 1, 1), 4: (2, 2, 1), 8: (2, 4, 1)}
 
@@ -28,10 +27,11 @@ class Layout:
         parsed = tuple(tuple(map(Address.parse, hosts)) for hosts in slices) if any(slices) else ()
         if len({len(hosts) for hosts in parsed}) > 1:
             sizes = ", ".join(str(len(hosts)) for hosts in parsed)
-            raise ValueError(f"The slices of one job must be the same size, but these have {sizes} hosts.")
-        for address, count in Counter(address for hosts in parsed for address in hosts).items():
-            if count > 1:
-                raise ValueError(f"{address} is listed {count} times. List each host once.")
+            raise ValueError(f"its slices have {sizes} hosts; those of one job must be the same size")
+        first: dict[Address, int] = {}
+        for index, address in enumerate(address for hosts in parsed for address in hosts):
+            if first.setdefault(address, index) != index:
+                raise ValueError(f"hosts {first[address]} and {index} are the same; list each one once")
         return cls(parsed, accelerator_type, topology)
 
     @property

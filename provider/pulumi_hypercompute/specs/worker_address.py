@@ -28,10 +28,7 @@ class Address:
             port = int(match["port"]) if match["port"] else None
             if host and (port is None or 0 < port < 65536):
                 return cls(host, port)
-        raise ValueError(
-            f'{text!r} is not an address. Write "host" or "host:port" with a port from 1 to 65535, '
-            'such as "10.0.0.2:8470".'
-        )
+        raise ValueError('give "host" or "host:port", such as "10.0.0.2:8470", with a port up to 65535')
 
     def or_port(self, port: int) -> "Address":
         """This address, with `port` unless it has its own."""

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 NAMESPACE = "hypercompute"
-KEY = "worker"
+PATH = f"{NAMESPACE}/worker"
 
 # Google allows ten guest attribute queries a minute for each VM: these make four writes and five reads.
 WRITE_SECONDS = 15
@@ -83,6 +83,6 @@ def fragment(token: str | None = None) -> str:
     """POSIX shell that starts the beacon and returns at once."""
     return (
         _FRAGMENT.replace("@TOKEN@", digest(token))
-        .replace("@PATH@", f"{NAMESPACE}/{KEY}")
+        .replace("@PATH@", PATH)
         .replace("@SECONDS@", str(WRITE_SECONDS))
     )

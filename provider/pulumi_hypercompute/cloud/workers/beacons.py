@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from pulumi_hypercompute.cloud.workers.findings import Device, Finding, Round, Wanted, counted
-from pulumi_hypercompute.specs import worker_beacon
-from pulumi_hypercompute.specs.worker_beacon import Beacon
+from ...specs import worker_beacon
+from ...specs.values import counted
+from ...specs.worker_beacon import Beacon
+from .findings import Device, Finding, Round, Wanted
 
 _SILENT_AFTER = 4 * worker_beacon.WRITE_SECONDS
 
@@ -30,29 +31,28 @@ class _Sighting:
 class BeaconProbe:
     """Passes a host whose report has the token and the wanted chips, and is still being renewed."""
 
-    def __init__(self, wanted: Wanted, token: str | None) -> None:
-        self._wanted = wanted
+    def __init__(self, token: str | None) -> None:
         self._token = worker_beacon.digest(token)
         self._seen: dict[str, _Sighting] = {}
 
-    def round(self, reports: Mapping[str, str | None], now: float) -> Round:
+    def round(self, reports: Mapping[str, str | None], wanted: Wanted, now: float) -> Round:
         """Judge each host's attribute, which is None where there is none. `now` is in seconds."""
-        answers = {host: self._read(host, report, now) for host, report in reports.items()}
+        answers = {host: self._read(host, report, wanted, now) for host, report in reports.items()}
         beacons = {host: answer for host, answer in answers.items() if isinstance(answer, Beacon)}
         held = {host: _devices(beacon) for host, beacon in beacons.items()}
         findings = {host: answer for host, answer in answers.items() if isinstance(answer, Finding)}
-        for host, finding in self._wanted.shortfalls(held).items():
+        for host, finding in wanted.shortfalls(held).items():
             if driverless := len(beacons[host].all) - len(held[host]):
                 note = f"{counted(driverless, 'chip')} with no kernel driver"
                 finding = replace(finding, found=f"{finding.found} and {note}" if held[host] else note)
             findings[host] = finding
         return Round(
-            {host: self._wanted.among(held[host]) for host in reports if host not in findings},
+            {host: wanted.among(held[host]) for host in reports if host not in findings},
             [findings[host] for host in reports if host in findings],
         )
 
-    def _read(self, host: str, report: str | None, now: float) -> Beacon | Finding:
-        expected = f"a live report of {self._wanted}"
+    def _read(self, host: str, report: str | None, wanted: Wanted, now: float) -> Beacon | Finding:
+        expected = f"a live report of {wanted}"
         if report is None:
             return Finding(host, expected, "no report", _NOT_RUNNING)
         try:

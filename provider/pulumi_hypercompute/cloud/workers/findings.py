@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ...specs.values import counted
+
 
 @dataclass(frozen=True)
 class Device:
@@ -25,6 +27,8 @@ class Finding:
     hint: str = ""
     final: bool = False
     """Waiting will not cure it."""
+    provisional: bool = False
+    """Nothing is wrong so far: the host only needs another look."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,6 @@ def explain(findings: Iterable[Finding]) -> str:
         f"  {', '.join(names)}: expected {expected}, found {found}"
         for (expected, found), names in hosts.items()
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def printable(text: str, limit: int = 200) -> str:

@@ -9,10 +9,11 @@ from dataclasses import replace
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from pulumi_hypercompute.cloud.workers import messages, rpc
-from pulumi_hypercompute.cloud.workers.findings import Device, Finding, counted
-from pulumi_hypercompute.cloud.workers.status import describe_failure, read_device
-from pulumi_hypercompute.specs.worker_address import Address
+from ...specs.values import counted
+from ...specs.worker_address import Address
+from . import messages, rpc
+from .findings import Device, Finding
+from .status import describe_failure, read_device
 
 _REPEATED_NAMES = (
     "CompleteGroup cannot work where hosts share a task name, as on TPU pod runtimes, and was not called. "

@@ -9,8 +9,8 @@ from functools import partial
 
 import grpc
 
-from pulumi_hypercompute.cloud.workers.findings import printable
-from pulumi_hypercompute.specs.worker_address import Address
+from ...specs.worker_address import Address
+from .findings import printable
 
 # The largest honest answer lists every device of the largest slice, at about 200 bytes each.
 MAX_ANSWER_MIB = 4

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from pulumi_hypercompute.cloud.workers import messages, rpc
-from pulumi_hypercompute.cloud.workers.findings import Device, Finding, Round, Wanted, counted, printable
-from pulumi_hypercompute.specs.worker_address import Address
+from ...specs.values import counted
+from ...specs.worker_address import Address
+from . import messages, rpc
+from .findings import Device, Finding, Round, Wanted, printable
 
 _NO_ROUTE = (
     "Check that the worker runs, and that the machine that runs Pulumi has a route and a firewall rule "
@@ -23,34 +24,37 @@ _NO_WORKER = (
 class StatusProbe:
     """Passes a host that holds the wanted devices, with the same incarnations as in the round before."""
 
-    def __init__(self, wanted: Wanted) -> None:
-        self._wanted = wanted
+    def __init__(self) -> None:
         self._before: Mapping[str, Sequence[Device]] = {}
         self._restarts: Counter[str] = Counter()
 
     def round(
-        self, addresses: Sequence[Address], timeout: float, interrupt: Callable[[], None] = lambda: None
+        self,
+        addresses: Sequence[Address],
+        wanted: Wanted,
+        timeout: float,
+        interrupt: Callable[[], None] = lambda: None,
     ) -> Round:
         """Ask every host at once, for at most `timeout` seconds."""
         outcomes = dict(rpc.call_all(messages.GET_STATUS, [(a, b"") for a in addresses], timeout, interrupt))
         hosts = [str(address) for address in addresses]
-        answers = {host: self._read(host, outcomes[position]) for position, host in enumerate(hosts)}
+        answers = {host: self._read(host, wanted, outcomes[position]) for position, host in enumerate(hosts)}
         held = {host: answer for host, answer in answers.items() if not isinstance(answer, Finding)}
         findings = (
             self._unsteady(held)
-            | self._wanted.shortfalls(held)
+            | wanted.shortfalls(held)
             | _shared_workers(held)
             | {host: answer for host, answer in answers.items() if isinstance(answer, Finding)}
         )
         self._before = held
         return Round(
-            {host: self._wanted.among(held[host]) for host in hosts if host not in findings},
+            {host: wanted.among(held[host]) for host in hosts if host not in findings},
             [findings[host] for host in hosts if host in findings],
         )
 
-    def _read(self, host: str, outcome: bytes | rpc.Failure) -> list[Device] | Finding:
+    def _read(self, host: str, wanted: Wanted, outcome: bytes | rpc.Failure) -> list[Device] | Finding:
         if isinstance(outcome, rpc.Failure):
-            return describe_failure(host, str(self._wanted), outcome)
+            return describe_failure(host, str(wanted), outcome)
         try:
             devices = list(map(read_device, messages.GetStatusResponse.FromString(outcome).device_attributes))
         except DecodeError:
@@ -58,7 +62,7 @@ class StatusProbe:
         # Every worker has at least a CPU, and nearly any bytes parse as a message with no known field.
         if not devices or len({device.name for device in devices}) < len(devices):
             found = f"a garbled answer ({counted(len(outcome), 'byte')}, not a list of devices)"
-            return Finding(host, str(self._wanted), found, _NO_WORKER, final=True)
+            return Finding(host, str(wanted), found, _NO_WORKER, final=True)
         return devices
 
     def _unsteady(self, held: Mapping[str, Sequence[Device]]) -> dict[str, Finding]:
@@ -66,7 +70,7 @@ class StatusProbe:
         findings = {}
         for host, devices in held.items():
             if host not in self._before:
-                findings[host] = Finding(host, expected, "one answer so far")
+                findings[host] = Finding(host, expected, "one answer so far", provisional=True)
             elif set(devices) != set(self._before[host]):
                 self._restarts[host] += 1
                 found = f"a worker that restarted {counted(self._restarts[host], 'time')}"

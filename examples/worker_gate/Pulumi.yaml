@@ -1,0 +1,3 @@
+name: worker-gate
+description: A TPU node, a gate on its workers, and each host's JAX settings
+runtime: python

@@ -1,0 +1,33 @@
+"""A TPU node, a gate on its workers, and each host's JAX settings.
+
+On Google Cloud, `pulumi config set probe guest-attributes` makes the gate count each host's chips. The
+emulator boots nothing, so there the default probe asks the API alone.
+"""
+
+import pulumi
+
+import pulumi_hypercompute as hc
+
+SETUP = """#!/bin/bash
+set -e
+pip install 'jax[tpu]'
+"""
+
+node = hc.TpuNode(
+    "train",
+    zone="us-east5-b",
+    accelerator_type="v6e-16",
+    network_config={"enable_external_ips": True},
+    # The fragment comes last, so a host reports only once its set-up has succeeded.
+    metadata={"enable-guest-attributes": "TRUE", "startup-script": SETUP + hc.startup_fragment()},
+)
+
+gate = hc.WorkerGroup("ready", target=node.id, probe=pulumi.Config().get("probe"))
+
+# Give whatever starts the job `pulumi.ResourceOptions(depends_on=[gate])`.
+launch = hc.LaunchSettings(node)
+
+pulumi.export("workers", gate.worker_ips)
+pulumi.export("chips_seen", gate.devices.apply(len))
+pulumi.export("environment", launch.jax())
+pulumi.export("initialize", launch.jax_arguments())

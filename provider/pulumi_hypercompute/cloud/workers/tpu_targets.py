@@ -1,0 +1,80 @@
+"""The hosts of TPU nodes and queued requests."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ...specs import worker_beacon
+from ...specs.node_fields import known_shape
+from ...specs.references import last
+from ...specs.values import counted
+from ..failures import Json
+from ..tpu import Tpu
+from ..tpu_lookups import guest_attributes
+from ..tpu_nodes import node_status
+from ..tpu_queue import TpuQueue, node_names, state_of
+from .findings import Finding
+from .targets import Hardware, Host, Survey, Target
+
+_NODE_ENDS = ("PREEMPTED", "TERMINATED", "DELETING", "STOPPED", "STOPPING")
+_REQUEST_ENDS = ("FAILED", "SUSPENDING", "SUSPENDED", "DELETING")
+_RENEW = "`pulumi up --refresh` replaces what has died. What is stopped has to be started."
+
+
+class NodeTarget(Target):
+    def read(self) -> Json | None:
+        return Tpu(self.cloud).get(self.name)
+
+    def survey(self, found: Json) -> Survey:
+        return _survey_node(self.name, found)
+
+    def reports(self, hosts: Sequence[Host]) -> list[str | None]:
+        reports = []
+        for node, workers in Counter(host.source for host in hosts).items():
+            found = guest_attributes(self.cloud, node, f"{worker_beacon.NAMESPACE}/", [*range(workers)])
+            reports += [attributes.get(worker_beacon.PATH) for attributes in found.values()]
+        return reports
+
+
+class RequestTarget(NodeTarget):
+    def survey(self, found: Json) -> Survey:
+        if (word := state_of(found)) != "ACTIVE":
+            reason = found.get("state", {}).get("failedData", {}).get("error", {}).get("message")
+            ended = word in _REQUEST_ENDS
+            said = f"{word} ({reason})" if reason else word
+            return Survey(findings=[Finding(last(self.name), "ACTIVE", said, _RENEW if ended else "", ended)])
+        parent = self.name.rsplit("/", 2)[0]
+        nodes = {last(node["name"]): node for node in TpuQueue(Tpu(self.cloud)).nodes(self.name, found)}
+        whole = Survey()
+        for name in node_names(found):
+            if name not in nodes:
+                whole.findings.append(Finding(name, "a READY node", "none", _RENEW))
+                continue
+            part = _survey_node(f"{parent}/nodes/{name}", nodes[name])
+            whole.hosts += part.hosts
+            whole.findings += part.findings
+            whole.warnings += part.warnings
+            whole.hardware = part.hardware
+        return whole
+
+
+def _survey_node(name: str, node: Json) -> Survey:
+    short, status = last(name), node_status(node)
+    shape = known_shape(node.get("acceleratorType", ""), node.get("acceleratorConfig", {}).get("topology"))
+    ips = status.worker_ips
+    survey = Survey(
+        hosts=[Host(f"{short} worker {index} ({ip})", ip, name) for index, ip in enumerate(ips)],
+        hardware=Hardware("TPU", shape.chips_per_host, shape.generation) if shape else Hardware("TPU"),
+    )
+    if status.state != "READY":
+        ended = status.state in _NODE_ENDS
+        survey.findings.append(Finding(short, "READY", str(status.state), _RENEW if ended else "", ended))
+    elif not ips or (shape and len(ips) != shape.hosts):
+        survey.findings.append(
+            Finding(short, counted(shape.hosts, "host") if shape else "hosts", str(len(ips)))
+        )
+    elif status.health in (None, "HEALTH_UNSPECIFIED"):
+        survey.warnings.append(f"Google reports no health for {short}.")
+    elif status.health != "HEALTHY":
+        details = "; ".join(filter(None, [status.health_description, *status.symptoms]))
+        survey.findings.append(Finding(short, "HEALTHY", f"{status.health}{details and f' ({details})'}"))
+    return survey

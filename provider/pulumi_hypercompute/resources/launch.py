@@ -1,0 +1,106 @@
+"""Each host's launch settings, as Outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import pulumi
+
+from ..specs import shapes, values
+from ..specs.launch import Layout
+
+__all__ = ["LaunchSettings"]
+
+_T = TypeVar("_T")
+_Hosts = pulumi.Input[Sequence[pulumi.Input[str]]]
+_port = values.between(1, 65535)
+
+
+class LaunchSettings:
+    """What each host must be told to join one job. Every method gives a list with an entry for each host.
+
+    Hosts come slice after slice, in the order of `worker_ips`. The lists are empty while there are none.
+
+    :param source: A `TpuNode`, `TpuQueuedResource`, `AcceleratorSlice` or `InstanceGroup`; or addresses,
+        as one list or as a list for each slice.
+    :param accelerator_type: The TPU type of one slice, such as "v5p-128" or "v5p-4x4x16", for a source that
+        does not tell. Without one, no TPU variable is set.
+    """
+
+    def __init__(
+        self,
+        source: pulumi.Resource | _Hosts | pulumi.Input[Sequence[_Hosts]],
+        *,
+        accelerator_type: pulumi.Input[str] | None = None,
+    ) -> None:
+        facts: dict[str, Any] = {"hosts": source, "accelerator_type": accelerator_type}
+        if isinstance(source, pulumi.Resource):
+            outputs = vars(source)
+            facts["hosts"] = outputs.get("worker_ips")
+            if accelerator_type is None:
+                facts |= {
+                    key: outputs.get(key) for key in ("accelerator_type", "accelerator_config", "topology")
+                }
+        self._layout: pulumi.Output[Layout] = pulumi.Output.from_input(facts).apply(_layout)
+
+    @property
+    def hosts(self) -> pulumi.Output[list[str]]:
+        """Each host's address, without a port."""
+        return self._layout.apply(lambda layout: [address.host for address in layout.addresses])
+
+    def tensorflow(self, *, port: pulumi.Input[int] = 2222) -> pulumi.Output[list[dict[str, str]]]:
+        """`TF_CONFIG`. An address with a port of its own keeps it."""
+        return self._with_ports(Layout.tensorflow, port=port)
+
+    def jax(
+        self, *, port: pulumi.Input[int] = 8482, megascale_port: pulumi.Input[int] = 8081
+    ) -> pulumi.Output[list[dict[str, str]]]:
+        """JAX's coordinator address, and the TPU and MEGASCALE variables."""
+        return self._with_ports(Layout.jax, port=port, megascale_port=megascale_port)
+
+    def jax_arguments(self, *, port: pulumi.Input[int] = 8482) -> pulumi.Output[list[dict[str, str | int]]]:
+        """Keywords for `jax.distributed.initialize`, since no variable sets the process count or id."""
+        return self._with_ports(Layout.jax_arguments, port=port)
+
+    def pytorch_xla(
+        self, *, port: pulumi.Input[int] = 12355, megascale_port: pulumi.Input[int] = 8081
+    ) -> pulumi.Output[list[dict[str, str]]]:
+        """PyTorch's master address and port, `PJRT_DEVICE`, and the TPU and MEGASCALE variables."""
+        return self._with_ports(Layout.pytorch_xla, port=port, megascale_port=megascale_port)
+
+    def _with_ports(self, method: Callable[..., _T], **ports: pulumi.Input[int]) -> pulumi.Output[_T]:
+        def call(given: dict[str, Any]) -> _T:
+            return method(given["layout"], **{name: _clean(name, given[name], _port) for name in ports})
+
+        return pulumi.Output.all(layout=self._layout, **ports).apply(call)
+
+
+def _clean(name: str, value: Any, cleaner: Callable[[Any], _T]) -> _T:
+    try:
+        return cleaner(value)
+    except ValueError as error:
+        # Without the value, which may be a secret.
+        raise pulumi.RunError(f"LaunchSettings: {name}: {error}") from None
+
+
+def _layout(facts: dict[str, Any]) -> Layout:
+    name = facts.get("accelerator_type")
+    topology = facts.get("topology") or (facts.get("accelerator_config") or {}).get("topology")
+    if name and (shape := _clean("accelerator_type", name, _shape)):
+        name, topology = shape.accelerator_type, topology or shape.topology
+    elif name and topology == "1x72":
+        name = None
+    return _clean("source", facts["hosts"], lambda hosts: Layout.of(_slices(hosts), name, topology))
+
+
+def _shape(value: Any) -> shapes.Shape | None:
+    return shapes.of_type(values.text(value))
+
+
+def _slices(hosts: Any) -> list[list[str]]:
+    if isinstance(hosts, list | tuple):
+        slices = hosts if all(isinstance(each, list | tuple) for each in hosts) else [hosts]
+        if all(isinstance(host, str) for each in slices for host in each):
+            return [list(each) for each in slices]
+    raise ValueError("give a node, a queued request, a slice or a group, or a list of addresses")

@@ -1,0 +1,73 @@
+"""LaunchSettings as Outputs."""
+
+import asyncio
+import json
+
+import pulumi
+import pytest
+
+import pulumi_hypercompute as hc
+
+
+def resolved(make):
+    async def main():
+        return await make().future()
+
+    return asyncio.run(main())
+
+
+def test_addresses_and_ports_may_be_outputs_at_any_depth():
+    def settings():
+        slices = [pulumi.Output.from_input(["a"]), [pulumi.Output.from_input("b")]]
+        return hc.LaunchSettings(slices, accelerator_type=" V5E-8").jax(port=pulumi.Output.from_input("7"))
+
+    env = resolved(settings)[1]
+    assert (env["JAX_COORDINATOR_ADDRESS"], env["MEGASCALE_SLICE_ID"]) == ("a:7", "1")
+    assert (env["TPU_ACCELERATOR_TYPE"], env["TPU_CHIPS_PER_HOST_BOUNDS"]) == ("v5litepod-8", "2,4,1")
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: hc.LaunchSettings("10.0.0.1").hosts, "source: give a node"),
+        (lambda: hc.LaunchSettings(["a", ["b"]]).hosts, "source: give a node"),
+        (lambda: hc.LaunchSettings(["a b"]).hosts, 'source: give "host" or "host:port"'),
+        (lambda: hc.LaunchSettings(["a"]).jax(megascale_port=0), "megascale_port: give a number from 1"),
+        (lambda: hc.LaunchSettings(["a"], accelerator_type="v6e-3").hosts, "accelerator_type: v6e does not"),
+    ],
+)
+def test_bad_input_names_its_argument(make, words):
+    with pytest.raises(pulumi.RunError, match=words):
+        resolved(make)
+
+
+def test_a_token_must_be_text():
+    with pytest.raises(pulumi.RunError, match=r"token\.apply"):
+        hc.startup_fragment(object())
+
+
+@pytest.mark.cli
+def test_settings_come_from_each_kind_of_resource(hypercompute_stack):
+    stack = hypercompute_stack(
+        """
+        import pulumi
+        import pulumi_hypercompute as hc
+
+        node = hc.TpuNode("n", accelerator_config={"type": "V5P", "topology": "4x4x16"})
+        run = hc.TpuQueuedResource("q", accelerator_type="v5p-16", node_count=2)
+        pulumi.export("node", hc.LaunchSettings(node).pytorch_xla()[63])
+        pulumi.export("slices", run.worker_ips)
+        pulumi.export("run", hc.LaunchSettings(run).jax())
+        pulumi.export("tensorflow", hc.LaunchSettings(run).tensorflow()[3])
+        """,
+        config={"gcp:zone": "us-east5-a"},
+    )
+    stack.run("up", "--yes")
+    outputs = stack.outputs()
+    assert (outputs["node"]["TPU_WORKER_ID"], outputs["node"]["TPU_HOST_BOUNDS"]) == ("63", "2,2,16")
+    assert [(env["MEGASCALE_SLICE_ID"], env["TPU_WORKER_HOSTNAMES"]) for env in outputs["run"]] == [
+        (str(index), ",".join(ips)) for index, ips in enumerate(outputs["slices"]) for _ in range(2)
+    ]
+    assert json.loads(outputs["tensorflow"]["TF_CONFIG"])["cluster"] == {
+        "worker": [f"{ip}:2222" for ips in outputs["slices"] for ip in ips]
+    }
