@@ -11,6 +11,7 @@ import itertools
 import subprocess
 import sys
 import textwrap
+import typing
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,6 +58,10 @@ def is_sensitive(field: Field) -> bool:
     )
 
 
+def type_name(field: Field) -> str:
+    return str(field.type) if typing.get_origin(field.type) else field.type.__name__
+
+
 def input_type(field: Field) -> str:
     item = f"pulumi.Input[{field.type.__name__}{'Args' if field.nested else ''}]"
     forms = {None: item, list: f"pulumi.Input[Sequence[{item}]]", dict: f"pulumi.Input[Mapping[str, {item}]]"}
@@ -64,7 +69,7 @@ def input_type(field: Field) -> str:
 
 
 def output_type(field: Field, always: bool = False) -> str:
-    item = field.type.__name__ + ("Result" if field.nested else "")
+    item = type_name(field) + ("Result" if field.nested else "")
     plain = {None: item, list: f"list[{item}]", dict: f"dict[str, {item}]"}[field.container]
     return plain if always or field.required or field.default is not None else f"{plain} | None"
 
@@ -91,11 +96,14 @@ def block_classes(block: type[Block], *, as_input: bool) -> Iterator[str]:
 def facade(kind: str) -> Iterator[str]:
     spec = spec_of(kind)
     base = "CloudResource" if issubclass(spec, CloudSpec) else "Resource"
+    home = "_base"
+    if (PACKAGE / "resources" / f"_{module_name(kind)}.py").exists():  # Behaviour of its own.
+        home, base = f"_{module_name(kind)}", f"{kind}Base"
     docs = field_docs(spec) | field_docs(spec.Status)
     outputs = fields_of(spec) | fields_of(spec.Status)
     yield f'"""The typed form of {kind}. {NOTICE}"""'
     yield "from collections.abc import Mapping, Sequence\nfrom typing import Any, Required, TypedDict"
-    yield f'import pulumi\nfrom ._base import {base}\n__all__ = ["{kind}"]'
+    yield f'import pulumi\nfrom .{home} import {base}\n__all__ = ["{kind}"]'
     for block in blocks_in(spec, spec.Status):
         yield from block_classes(block, as_input=block in blocks_in(spec))
     yield f'class {kind}({base}, kind="{kind}"):'
@@ -128,7 +136,7 @@ def rows(block: type[Block], inherited: Change | None, prefix: str = "") -> Iter
     """Table rows for a block's arguments, or with `inherited` None for its outputs."""
     docs = field_docs(block)
     for field in arguments(block) if inherited else fields_of(block).values():
-        item = "dict" if field.nested else field.type.__name__
+        item = "dict" if field.nested else type_name(field)
         kind = {None: item, list: f"list of {item}", dict: f"map of {item}"}[field.container]
         cells = [f"`{prefix}{field.name}`", kind + (", required" if field.required and inherited else "")]
         cells += [effect(field, inherited)] if inherited else []

@@ -61,6 +61,8 @@ class Call:
     warn: Callable[[str], None] = _ignore
     due: float | None = None
     """During a repeated look, when it fell due. A read that began since then is fresh enough to share."""
+    unanswered: int = 0
+    """How many of its requests got no clear answer, and so may have been acted on."""
 
     def __post_init__(self) -> None:
         self.started = self.clock.now()

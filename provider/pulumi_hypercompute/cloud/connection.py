@@ -83,6 +83,7 @@ class Cloud:
                 if error.cause is Cause.RATE_LIMIT:
                     gate.close(self.call, error)
                 elif error.cause is Cause.PASSING:
+                    self.call.unanswered += 1
                     self.call.back_off(attempt, f"retrying: {error.message}")
                 else:
                     raise
@@ -134,3 +135,5 @@ def _translated(request: Callable[[], T]) -> T:
         url = getattr(getattr(error, "request", None), "url", None) or ""
         host = url.split("/")[2] if url.count("/") > 2 else "the server"
         raise ApiError(Cause.PASSING, f"no answer from {host} ({type(error).__name__})") from error
+    except auth_exceptions.GoogleAuthError as error:
+        raise ApiError(Cause.CREDENTIALS, str(error)) from error

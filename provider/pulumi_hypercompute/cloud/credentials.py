@@ -6,6 +6,7 @@ import json
 import threading
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import google.auth
 from google.auth import credentials, exceptions, impersonated_credentials
@@ -58,7 +59,7 @@ def find(settings: Settings) -> credentials.Credentials:
     scopes = settings.items("scopes") or _SCOPES
     found = _base(*source_of(settings), scopes)
     if target := settings.get("impersonateServiceAccount"):
-        account = f"v1/projects/-/serviceAccounts/{target}"
+        account = f"v1/projects/-/serviceAccounts/{quote(target, safe='@')}"
         found = impersonated_credentials.Credentials(
             _Shared(found),
             target,

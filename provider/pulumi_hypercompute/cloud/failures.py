@@ -63,6 +63,7 @@ _WORDING = [
     for cause, pattern in (
         (Cause.RATE_LIMIT, r"rate_?limit_?exceeded|requests per minute|/qps/"),
         (Cause.BUSY, r"unable to queue the operation|resource_?not_?ready|\bABORTED\b|conditionNotMet"),
+        (Cause.BUSY, r"is not supported when state is"),
         (Cause.IN_USE, r"in_?use_?by_?another"),
         (Cause.QUOTA, r"quota_?exceeded|quota\b.{0,200}(exceeded|exhausted)|You have reached .{0,80} limit"),
         (

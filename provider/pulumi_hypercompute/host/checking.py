@@ -53,7 +53,8 @@ def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) ->
     context = registered(news)
     if olds:
         runtime.require_same_cloud(Header.of(olds))
-    runtime.parallel = int(context.get("parallel", 0)) or None
+    if run := context.get("run"):
+        runtime.parallel, runtime.declared = int(run["parallel"]) or None, int(run["declared"])
     owner = _owner(context, olds, runtime)
     settings = runtime.settings(context.get("config", {}))
     places = {key: settings.get(key) for key in ("project", "region", "zone")}

@@ -11,7 +11,7 @@ from ..specs.base import Spec
 from ..specs.differ import Differ, Difference, held_paths
 from ..specs.fields import Change, Flag, fields_of
 from ..specs.references import Place
-from ..specs.unknown import NotKnownError
+from ..specs.unknown import UNKNOWN, NotKnownError
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Plan:
     replaces: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     refusal: RefusedError | None = None
+    delete_first: bool = True
 
 
 def differences(current: Spec, wanted: Spec, differ: Differ) -> list[Difference]:
@@ -55,7 +56,7 @@ def plan(record: Record, intent: Intent, secret_paths: Collection[str]) -> Plan:
         if fixed or not lifts_guard:
             reasons.insert(0, f"it is {record.dead}")
     if reasons:
-        return _replacement(record, fixed, reasons)
+        return _replacement(record, intent, fixed, reasons)
     notes = [f"Its {record.unfinished} did not finish; this update resumes it."] if record.unfinished else []
     edits = [change for change in changes if change.change is Change.IN_PLACE]
     try:
@@ -68,11 +69,17 @@ def plan(record: Record, intent: Intent, secret_paths: Collection[str]) -> Plan:
     return Plan(changes=bool(changes or (record.unfinished and not record.dead)), notes=notes)
 
 
-def _replacement(record: Record, fixed: list[Difference], reasons: list[str]) -> Plan:
+def _replacement(record: Record, intent: Intent, fixed: list[Difference], reasons: list[str]) -> Plan:
     certain = len(reasons) > len(fixed) or not all(change.uncertain for change in fixed)
     keys = list(dict.fromkeys(change.path[0] for change in fixed)) or ["state"]
     why = "; ".join(reasons)
-    if certain and (obstacle := record.spec.deletion_obstacle()):
+    wanted: Spec = intent.spec
+    new_name = "name" in intent.defaulted or not {"name", "project", "region"}.isdisjoint(keys)
+    delete_first = not (wanted.creates_first and new_name)
+    # A guard that this very edit raises counts too.
+    guards = {name: getattr(wanted, name) for name, f in fields_of(type(wanted)).items() if f.has(Flag.GUARD)}
+    guarded = record.spec.but(**{name: value for name, value in guards.items() if value is not UNKNOWN})
+    if certain and (obstacle := record.spec.deletion_obstacle() or guarded.deletion_obstacle()):
         refusal = RefusedError(
             f"It would be replaced ({why}), but {obstacle}.",
             "That takes an `up` of its own, before the edit that replaces it.",
@@ -81,9 +88,9 @@ def _replacement(record: Record, fixed: list[Difference], reasons: list[str]) ->
     note = f"{'Replaced' if certain else 'May be replaced'} because {why}."
     if getattr(record.spec, "deletion_policy", None) == "ABANDON":
         note += ' The old object is left running, as its deletion_policy is "ABANDON".'
-    elif loss := record.spec.loss(record.status):
+    elif delete_first and (loss := record.spec.loss(record.status)):
         note += f" It is deleted first, which {loss}."
-    return Plan(changes=True, replaces=keys, notes=[note])
+    return Plan(changes=True, replaces=keys, notes=[note], delete_first=delete_first)
 
 
 def _known(question: Callable[[], bool], otherwise: bool) -> bool:

@@ -62,8 +62,9 @@ class Provider(dynamic.ResourceProvider):
             resettled = any(
                 getattr(old, key) != getattr(new, key) for key in ("connection", "withheld", "secrets")
             )
-            first = not (serving.spec.creates_first and "name" in intent.defaulted)
-            return dynamic.DiffResult(plan.changes or resettled, plan.replaces, delete_before_replace=first)
+            return dynamic.DiffResult(
+                plan.changes or resettled, plan.replaces, delete_before_replace=plan.delete_first
+            )
 
     def create(self, props: Props) -> dynamic.CreateResult:
         with self._serving("create", "", props) as serving:

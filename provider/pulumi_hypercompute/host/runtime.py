@@ -39,6 +39,7 @@ class Runtime:
         self.warned: set[tuple[str, str]] = set()
         self.parallel: int | None = None
         """The engine's `--parallel`, once a program has told."""
+        self.declared: int | None = None
         self._config: dict[str, str] = {}
         self._upgrade: Upgrade | None = None
         self._lock = threading.Lock()
@@ -124,7 +125,7 @@ class Runtime:
         given = self.environ.get("PULUMI_PARALLEL", "")
         limit = self.parallel or (int(given) if given.isdecimal() else 4 * (os.cpu_count() or 1))
         with self._lock:
-            more_to_come = self.parallel is None or len(self.checked) > limit
+            more_to_come = self.declared is None or self.declared > limit
             if self._hinted or waited < _LONG_WAIT or self._running != limit or not more_to_come:
                 return None
             self._hinted = True

@@ -21,8 +21,8 @@ class ActionDriver:
     def update(self, record: Record, intent: Intent) -> Record:
         return replace(record, status=self.action.run(intent.spec, record.status), **vars(intent))
 
-    def read(self, record: Record) -> Record:
-        return record
+    def read(self, record: Record) -> Record | None:
+        return record if self.action.holds(record.spec, record.status) else None
 
     def get(self, resource_id: str) -> Record:
         raise RefusedError("This resource is no cloud object, so there is nothing to get.")

@@ -95,6 +95,18 @@ class Lifecycle(abc.ABC, Generic[S]):
         """Whether Google takes an update now. The driver waits until it does."""
         return found.phase in (Phase.READY, Phase.BROKEN)
 
+    def refreshed(self, found: Observed[S], stored: S) -> S:
+        """The fields as a refresh should record them, where some movement is no drift."""
+        return found.spec
+
+    def being_deleted(self, found: Observed[S]) -> bool:
+        """Asked only before a create, so it may cost a call where the object itself does not show it."""
+        return found.phase is Phase.DELETING
+
+    def retries(self, found: Observed[S]) -> bool:
+        """Whether an update with no changes is due, because it sends failed work again."""
+        return False
+
     def explain(self, error: ApiError, spec: S) -> ApiError:
         """`error`, with a better cause or next step where the request sheds light on it."""
         return error
@@ -122,6 +134,10 @@ class Action(abc.ABC, Generic[A]):
     @abc.abstractmethod
     def run(self, spec: A, previous: Any | None) -> Block:
         """Does the work and returns the status. `previous` is the stored status, on an update."""
+
+    def holds(self, spec: A, status: Any) -> bool:
+        """Whether the stored result still stands. If not, a refresh drops it and the next `up` runs again."""
+        return True
 
     def resource_id(self, spec: A, owner: str) -> str:
         return owner

@@ -19,7 +19,7 @@ from ..specs.merging import absorb
 from ..specs.references import Place
 from .base import Lifecycle, Observed, Phase
 from .record import Claims, Intent, PartialError, Record
-from .tracking import NameTakenError, Tracker, VanishedError
+from .tracking import GRACE, NameTakenError, Tracker, VanishedError
 
 _LAST_LOOK = 2
 _BETWEEN_ROUNDS = 30
@@ -53,7 +53,7 @@ class Driver:
         if self._is_bookkeeping(record, planned):
             held = held_paths(spec, intent.defaulted) | (record.held if record.unfinished else set())
             local = {change.path[0]: getattr(spec, change.path[0]) for change in planned}
-            if record.unfinished:
+            if record.unfinished and not record.dead:
                 self.call.warn(
                     "Only its settings were saved. It is still unfinished; `pulumi up` resumes it."
                 )
@@ -79,6 +79,8 @@ class Driver:
             self.claims.add(record.id, tracker.uid, tracker.mark.nonce)
             # Drift that no refresh has shown is not in the preview, so it is not undone either.
             paths = None if record.unfinished else [dotted(change.path) for change in planned]
+            if found:
+                self._refuse_surprise(found, record.differ(intent), planned)
             tracker.converge(lambda seen: self._edits(seen, record.differ(intent), paths))
             return self._finish(intent)
 
@@ -102,7 +104,9 @@ class Driver:
         )
         return replace(
             record,
-            spec=absorb(record.spec, found.spec, record.differ(), drift=True),
+            spec=absorb(
+                record.spec, self.lifecycle.refreshed(found, record.spec), record.differ(), drift=True
+            ),
             status=found.status,
             uid=found.uid,
             dead=found.detail if found.phase is Phase.DEAD else None,
@@ -119,7 +123,7 @@ class Driver:
         if record.spec.deletion_policy == "ABANDON":
             self.call.warn(f'{record.id} is left as it is, as its deletion_policy is "ABANDON".')
             return
-        found = self.lifecycle.observe(record.id, record.spec)
+        found = self.call.wait(lambda: self._landed(record))
         if found is None:
             return
         if not self._is_the_one(found, record):
@@ -138,6 +142,13 @@ class Driver:
         else:
             Tracker(self.lifecycle, record.id, record.spec, record.mark).remove(found)
 
+    def _landed(self, record: Record) -> Observed[Any] | Pending | None:
+        """The object. One that was asked for and never seen gets a while to appear."""
+        found = self.lifecycle.observe(record.id, record.spec)
+        if found is None and record.uid is None and self.call.clock.now() - self.call.started < GRACE:
+            return Pending("making sure that the interrupted create made nothing")
+        return found
+
     @staticmethod
     def _is_the_one(found: Observed[Any], record: Record) -> bool:
         if record.uid is None:
@@ -147,9 +158,25 @@ class Driver:
     @staticmethod
     def _is_bookkeeping(record: Record, planned: list[Difference]) -> bool:
         """Whether an update concerns the state alone."""
-        if any(change.change is not Change.LOCAL or change.field.has(Flag.WAITS) for change in planned):
+        if any(change.change is not Change.LOCAL for change in planned):
+            return False
+        if record.dead:  # There is nothing to wait for.
+            return True
+        if any(change.field.has(Flag.WAITS) for change in planned):
             return False
         return not record.unfinished or any(change.field.has(Flag.GUARD) for change in planned)
+
+    def _refuse_surprise(self, found: Observed[Any], differ: Differ, planned: list[Difference]) -> None:
+        """Stops an edit that preview took to be in place, and that the live object no longer allows."""
+        assert self._tracker
+        spec, paths = self._tracker.spec, {change.path for change in planned}
+        for change in spec.revise(found.spec, differ.compare(found.spec, spec)):
+            if change.change is Change.REPLACE and change.path in paths:
+                self._tracker = None
+                raise RefusedError(
+                    f"It has changed since the last refresh, so that {dotted(change.path)} needs a replacement.",
+                    "Run `pulumi up --refresh`.",
+                )
 
     def _track(self, resource_id: str, spec: CloudSpec, mark: Mark) -> Tracker:
         self._tracker = Tracker(self.lifecycle, resource_id, spec, mark)
@@ -195,7 +222,7 @@ class Driver:
 
         def look() -> Observed[Any] | Pending | None:
             found = self.lifecycle.observe(spec.resource_id(), spec)
-            deleting = found is not None and found.phase is Phase.DELETING
+            deleting = found is not None and self.lifecycle.being_deleted(found)
             return Pending("waiting for an earlier object of this name to go") if deleting else found
 
         return self.call.wait(look)

@@ -86,7 +86,7 @@ class Tracker:
                 cause = error.cause if isinstance(error, ApiError) else Cause.INTERNAL
                 if self.look():
                     raise
-                self.in_flight = False
+                self.in_flight &= isinstance(error, ApiError) and not error.in_operation
                 # A vanished object had an operation whose answer was lost. Asking again gets the reason.
                 if cause is not Cause.BUSY and (cause is not Cause.INTERNAL or attempt >= INTERNAL_RETRIES):
                     raise
@@ -102,6 +102,7 @@ class Tracker:
             # Whatever the error, an earlier try whose reply was lost may have made the object.
             if self.look() or error.cause is Cause.EXISTS:
                 return None
+            self.in_flight = False
             raise
 
     def await_ready(self, operation: Operation | None = None) -> Observed[Any]:
@@ -141,10 +142,12 @@ class Tracker:
         """Updates the object until `remaining` finds nothing and it carries our mark."""
 
         def work(found: Observed[Any]) -> set[str]:
-            unmarked = found.mark != self.mark and self.lifecycle.can_mark(found)
-            return {dotted(change.path) for change in remaining(found)} | (
-                {"its mark"} if unmarked else set()
-            )
+            due = {dotted(change.path) for change in remaining(found)}
+            if found.mark != self.mark and self.lifecycle.can_mark(found):
+                due.add("its mark")
+            if self.lifecycle.retries(found):
+                due.add("its failed operation")
+            return due
 
         found, failures = self.found or self._require(), 0
         while before := work(found):
@@ -155,7 +158,8 @@ class Tracker:
                 self._step(found, remaining(found), lambda seen: work(seen) != before, before)
             except ApiError as error:
                 done = work(found := self._require()) != before
-                self.in_flight, self.changed = False, self.changed or done
+                self.in_flight &= not error.in_operation
+                self.changed |= done
                 if done and (self.lifecycle.object_tells_all or error.cause in (Cause.INTERNAL, Cause.BUSY)):
                     continue
                 self.changed |= error.in_operation and not self.lifecycle.object_tells_all
@@ -185,11 +189,11 @@ class Tracker:
         todo: set[str],
     ) -> None:
         """Sends one update, and waits until it shows."""
-        self.in_flight = True
+        earlier, unanswered, self.in_flight = self.in_flight, self.call.unanswered, True
         try:
             operation = self.lifecycle.update(found, self.spec, changes, self.mark)
-        except RefusedError:
-            self.in_flight = False
+        except (RefusedError, ApiError):
+            self.in_flight = earlier or self.call.unanswered > unanswered
             raise
         since = _Since(self.call.clock.now)
 

@@ -69,7 +69,7 @@ class Resource(pulumi.dynamic.Resource):
         refuse_foreign_options(name, opts)
         arguments |= vars(self).pop("_stray", {})
         props = with_outputs({key: value for key, value in arguments.items() if value is not None})
-        if opts.delete_before_replace is None and not (self._creates_first and "name" not in props):
+        if opts.delete_before_replace is None and not self._creates_first:
             # `up --replace` never asks the provider, and would create first under the same name.
             opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(delete_before_replace=True))
         type_token = f"pulumi-python:{self._resource_type_name}"

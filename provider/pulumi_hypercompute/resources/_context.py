@@ -13,6 +13,9 @@ import pulumi
 from ..cloud.settings import CONNECTION, DEFAULTS, is_credential
 from ..specs import values
 
+_RUN = {"declared": 0, "parallel": 0}
+"""One dict for all resources: it is read when they are sent, by when the program has declared the rest."""
+
 
 def stack_config() -> dict[str, str]:
     """The `gcp:` settings that this library reads, credentials included."""
@@ -36,6 +39,8 @@ def with_outputs(value: Any) -> Any:
 
 
 def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> Any:
+    _RUN["declared"] += 1
+    _RUN["parallel"] = getattr(pulumi.runtime.settings.SETTINGS, "parallel", None) or 0
     config = stack_config()
     withheld = [
         key
@@ -50,7 +55,7 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
         "config": {key: value for key, value in config.items() if key not in withheld},
         "withheld": withheld,
         "timeouts": _timeouts(name, opts.custom_timeouts),
-        "parallel": getattr(pulumi.runtime.settings.SETTINGS, "parallel", None),
+        "run": _RUN,
     }
     known = {key: value for key, value in known.items() if value}
     if opts.parent is None and not _holds_output(props):

@@ -1,0 +1,106 @@
+"""`hypercompute orphans`."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import HypercomputeError
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """The user's own stack, read through their own CLI and login."""
+
+    folder: Path
+    name: str | None
+
+    def ask(self, *arguments: str) -> str:
+        from ..sandbox import pulumi_cli
+
+        command = [str(pulumi_cli.find().path), *arguments, "--non-interactive"]
+        command += [f"--stack={self.name}"] if self.name else []
+        environ = {**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
+        done = subprocess.run(command, cwd=self.folder, env=environ, capture_output=True, encoding="utf-8")
+        if done.returncode:
+            hint = "Run this in a Pulumi project, or pass --cwd and --stack."
+            raise HypercomputeError(f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip()}", hint)
+        return done.stdout.strip()
+
+    def config(self, keys: list[str]) -> dict[str, str]:
+        listed = json.loads(self.ask("config", "--json"))
+        return {
+            key: listed[key].get("value") or self.ask("config", "get", key) for key in keys if key in listed
+        }
+
+    def resources(self) -> list[dict[str, Any]]:
+        return json.loads(self.ask("stack", "export"))["deployment"].get("resources") or []
+
+
+def orphans(
+    stack: Annotated[str | None, typer.Option("--stack", "-s", help="Default: the selected stack.")] = None,
+    cwd: Annotated[
+        Path, typer.Option("--cwd", "-C", exists=True, file_okay=False, help="The project's folder.")
+    ] = Path(),
+    project: Annotated[
+        list[str] | None,
+        typer.Option(help="A Google Cloud project to search, beside those that the stack names."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List what carries this stack's mark and is not in its state. Deletes nothing."""
+    from ..cloud.call import Call, SystemClock
+    from ..cloud.connection import Cloud, Connection
+    from ..cloud.settings import CONNECTION, DEFAULTS, Settings
+    from ..host.ownership import default_owner
+    from ..host.runtime import Runtime
+    from ..host.state import Header
+    from ..lifecycles.orphans import find_orphans
+    from ..specs import values
+    from ..specs.marks import Mark, stack_key
+    from ..specs.references import Place
+
+    source = _Stack(cwd.resolve(), stack)
+    config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])
+    setting = config.pop("hypercompute:owner", None) or default_owner(os.environ, source.folder)
+    settings = Settings({key.removeprefix("gcp:"): value for key, value in config.items()}, os.environ)
+    full_name = source.ask("stack", "--show-name", "--fully-qualify-stack-names").split("/")
+    if len(full_name) != 3:
+        raise HypercomputeError("This backend's stacks have no project.", "Run `pulumi state upgrade`.")
+    stacks = {stack_key(full_name[0], full_name[1], full_name[2], setting)}
+    named, held = {*(project or ()), settings.get("project")}, set()
+    for resource in source.resources():
+        outputs = resource.get("outputs") or {}
+        if (header := Header.of(outputs)).owner:
+            Runtime(os.environ).require_same_cloud(header)
+            stacks.add(Mark(header.owner, "").stack)  # It differs after a stack rename.
+            named.add(Place.of(resource["id"]).project)
+            held.add((resource["id"], outputs["__hc"].get("uid")))
+    try:
+        projects = sorted({values.project(name) for name in named if name})
+    except ValueError as error:
+        raise HypercomputeError(f"--project or gcp:project: {error}.") from None
+    if not projects:
+        raise HypercomputeError("The stack names no Google Cloud project.", "Pass --project.")
+
+    found, gaps = find_orphans(Cloud(Connection(settings), Call(SystemClock(), 120)), projects, stacks, held)
+    if as_json:
+        typer.echo(json.dumps([asdict(orphan) for orphan in found], indent=2))
+    elif not found:
+        typer.echo(f"No orphans {'found so far ' if gaps else ''}in {', '.join(projects)}.")
+    else:
+        for orphan in found:
+            age = "" if orphan.age_seconds is None else f"{values.elapsed(orphan.age_seconds)} old"
+            facts = "; ".join(filter(None, (orphan.size, orphan.state, age)))
+            remove = shlex.join(orphan.command) or "see its reference page"
+            typer.echo(f"{orphan.kind} {orphan.id}\n  {facts}\n  remove: {remove}")
+        typer.echo("\n`pulumi up` resumes any that the program still declares. Nothing was deleted.")
+    if gaps:
+        raise HypercomputeError("The search was incomplete:\n  " + "\n  ".join(gaps))
