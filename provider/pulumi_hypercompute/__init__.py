@@ -7,15 +7,59 @@ import importlib
 import typing
 
 __all__ = [
+    "AcceleratorTypeInfo",
+    "AcceleratorTypeList",
+    "Cluster",
+    "ComputeResource",
     "LaunchSettings",
+    "NodeInfo",
+    "NodeList",
+    "RuntimeVersionInfo",
+    "RuntimeVersionList",
     "TpuNode",
     "TpuQueuedResource",
     "TpuServiceIdentity",
     "WorkerGroup",
+    "get_accelerator_type",
+    "get_accelerator_type_output",
+    "get_guest_attributes",
+    "get_guest_attributes_output",
+    "get_node",
+    "get_node_output",
+    "get_runtime_version",
+    "get_runtime_version_output",
+    "list_accelerator_types",
+    "list_accelerator_types_output",
+    "list_nodes",
+    "list_nodes_output",
+    "list_runtime_versions",
+    "list_runtime_versions_output",
     "startup_fragment",
 ]
 _HOMES = {
+    "Cluster": "cluster",
+    "ComputeResource": "compute_resource",
     "LaunchSettings": "launch",
+    "AcceleratorTypeInfo": "lookup_results",
+    "AcceleratorTypeList": "lookup_results",
+    "NodeInfo": "lookup_results",
+    "NodeList": "lookup_results",
+    "RuntimeVersionInfo": "lookup_results",
+    "RuntimeVersionList": "lookup_results",
+    "get_accelerator_type": "lookups",
+    "get_accelerator_type_output": "lookups",
+    "get_guest_attributes": "lookups",
+    "get_guest_attributes_output": "lookups",
+    "get_node": "lookups",
+    "get_node_output": "lookups",
+    "get_runtime_version": "lookups",
+    "get_runtime_version_output": "lookups",
+    "list_accelerator_types": "lookups",
+    "list_accelerator_types_output": "lookups",
+    "list_nodes": "lookups",
+    "list_nodes_output": "lookups",
+    "list_runtime_versions": "lookups",
+    "list_runtime_versions_output": "lookups",
     "startup_fragment": "startup",
     "TpuNode": "tpu_node",
     "TpuQueuedResource": "tpu_queued_resource",
@@ -23,7 +67,33 @@ _HOMES = {
     "WorkerGroup": "worker_group",
 }
 if typing.TYPE_CHECKING:
+    from .resources.cluster import Cluster
+    from .resources.compute_resource import ComputeResource
     from .resources.launch import LaunchSettings
+    from .resources.lookup_results import (
+        AcceleratorTypeInfo,
+        AcceleratorTypeList,
+        NodeInfo,
+        NodeList,
+        RuntimeVersionInfo,
+        RuntimeVersionList,
+    )
+    from .resources.lookups import (
+        get_accelerator_type,
+        get_accelerator_type_output,
+        get_guest_attributes,
+        get_guest_attributes_output,
+        get_node,
+        get_node_output,
+        get_runtime_version,
+        get_runtime_version_output,
+        list_accelerator_types,
+        list_accelerator_types_output,
+        list_nodes,
+        list_nodes_output,
+        list_runtime_versions,
+        list_runtime_versions_output,
+    )
     from .resources.startup import startup_fragment
     from .resources.tpu_node import TpuNode
     from .resources.tpu_queued_resource import TpuQueuedResource

@@ -1,0 +1,104 @@
+"""The four verbs of a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from ..cloud.cluster_body import cluster_body, cluster_spec, cluster_status, edit_cluster, zone_of
+from ..cloud.cluster_draft import Draft
+from ..cloud.cluster_layout import Layout
+from ..cloud.operations import Operation
+from ..errors import RefusedError
+from ..specs import cluster_changes
+from ..specs.cluster import ClusterSpec
+from ..specs.differ import Difference
+from ..specs.marks import Mark, split_labels
+from ..specs.references import last
+from ..specs.values import counted
+from .base import Observed, Phase, edited
+from .cluster_editor import ClusterEditor, condition, refuse_disruptive_adoption, require_unchanged
+
+
+def _observed(
+    layout: Layout, asked: ClusterSpec | None, operation: Operation | None
+) -> Observed[ClusterSpec]:
+    spec, (phase, detail) = cluster_spec(layout, asked), condition(layout, operation)
+    warnings = [f"It may not be whole, as {detail}"] if phase is Phase.BROKEN else []
+    return Observed(
+        uid=str(layout.body.get("uid") or layout.body.get("createTime")),
+        mark=split_labels(layout.body.get("labels", {}))[1],
+        phase=phase,
+        detail=detail,
+        spec=spec,
+        status=cluster_status(layout),
+        raw=layout.body,
+        warnings=[*warnings, *_undeclared(spec, asked)],
+        created=layout.body.get("createTime", ""),
+    )
+
+
+def _undeclared(live: ClusterSpec, asked: ClusterSpec | None) -> Iterator[str]:
+    """Nodes that no resource answers for: added by hand, or by a killed run whose edit was then undone."""
+    if asked and live.slurm:
+        declared = {node_set.id for node_set in asked.slurm.node_sets} if asked.slurm else set()
+        for node_set in live.slurm.node_sets:
+            if node_set.id not in declared:
+                nodes = cluster_changes.nodes_of(node_set)
+                yield f'Node set "{node_set.id}" ({nodes}) is not in the program, and is left running.'
+
+
+class ClusterLifecycle(ClusterEditor[ClusterSpec]):
+    billing: ClassVar[str] = "Its VMs and storage may be billing."
+
+    def observe(self, resource_id: str, spec: ClusterSpec | None) -> Observed[ClusterSpec] | None:
+        self.api.version = spec.api_version if spec else "v1"
+        if (cluster := self.api.get(resource_id)) is None:
+            return None
+        found = _observed(Layout(resource_id, cluster), spec, self.api.latest(resource_id, cluster))
+        self.as_handed_back(found.spec)
+        return found
+
+    def create(self, spec: ClusterSpec, mark: Mark) -> Operation:
+        self.api.version = spec.api_version
+        return self.api.create(spec.resource_id(), cluster_body(spec, mark))
+
+    def update(
+        self, found: Observed[ClusterSpec], spec: ClusterSpec, changes: list[Difference], mark: Mark
+    ) -> Operation:
+        name = found.spec.resource_id()
+        with self.api.turn(name) as cluster:
+            now = require_unchanged(found, _observed(Layout(name, cluster), spec, None) if cluster else None)
+            # Preview judged by the state. What would be deleted is decided by the cluster as it is now.
+            cluster_changes.refuse_unsafe(now.spec, spec, changes)
+            refuse_disruptive_adoption(now, mark, cluster_changes.losses(now.spec, spec, changes))
+            draft = Draft(name, now.raw, zone_of(spec))
+            edit_cluster(draft, spec, changes)
+            labels = edited(draft.labels, changes, "labels") | mark.labels()
+            draft.labels.clear()
+            draft.labels |= labels
+            return self.hand_back(changes, self.api.patch(name, *draft.patch(again=self.retries(found))))
+
+    def delete(self, found: Observed[ClusterSpec], spec: ClusterSpec) -> Operation:
+        # The state knows nothing of storage that others added, and Google deletes that too.
+        if obstacle := spec.but(storage_resources=found.spec.storage_resources).deletion_obstacle():
+            raise RefusedError(f"It was not deleted, as {obstacle}, run `pulumi up`, and then try again.")
+        return self.api.delete(found.spec.resource_id())
+
+    def survey(self, project: str) -> Iterator[tuple[str, Observed[ClusterSpec]]]:
+        for name, cluster in self.api.in_project(project):
+            yield name, _observed(Layout(name, cluster), None, self.api.latest(name, cluster))
+
+    def size(self, found: Observed[ClusterSpec]) -> str:
+        slurm = found.spec.slurm
+        nodes = sum(node_set.static_node_count for node_set in slurm.node_sets) if slurm else 0
+        parts = [
+            counted(nodes, "static node"),
+            counted(slurm.login_nodes.count if slurm else 0, "login node"),
+        ]
+        data = cluster_changes.stored_data(found.spec.storage_resources.values())
+        return ", ".join(parts) + (f"; removing it erases {data}" if data else "")
+
+    def removal_command(self, resource_id: str, found: Observed[ClusterSpec]) -> list[str]:
+        where = [f"--project={found.spec.project}", f"--location={found.spec.region}"]
+        return ["gcloud", "cluster-director", "clusters", "delete", last(resource_id), *where]
