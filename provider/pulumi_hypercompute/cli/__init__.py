@@ -3,7 +3,6 @@
 import sys
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -43,8 +42,6 @@ def main(arguments: list[str] | None = None) -> None:
     app.callback()(_options)
     # Some commands are slow to import, so load only the one that is asked for.
     for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
-        if find_spec(f"{__name__}.{name}") is None:
-            continue
         module = import_module(f"{__name__}.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
