@@ -90,6 +90,7 @@ def test_a_timeout_keeps_it_in_the_state_and_the_next_up_finishes(start_cloud, s
     with pytest.raises(Failed, match=r"(?s)Gave up after 2s.*custom_timeouts.*is in the state.*pulumi up"):
         engine.up(sample.kind, "it", **arguments)
     existing = {row.id for row in cloud.objects()}
+    engine.timeouts = {}
     engine.refresh()  # The engine forgets the failure here, and we must not.
     step = engine.up(sample.kind, "it", **arguments)
     assert step.op == "update"

@@ -19,7 +19,8 @@ def fleet(count, options=""):
     return f"""
         import pulumi, pulumi_hypercompute as hc
         for index in range({count}):
-            hc.TpuNode(f"n{{index}}", pulumi.ResourceOptions({options}), zone="us-east5-b", accelerator_type="v6e-8")
+            options = pulumi.ResourceOptions({options})
+            hc.TpuNode(f"n{{index}}", options, zone="us-east5-b", accelerator_type="v6e-8")
     """
 
 

@@ -80,7 +80,8 @@ class Provider(dynamic.ResourceProvider):
             retired = {*old.secrets, *old.concealed} - set(new.secrets)
             serving.header = replace(new, concealed=sorted(retired))
             intent = read_intent(serving.spec, _news)
-            record = serving.driver(intent.spec).update(read_record(serving.spec, _id, _olds), intent)
+            before = read_record(serving.spec, _id, _olds)
+            record = serving.driver(intent.spec, before.unfinished).update(before, intent)
             return dynamic.UpdateResult(write_outputs(record, serving.header if record.unfinished else new))
 
     def read(self, id_: str, props: Props) -> dynamic.ReadResult:

@@ -73,7 +73,7 @@ class Serving:
             self.runtime.warned.add(key)
             self._say(message, warning=True)
 
-    def driver(self, spec: Any) -> Driver | ActionDriver:
+    def driver(self, spec: Any, unfinished: str | None = None) -> Driver | ActionDriver:
         # Late: check and diff load no Google library.
         from ..cloud.connection import Cloud
         from ..lifecycles.actions import ActionDriver
@@ -81,9 +81,11 @@ class Serving:
         from ..lifecycles.driver import Driver
 
         asked = self.request.timeout if self.request else self.header.timeouts.get(self.verb)
+        verb = unfinished or self.verb  # Finishing a create may take as long as a create.
+        asked = asked or self.header.timeouts.get(verb)
         call: Call = Call(
             self.runtime.clock,
-            asked or (_READ_LIMIT if self.verb == "read" else spec.time_limit(self.verb)),
+            asked or (_READ_LIMIT if self.verb == "read" else spec.time_limit(verb)),
             cancelled=lambda: self._cancelled(call),
             on_status=lambda state: self._say(state, status=True),
             info=self._say,

@@ -174,7 +174,7 @@ class Driver:
             if change.change is Change.REPLACE and change.path in paths:
                 self._tracker = None
                 raise RefusedError(
-                    f"It has changed since the last refresh, so that {dotted(change.path)} needs a replacement.",
+                    f"It has changed since the last refresh: {dotted(change.path)} now needs a replacement.",
                     "Run `pulumi up --refresh`.",
                 )
 
