@@ -7,19 +7,24 @@ import importlib
 import typing
 
 __all__ = [
+    "AcceleratorSlice",
     "AcceleratorTypeInfo",
     "AcceleratorTypeList",
     "Cluster",
     "ComputeResource",
+    "InstanceGroup",
+    "InstanceTemplate",
     "LaunchSettings",
     "NodeInfo",
     "NodeList",
+    "ResizeRequest",
     "RuntimeVersionInfo",
     "RuntimeVersionList",
     "TpuNode",
     "TpuQueuedResource",
     "TpuServiceIdentity",
     "WorkerGroup",
+    "WorkloadPolicy",
     "get_accelerator_type",
     "get_accelerator_type_output",
     "get_guest_attributes",
@@ -37,8 +42,11 @@ __all__ = [
     "startup_fragment",
 ]
 _HOMES = {
+    "AcceleratorSlice": "accelerator_slice",
     "Cluster": "cluster",
     "ComputeResource": "compute_resource",
+    "InstanceGroup": "instance_group",
+    "InstanceTemplate": "instance_template",
     "LaunchSettings": "launch",
     "AcceleratorTypeInfo": "lookup_results",
     "AcceleratorTypeList": "lookup_results",
@@ -60,15 +68,20 @@ _HOMES = {
     "list_nodes_output": "lookups",
     "list_runtime_versions": "lookups",
     "list_runtime_versions_output": "lookups",
+    "ResizeRequest": "resize_request",
     "startup_fragment": "startup",
     "TpuNode": "tpu_node",
     "TpuQueuedResource": "tpu_queued_resource",
     "TpuServiceIdentity": "tpu_service_identity",
     "WorkerGroup": "worker_group",
+    "WorkloadPolicy": "workload_policy",
 }
 if typing.TYPE_CHECKING:
+    from .resources.accelerator_slice import AcceleratorSlice
     from .resources.cluster import Cluster
     from .resources.compute_resource import ComputeResource
+    from .resources.instance_group import InstanceGroup
+    from .resources.instance_template import InstanceTemplate
     from .resources.launch import LaunchSettings
     from .resources.lookup_results import (
         AcceleratorTypeInfo,
@@ -94,11 +107,13 @@ if typing.TYPE_CHECKING:
         list_runtime_versions,
         list_runtime_versions_output,
     )
+    from .resources.resize_request import ResizeRequest
     from .resources.startup import startup_fragment
     from .resources.tpu_node import TpuNode
     from .resources.tpu_queued_resource import TpuQueuedResource
     from .resources.tpu_service_identity import TpuServiceIdentity
     from .resources.worker_group import WorkerGroup
+    from .resources.workload_policy import WorkloadPolicy
 else:
     # Loaded on first use, since the provider's process and the emulator need none of them.
     def __getattr__(name):

@@ -25,6 +25,7 @@ _SCOPES = {
     "": "project",
 }
 _EQUALITY = re.compile(r"""\(?\s*(\w+)\s*(=|eq )\s*["']?([\w./:-]+)["']?\s*\)?""")
+_PREFIX = re.compile(r"""\(?\s*(\w+) eq ["']?([\w-]*)\.\*["']?\s*\)?""")
 
 
 @dataclass
@@ -195,8 +196,10 @@ class Call:
             raise errors.not_emulated("An order other than by name")
         if not (text := self.query.get("filter", "").strip()):
             return None
+        if start := _PREFIX.fullmatch(text):
+            return lambda item: str(item.get(start[1], "")).startswith(start[2])
         if not (found := _EQUALITY.fullmatch(text)):
-            raise errors.not_emulated("A filter other than `field = value`")
+            raise errors.not_emulated("A filter other than `field = value` or `field eq prefix.*`")
         return lambda item: item.get(found[1]) == found[3]
 
     def check_may_list(self, collection: str) -> None:

@@ -1,0 +1,277 @@
+"""The AcceleratorSlice component."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+import pulumi
+
+from ..cloud.settings import Settings
+from ..specs import values
+from ..specs.accelerator_slice import SHAPE_ARGUMENTS, SliceArguments, default_capacity
+from ..specs.parsing import Check, Scope, parse
+from ..specs.references import region_of
+from ..specs.unknown import UNKNOWN
+from ._base import forgiving, refuse_foreign_options
+from ._context import stack_config, with_outputs
+from .instance_group import InstanceGroup, InstanceResult
+from .instance_template import (
+    DiskArgs,
+    DiskEncryptionKeyArgs,
+    InstanceTemplate,
+    NetworkInterfaceArgs,
+    ShieldedVmArgs,
+    VmServiceAccountArgs,
+)
+from .workload_policy import WorkloadPolicy
+
+__all__ = ["AcceleratorSlice"]
+
+# The arguments that go to the template unchanged, with their names there.
+_TO_TEMPLATE = {"startup_script": "metadata_startup_script"} | {
+    name: name
+    for name in (
+        *("max_run_duration", "network_interfaces", "metadata", "labels", "tags"),
+        *("service_account", "shielded_instance_config"),
+    )
+}
+_TO_GROUP = (
+    *("name", "adopt", "deletion_policy", "distribution_policy_zones"),
+    *("desired_state", "wait_until", "base_instance_name"),
+)
+
+
+class BootDiskArgs(TypedDict, total=False):
+    disk_type: pulumi.Input[str] | None
+    disk_size_gb: pulumi.Input[int] | None
+    provisioned_iops: pulumi.Input[int] | None
+    provisioned_throughput: pulumi.Input[int] | None
+    disk_encryption_key: pulumi.Input[DiskEncryptionKeyArgs] | None
+
+
+class AcceleratorSlice(pulumi.ComponentResource):
+    """A TPU slice or an A4X block on Compute Engine: a workload policy, an instance template and a group.
+
+    It counts as created once every VM runs and the topology is active. It is replaced for its shape, zone
+    or capacity. Any other edit makes a new template for later VMs, and leaves running ones alone.
+    """
+
+    id: pulumi.Output[str]
+    """The group's full resource name."""
+    name: pulumi.Output[str]
+    """The group's name."""
+    project: pulumi.Output[str]
+    """The Google Cloud project."""
+    zone: pulumi.Output[str | None]
+    """The zone, or None for a regional slice."""
+    region: pulumi.Output[str]
+    """The region."""
+    accelerator_type: pulumi.Output[str]
+    """The type, as Google spells it."""
+    machine_type: pulumi.Output[str]
+    """The machine type of each VM."""
+    topology: pulumi.Output[str]
+    """Chips along each axis."""
+    chips: pulumi.Output[int]
+    """TPU chips or GPUs in the whole slice."""
+    hosts: pulumi.Output[int]
+    """VMs in the whole slice."""
+    capacity: pulumi.Output[str]
+    """The kind of capacity that was asked for."""
+    provisioning_model: pulumi.Output[str | None]
+    """The model that Google gave the running VMs, such as "FLEX_START"."""
+    topology_state: pulumi.Output[str | None]
+    """Such as "ACTIVE" or "FAILED". None for a single host, and where Google reports none."""
+    topology_error: pulumi.Output[str | None]
+    """What Google says is wrong with the topology."""
+    last_error: pulumi.Output[str | None]
+    """Why the latest attempt to create the VMs failed, while the group goes on trying."""
+    instances: pulumi.Output[list[InstanceResult]]
+    """The VMs, in the order of their names."""
+    worker_ips: pulumi.Output[list[str]]
+    """The internal address of each running VM, in the same order."""
+    group: InstanceGroup
+    """The instance group, with all its outputs."""
+    template: InstanceTemplate
+    """The instance template."""
+    policy: WorkloadPolicy | None
+    """The workload policy, or None for a single host or with `workload_policy`."""
+
+    @forgiving
+    def __init__(
+        self,
+        resource_name: str,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        accelerator_type: str | None = None,
+        machine_type: str | None = None,
+        topology: str | None = None,
+        zone: pulumi.Input[str] | None = None,
+        region: pulumi.Input[str] | None = None,
+        distribution_policy_zones: pulumi.Input[Sequence[pulumi.Input[str]]] | None = None,
+        capacity: pulumi.Input[str] | None = None,
+        reservation: pulumi.Input[str] | None = None,
+        max_run_duration: pulumi.Input[str] | None = None,
+        desired_state: pulumi.Input[str] | None = None,
+        wait_until: pulumi.Input[str] | None = None,
+        source_image: pulumi.Input[str] | None = None,
+        boot_disk: pulumi.Input[BootDiskArgs] | None = None,
+        disks: pulumi.Input[Sequence[pulumi.Input[DiskArgs]]] | None = None,
+        network_interfaces: pulumi.Input[Sequence[pulumi.Input[NetworkInterfaceArgs]]] | None = None,
+        startup_script: pulumi.Input[str] | None = None,
+        metadata: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
+        labels: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
+        tags: pulumi.Input[Sequence[pulumi.Input[str]]] | None = None,
+        service_account: pulumi.Input[VmServiceAccountArgs] | None = None,
+        shielded_instance_config: pulumi.Input[ShieldedVmArgs] | None = None,
+        workload_policy: pulumi.Input[str] | None = None,
+        base_instance_name: pulumi.Input[str] | None = None,
+        name: pulumi.Input[str] | None = None,
+        project: pulumi.Input[str] | None = None,
+        adopt: pulumi.Input[bool] | None = None,
+        deletion_policy: pulumi.Input[str] | None = None,
+    ) -> None:
+        """Give `accelerator_type`, such as "tpu7x-16", or `machine_type` with `topology`."""
+        passed = {key: value for key, value in locals().items() if key in vars(SliceArguments)}
+        given = with_outputs(
+            {k: v for k, v in (passed | vars(self).pop("_stray")).items() if not _is_unset(v)}
+        )
+        opts = opts or pulumi.ResourceOptions()
+        refuse_foreign_options(resource_name, opts)
+        checked = _checked(resource_name, given, opts)
+        super().__init__("hypercompute:index:AcceleratorSlice", resource_name, None, opts)
+        self._make_children(resource_name, given, checked, opts)
+        self._publish(checked)
+
+    def _make_children(
+        self, name: str, given: dict[str, Any], checked: SliceArguments, opts: pulumi.ResourceOptions
+    ) -> None:
+        shape = checked.shape()
+        zone, region = given.get("zone", checked.zone), given.get("region", checked.region)
+        reservation = given.get("reservation")
+        capacity: dict[str, Any] = {
+            "capacity": given.get("capacity") or default_capacity(reservation),
+            "reservation": reservation,
+        }
+        # The group's guards stop a destroy before it reaches these two, which edits must be free to replace.
+        part = _child_options(self, opts, protect=False)
+        common: dict[str, Any] = {
+            "project": given.get("project"),
+            "region": region or _then(zone, _region_of),
+            "deletion_policy": _then(given.get("deletion_policy"), _unguarded),
+        }
+        self.policy, policy_id = None, given.get("workload_policy")
+        if shape.hosts > 1 and policy_id is None:
+            self.policy = WorkloadPolicy(
+                f"{name}-policy", part, accelerator_topology=shape.topology, **common
+            )
+            policy_id = self.policy.id
+        ignored = [_template_path(path) for path in opts.ignore_changes or ()]
+        self.template = InstanceTemplate(
+            f"{name}-template",
+            _child_options(self, opts, protect=False, ignore_changes=ignored or None),
+            machine_type=checked.machine_type or "",
+            disks=_disks(given),
+            **{theirs: given.get(ours) for ours, theirs in _TO_TEMPLATE.items()},
+            **capacity,
+            **common,
+        )
+        self.group = InstanceGroup(
+            name,
+            _child_options(self, opts, custom_timeouts=opts.custom_timeouts),
+            project=given.get("project"),
+            zone=zone,
+            region=region,
+            instance_template=self.template.id,
+            resource_policies={"workload_policy": policy_id},
+            machine_type=shape.machine_type,
+            topology=shape.topology if shape.hosts > 1 else None,
+            target_size=shape.hosts,
+            **{key: given.get(key) for key in _TO_GROUP},
+            **capacity,
+        )
+        self.zone = pulumi.Output.from_input(None) if zone is None else self.group.zone
+        self.region = pulumi.Output.from_input(_then(common["region"], _region_of))
+
+    def _publish(self, checked: SliceArguments) -> None:
+        # These come from the arguments, so they stay known while the group or template is being changed.
+        shape = checked.shape()
+        for key in ("accelerator_type", "machine_type", "topology", "chips", "hosts"):
+            setattr(self, key, pulumi.Output.from_input(getattr(shape, key)))
+        observed = ("provisioning_model", "topology_state", "topology_error", "last_error")
+        for key in ("id", "name", "project", "capacity", *observed, "instances", "worker_ips"):
+            setattr(self, key, getattr(self.group, key))
+        shown = ("accelerator_type", "machine_type", "topology", "chips", "hosts")
+        self.register_outputs({key: getattr(shape, key) for key in shown})
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _hidden(value: Any) -> Any:
+    """Plain data, in which Outputs are unknown. The children check those once they are known."""
+    if isinstance(value, dict):
+        return {key: _hidden(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_hidden(item) for item in value]
+    return UNKNOWN if isinstance(value, pulumi.Output) else value
+
+
+def _checked(name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> SliceArguments:
+    settings = Settings(stack_config(), os.environ)
+    check = Check(Scope(name, "", settings.get("project"), settings.get("region"), settings.get("zone")))
+    for key in SHAPE_ARGUMENTS:
+        if isinstance(given.get(key), pulumi.Output):
+            check.refuse(
+                key, "it decides which resources the slice has, so give a plain string, not an Output"
+            )
+    for path in opts.ignore_changes or ():
+        if _root(path) not in _TO_TEMPLATE:
+            check.refuse("ignore_changes", f"a slice can ignore only {', '.join(_TO_TEMPLATE)}", path)
+    if opts.replace_on_changes:
+        check.refuse("replace_on_changes", "a slice does not take it; use `pulumi up --replace` on its group")
+    checked = parse(SliceArguments, _hidden(given), check)
+    if check.faults:
+        raise pulumi.RunError("\n  ".join([f'AcceleratorSlice "{name}":', *dict.fromkeys(check.faults)]))
+    return checked
+
+
+def _root(path: str) -> str:
+    return path.replace("[", ".").partition(".")[0]
+
+
+def _template_path(path: str) -> str:
+    return _TO_TEMPLATE[_root(path)] + path.removeprefix(_root(path))
+
+
+def _child_options(
+    parent: pulumi.Resource, opts: pulumi.ResourceOptions, **own: Any
+) -> pulumi.ResourceOptions:
+    return pulumi.ResourceOptions(
+        parent=parent, depends_on=opts.depends_on, retain_on_delete=opts.retain_on_delete, **own
+    )
+
+
+def _then(value: Any, convert: Any) -> Any:
+    return value.apply(convert) if isinstance(value, pulumi.Output) else convert(value)
+
+
+def _region_of(location: Any) -> str:
+    return region_of(str(location).strip().lower().rpartition("/")[2])
+
+
+def _unguarded(deletion_policy: Any) -> str | None:
+    return "ABANDON" if values.lower(deletion_policy or "") == "abandon" else None
+
+
+def _disks(given: dict[str, Any]) -> Any:
+    def joined(boot: Any, others: Any) -> list[Any]:
+        return [{**(boot or {}), "source_image": given.get("source_image")}, *(others or ())]
+
+    parts = given.get("boot_disk"), given.get("disks")
+    if any(isinstance(part, pulumi.Output) for part in parts):
+        return pulumi.Output.all(*parts).apply(lambda known: joined(*known))
+    return joined(*parts)
