@@ -3,7 +3,7 @@ from tests.support.samples import Sample
 SAMPLES = [
     Sample(
         "TpuQueuedResource",
-        {"zone": "us-east5-b", "accelerator_type": "v6e-4", "node_count": 2, "labels": {"team": "a"}},
+        {"zone": "us-east5-b", "accelerator_type": "v6e-4", "labels": {"team": "a"}},
         update={"labels": {"team": "b"}},
         replace={"capacity": "spot"},
     )

@@ -45,7 +45,9 @@ class Shape:
 
     @property
     def hosts(self) -> int:
-        return 1 if self.chips <= 8 and GENERATIONS[self.generation].flat is _LITE else self.chips // 4
+        return (
+            1 if self.chips <= 8 and GENERATIONS[self.generation].flat is _LITE else max(self.chips // 4, 1)
+        )
 
     @property
     def config(self) -> dict[str, str] | None:
@@ -68,7 +70,8 @@ def shapes(generation: str) -> dict[str, list[Shape]]:
     ]
     cubes.sort(key=lambda cube: ("x".join(map(str, cube)) not in _USUAL.values(), cube[2], cube[1]))
     found: dict[str, list[Shape]] = {}
-    for topology in about.flat or [*_SMALL_CUBES, *("x".join(map(str, cube)) for cube in cubes)]:
+    one_chip = [] if about.enum else ["1x1x1"]  # A public fleet runs tpu7x-2.
+    for topology in about.flat or [*one_chip, *_SMALL_CUBES, *("x".join(map(str, cube)) for cube in cubes)]:
         shape = Shape(generation, topology, math.prod(axes(topology)))
         found.setdefault(shape.type, []).append(shape)
     return found

@@ -30,6 +30,17 @@ def node_phase(node: Json) -> Phase:
     return _PHASES.get(node.get("state", ""), Phase.PENDING)
 
 
+def node_warnings(node: Json) -> list[str]:
+    name, state, health = last(node.get("name", "")), node.get("state"), str(node.get("health", ""))
+    if state == "READY" and health.startswith(("UNHEALTHY", "TIMEOUT")):
+        return [f"The health of {name} is {health}. {node.get('healthDescription', '')}".strip()]
+    if state == "STOPPED" and node.get("schedulingConfig", {}).get("spot"):
+        return [
+            "It is STOPPED, and Google cannot restart a spot node. `pulumi up --replace URN` makes a new one."
+        ]
+    return []
+
+
 def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
     place, status = Place.of(resource_id), node_status(node)
     spec = TpuNodeSpec(
@@ -39,7 +50,6 @@ def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
         desired_state="stopped" if status.state in ("STOPPED", "STOPPING") else "running",
         **node_fields(node),
     )
-    unhealthy = status.state == "READY" and (status.health or "").startswith(("UNHEALTHY", "TIMEOUT"))
     return Observed(
         uid=str(node.get("id") or node.get("createTime")),
         mark=split_labels(node.get("labels", {}))[1],
@@ -48,9 +58,7 @@ def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
         spec=spec,
         status=status,
         raw=node,
-        warnings=[f"Its health is {status.health}. {status.health_description or ''}".strip()]
-        if unhealthy
-        else [],
+        warnings=node_warnings(node),
         created=node.get("createTime", ""),
     )
 
@@ -75,10 +83,22 @@ def node_patch(node: Json, spec: NodeFields, changes: list[Difference], mark: Ma
     return {key: value for path in mask for key, value in parts[path].items()}, mask
 
 
+def _refused_while(error: ApiError, state: str) -> bool:
+    return f"update is not supported while in state {state}" in error.said
+
+
 def explain_tpu_error(tpu: Tpu, error: ApiError, spec: NodeFields) -> ApiError:
     if error.cause is Cause.RESERVATION and spec.capacity != "reserved":
         hint = "No reservation was asked for: Google says this when a zone is full. Try later or elsewhere."
         return error.recast(Cause.STOCKOUT, hint)
+    if _refused_while(error, "PREEMPTED"):
+        return error.recast(
+            Cause.STOCKOUT, "Google took the node back before it was done. Try later or elsewhere."
+        )
+    if _refused_while(error, "STOPPED"):
+        return error.recast(
+            error.cause, 'Set desired_state="running" along with the edit, and stop it afterwards.'
+        )
     if error.cause is not Cause.QUOTA or "queued requests" in error.hint:
         return error
     try:
@@ -103,6 +123,8 @@ def _sized(request: Json) -> str:
 
 class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
     set_after_create = ("desired_state",)
+    _marks_stopped_nodes = True
+    """Until Google says otherwise: whether a stopped node takes an update is not documented."""
 
     @property
     def tpu(self) -> Tpu:
@@ -115,15 +137,27 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
     def create(self, spec: TpuNodeSpec, mark: Mark) -> Operation:
         return self.tpu.create_node(spec.resource_id(), node_body(spec, mark))
 
+    def can_mark(self, found: Observed[TpuNodeSpec]) -> bool:
+        return self._marks_stopped_nodes or found.spec.desired_state != "stopped"
+
     def update(
         self, found: Observed[TpuNodeSpec], spec: TpuNodeSpec, changes: list[Difference], mark: Mark
-    ) -> Operation:
+    ) -> Operation | None:
         name = found.spec.resource_id()
         body, mask = node_patch(found.raw, spec, changes, mark)
-        # Whether a stopped node takes edits is not documented, so they go after a start and before a stop.
-        if found.spec.desired_state == "stopped" and any(c.path == ("desired_state",) for c in changes):
+        switches = any(change.path == ("desired_state",) for change in changes)
+        # Edits go after a start and before a stop, when they are sure to be taken.
+        if switches and found.spec.desired_state == "stopped":
             return self.tpu.start_node(name)
-        return self.tpu.update_node(name, body, mask) if mask else self.tpu.stop_node(name)
+        if switches and not mask:
+            return self.tpu.stop_node(name)
+        try:
+            return self.tpu.update_node(name, body, mask)
+        except ApiError as error:
+            if changes or not _refused_while(error, "STOPPED"):
+                raise
+            self._marks_stopped_nodes = False
+            return None
 
     def delete(self, found: Observed[TpuNodeSpec], spec: TpuNodeSpec) -> Operation:
         return self.tpu.delete_node(found.spec.resource_id())

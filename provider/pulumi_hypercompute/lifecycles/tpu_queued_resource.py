@@ -18,10 +18,11 @@ from ..specs.references import Place, last
 from ..specs.tpu_queued_resource import ENDED, UNSERVED, WINDOW, TpuQueuedResourceStatus, no_nodes_yet
 from ..specs.tpu_queued_resource import TpuQueuedResourceSpec as Spec
 from .base import Lifecycle, Observed, Phase
-from .tpu_node import explain_tpu_error, node_patch, node_phase
+from .tpu_node import explain_tpu_error, node_patch, node_phase, node_warnings
 
 _MAPS = ("labels", "metadata")
 _VALUES = ("description", "tags", "data_disks", "network_config")
+_LAPSED = "Its run has ended, and it holds quota until it is removed. renew=True queues it again."
 _WITH_ADVICE = (Cause.STOCKOUT, Cause.QUOTA, Cause.RESERVATION, Cause.PERMISSION, Cause.NOT_OFFERED)
 
 
@@ -100,7 +101,8 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
     addresses = {last(node["name"]): worker_ips(node) for node in nodes}
     lapsed = spec and state in ENDED and spec.capacity == "flex-start" and not spec.renew
     return Observed(
-        uid=str(request.get("createTime")),
+        # A request has no id. These two never change.
+        uid=f"{request.get('createTime')} {first_mark.nonce if first_mark else ''}".strip(),
         # The oldest, so that a claim counts only once every node carries it.
         mark=min(marks, key=lambda mark: mark.generation if mark else 0, default=first_mark),
         phase=phase,
@@ -115,15 +117,13 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
             create_time=request.get("createTime"),
         ),
         raw={"request": request, "nodes": nodes},
-        warnings=["Its run has ended, and it holds quota until it is removed. renew=True queues it again."]
-        if lapsed
-        else [],
+        warnings=[_LAPSED] if lapsed else [warning for node in nodes for warning in node_warnings(node)],
         created=request.get("createTime", ""),
     )
 
 
 class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
-    appears_late = True
+    updates_whole = False
     billing = "It holds quota, and starts billing whenever Google serves it."
 
     @property

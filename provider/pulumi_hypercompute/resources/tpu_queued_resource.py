@@ -261,7 +261,7 @@ class TpuQueuedResource(CloudResource, kind="TpuQueuedResource"):
     """Why it FAILED, in Google's words."""
     node_names: pulumi.Output[list[str]]
     """The name of each slice's node. They are known while the request still waits."""
-    worker_ips: pulumi.Output[list[list]]
+    worker_ips: pulumi.Output[list[list[str]]]
     """For each slice, the internal address of each worker. Empty unless the request is ACTIVE."""
     create_time: pulumi.Output[str | None]
     """When the request was made."""

@@ -32,7 +32,14 @@ _BOOT_SCRIPTS = ("startup-script", "startup-script-url")
 def type_meaning(accelerator_type: str) -> str:
     """The API's spelling of a type, or the text itself if the catalogue does not know it."""
     shape = known_shape(accelerator_type)
-    return shape.accelerator_type if shape else accelerator_type.lower()
+    return _spelt(shape) if shape else accelerator_type.lower()
+
+
+def _spelt(shape: shapes.Shape) -> str:
+    """A generation that has no `acceleratorConfig` can name an unusual topology only in its type."""
+    generation = shapes.GENERATIONS[shape.generation]
+    plain = generation.api_enum or shape.topology == shapes.topologies_for(generation, shape.chips)[0]
+    return shape.accelerator_type if plain else f"{generation.prefix}-{shape.topology}"
 
 
 def known_shape(accelerator_type: str, topology: str | None = None) -> shapes.Shape | None:
@@ -140,6 +147,12 @@ class NodeFields(CloudSpec):
         for change in changes:
             if change.path[0] == "metadata" and change.path[-1] in _BOOT_SCRIPTS:
                 yield f"{dotted(change.path)} takes effect only at the next boot; nothing is restarted."
+            elif change.path[-1] == "enable_external_ips" and change.new is False:
+                yield "The workers lose their public addresses, and connections through those end."
+            elif change.path == ("data_disks",) and not change.uncertain:
+                kept = {last(disk.source_disk) for disk in self.data_disks}
+                if any(last(disk.source_disk) not in kept for disk in current.data_disks):
+                    yield "A data disk is detached, not deleted. Unmount it first."
 
     @rule("accelerator_type", "accelerator_config", "chips", "hosts")
     def _find_shape(self, check: Check) -> None:
@@ -177,8 +190,11 @@ class NodeFields(CloudSpec):
             self.accelerator_type = shape.accelerator_type
             self.accelerator_config = AcceleratorConfig(type=generation.api_enum, topology=shape.topology)
             return
-        self.accelerator_type = (self.accelerator_type or shape.accelerator_type).lower()
-        advice = "Google documents this generation for Compute Engine only; it is sent as written, "
+        # Both "tpu7x-8" and "v7x-8" are in use with this API, and Google documents neither.
+        written, usual = (self.accelerator_type or "").lower(), _spelt(shape)
+        self.accelerator_type = written if written == usual.replace("tpu", "v") else usual
+        self.accelerator_config = None
+        advice = "Google documents this generation for Compute Engine only; it is sent all the same, "
         check.warn(
             "accelerator_type", advice + "but AcceleratorSlice is the supported way", self.accelerator_type
         )
@@ -224,24 +240,34 @@ class NodeFields(CloudSpec):
         if self.network_configs and dump(self.network_config):
             check.refuse("network_configs", "it excludes network_config; keep only one of the two")
 
-    def check_attachments(self, zone: str | None, check: Check, fix: str) -> None:
-        """Refuses disks and subnetworks of a placed spec that a node in `zone` cannot use."""
+    def check_attachments(self, check: Check, fix: str) -> None:
+        """Refuses disks and subnetworks that a node in this spec's zone cannot use."""
         with check.if_known():
-            for index, disk in enumerate(self.data_disks):
-                with check.if_known():
-                    if disk.mode == "READ_WRITE" and (self.hosts or 1) > 1:
-                        why = f'{self.hosts} hosts cannot all write to one disk; use "READ_ONLY"'
-                        check.refuse(f"data_disks.{index}.mode", why, disk.mode)
-                with check.if_known():
-                    if disk.source_disk and DISK.location(disk.source_disk) not in (None, zone):
-                        why = f"a node in {zone} cannot attach a disk from another zone; {fix}"
-                        check.refuse(f"data_disks.{index}.source_disk", why, disk.source_disk)
+            self._check_disks(check, fix)
         with check.if_known():
             nics = {f"network_configs.{index}": nic for index, nic in enumerate(self.network_configs)}
             for where, nic in (nics or {"network_config": self.network_config}).items():
-                if nic.subnetwork and SUBNETWORK.location(nic.subnetwork) not in (
-                    None,
-                    region_of(zone or ""),
-                ):
-                    why = f"a node in {zone} cannot use a subnetwork from another region; {fix}"
-                    check.refuse(f"{where}.subnetwork", why, nic.subnetwork)
+                with check.if_known():
+                    if nic.subnetwork and SUBNETWORK.location(nic.subnetwork) not in (
+                        None,
+                        region_of(self.zone or ""),
+                    ):
+                        why = f"a node in {self.zone} cannot use a subnetwork from another region; {fix}"
+                        check.refuse(f"{where}.subnetwork", why, nic.subnetwork)
+
+    def _check_disks(self, check: Check, fix: str) -> None:
+        attached = set()
+        for index, disk in enumerate(self.data_disks):
+            at = check.at("data_disks", str(index))
+            with check.if_known():
+                if disk.mode == "READ_WRITE" and (self.hosts or 1) > 1:
+                    at.refuse(
+                        "mode", f'{self.hosts} hosts cannot all write to one disk; use "READ_ONLY"', disk.mode
+                    )
+            with check.if_known():
+                if DISK.location(str(disk.source_disk)) not in (None, self.zone):
+                    why = f"a node in {self.zone} cannot attach a disk from another zone; {fix}"
+                    at.refuse("source_disk", why, disk.source_disk)
+                if (source := DISK.expand(disk.source_disk, self.place())) in attached:
+                    at.refuse("source_disk", "list it only once", disk.source_disk)
+                attached.add(source)

@@ -101,9 +101,10 @@ class TpuNodeSpec(NodeFields):
         return NodeFields.placed(self.but(zone=zone, **self._overrides(zone)), place)
 
     def _overrides(self, zone: Any) -> dict[str, Any]:
-        if zone is UNKNOWN:
+        if self.by_zone is not UNKNOWN and not self.by_zone:
             return {}
-        own: Any = UNKNOWN if self.by_zone is UNKNOWN else self.by_zone.get(zone, ZoneConfig())
+        unsure = zone is UNKNOWN or self.by_zone is UNKNOWN
+        own: Any = UNKNOWN if unsure else self.by_zone.get(zone, ZoneConfig())
         if own is UNKNOWN:
             return dict.fromkeys(vars(ZoneConfig()), UNKNOWN)
         overrides: dict[str, Any] = {} if own.data_disks is None else {"data_disks": own.data_disks}
@@ -147,12 +148,11 @@ class TpuNodeSpec(NodeFields):
     @rule()
     def _check_each_zone(self, check: Check) -> None:
         fix = "give each zone its own in by_zone" if self.zones else "move one of the two"
-        for spec in self.placements():
+        zones: list[Any] = self.zones
+        for zone in zones or [self.zone]:
             with check.if_known():
-                zone = spec.zone or ""
-                spec.check_attachments(
-                    zone, check.at("by_zone", zone) if zone in self.by_zone else check, fix
-                )
+                spec = self.but(zone=zone, **self._overrides(zone))
+                spec.check_attachments(check.at("by_zone", zone) if self._overrides(zone) else check, fix)
 
     @rule()
     def _check_capacity(self, check: Check) -> None:

@@ -228,4 +228,4 @@ class TpuQueuedResourceSpec(NodeFields):
         every_slice = self
         with check.if_known():
             every_slice = self.but(hosts=(self.hosts or 1) * int(self.node_count))
-        every_slice.check_attachments(self.zone, check, "move one of the two")
+        every_slice.check_attachments(check, "move one of the two")

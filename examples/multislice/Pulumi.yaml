@@ -1,0 +1,3 @@
+name: multislice
+description: Several TPU slices from one queued request
+runtime: python

@@ -1,0 +1,161 @@
+"""The blocking work behind each look-up: checks its arguments, asks Google, and types the answer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..cloud import tpu_lookups
+from ..cloud.connection import Cloud, unless_missing
+from ..cloud.failures import Json
+from ..cloud.tpu_lookups import ALL_ZONES
+from ..cloud.tpu_nodes import node_fields, node_status, worker_ips
+from ..errors import HypercomputeError
+from ..specs import shapes, values
+from ..specs.node_fields import NodeFields, known_shape
+from ..specs.parsing import shown
+from ..specs.references import Place, last, relative
+from .lookup_results import (
+    AcceleratorTypeInfo,
+    AcceleratorTypeList,
+    NodeInfo,
+    NodeList,
+    RuntimeVersionInfo,
+    RuntimeVersionList,
+)
+
+T = TypeVar("T")
+
+_query_path = values.matching(r"([^/\s]+(/[^/\s]*)?)?", 'give "namespace/" or "namespace/key"')
+
+
+@dataclass(frozen=True)
+class Query:
+    cloud: Cloud
+    project: Any
+    zone: Any
+
+    def get_node(self, name: Any) -> NodeInfo:
+        return _node(self._get("nodes", "name", name, NodeFields.naming.clean))
+
+    def list_nodes(self) -> NodeList:
+        return NodeList(*self._list("nodes", _node))
+
+    def get_accelerator_type(self, accelerator_type: Any) -> AcceleratorTypeInfo:
+        return _type(self._get("acceleratorTypes", "accelerator_type", accelerator_type, _api_spelling))
+
+    def list_accelerator_types(self) -> AcceleratorTypeList:
+        return AcceleratorTypeList(*self._list("acceleratorTypes", _type))
+
+    def get_runtime_version(self, version: Any) -> RuntimeVersionInfo:
+        def clean(value: Any) -> str:
+            return NodeFields.naming.clean(values.lower(value))
+
+        return _runtime(self._get("runtimeVersions", "version", version, clean))
+
+    def list_runtime_versions(self) -> RuntimeVersionList:
+        return RuntimeVersionList(*self._list("runtimeVersions", _runtime))
+
+    def get_guest_attributes(self, name: Any, query_path: Any, worker_ids: Any) -> list[dict[str, str]]:
+        path = _cleaned("query_path", query_path or "", _query_path)
+        if not isinstance(worker_ids, list | tuple | range | None):
+            raise HypercomputeError(f"worker_ids = {shown(worker_ids)}: give a list, as in [0, 1]")
+        asked = [_cleaned("worker_ids", worker, values.integer) for worker in worker_ids or ()]
+        node = self._get("nodes", "name", name, NodeFields.naming.clean)
+        if not (count := len(worker_ips(node))):
+            raise HypercomputeError(f"{node['name']} has no workers: it is {node.get('state')}.")
+        for worker in asked:
+            _cleaned("worker_ids", worker, values.between(0, count - 1))
+        workers = list(range(count)) if worker_ids is None else asked
+        path += "/" if path and "/" not in path else ""
+        distinct = sorted(set(workers))
+        found = tpu_lookups.guest_attributes(self.cloud, node["name"], path, distinct) if workers else {}
+        return [found[worker] for worker in workers]
+
+    def _setting(self, name: str, clean: Callable[[Any], str], otherwise: str | None = None) -> str:
+        given = getattr(self, name)
+        if (
+            value := self.cloud.connection.settings.get(name) or otherwise if given is None else given
+        ) is None:
+            raise HypercomputeError(
+                f"no {name} is set; pass {name}=, or run `pulumi config set gcp:{name} ...`"
+            )
+        return _cleaned(name, value, clean)
+
+    def _get(self, collection: str, argument: str, written: Any, clean: Callable[[Any], str]) -> Json:
+        query, text = self, relative(written.strip()) if isinstance(written, str) else ""
+        if full := re.fullmatch(rf"projects/([^/]+)/locations/([^/]+)/{collection}/([^/]+)", text):
+            query, written = Query(self.cloud, full[1], full[2]), full[3]
+        short = _cleaned(argument, written, clean)
+        project, zone = query._setting("project", values.project), query._setting("zone", values.zone)
+        name = f"projects/{project}/locations/{zone}/{collection}/{short}"
+        if (found := unless_missing(lambda: self.cloud.json("tpu", "GET", f"v2/{name}"))) is None:
+            lister = "list_" + re.sub("([A-Z])", r"_\1", collection).lower()
+            raise HypercomputeError(f"{name} does not exist.", f'{lister}(zone="{zone}") shows what does.')
+        return found | {"name": name}
+
+    def _list(self, collection: str, typed: Callable[[Json], T]) -> tuple[list[T], list[str]]:
+        def zone_or_all(value: Any) -> str:
+            return ALL_ZONES if values.text(value) == ALL_ZONES else values.zone(value)
+
+        project, zone = (
+            self._setting("project", values.project),
+            self._setting("zone", zone_or_all, ALL_ZONES),
+        )
+        found = tpu_lookups.listing(self.cloud, project, zone, collection)
+        return [typed(item) for item in found.items], found.unreachable
+
+
+def _cleaned(argument: str, value: Any, clean: Callable[[Any], T]) -> T:
+    try:
+        return clean(value)
+    except ValueError as error:
+        raise HypercomputeError(f"{argument} = {shown(value)}: {error}") from None
+
+
+def _api_spelling(value: Any) -> str:
+    shape = shapes.of_type(values.text(value))
+    return shape.accelerator_type if shape else values.lower(value)
+
+
+def _zone_of(item: Json) -> str:
+    return Place.of(item["name"]).location or ""
+
+
+def _node(node: Json) -> NodeInfo:
+    fields, status = node_fields(node), node_status(node)
+    plain = ("chips", "hosts", "capacity", "description", "labels", "tags")
+    return NodeInfo(
+        id=node["name"],
+        name=last(node["name"]),
+        zone=_zone_of(node),
+        state=status.state or "",
+        health=status.health,
+        accelerator_type=fields["accelerator_type"] or "",
+        topology=fields["accelerator_config"] and fields["accelerator_config"].topology,
+        runtime_version=node.get("runtimeVersion", ""),
+        worker_ips=status.worker_ips,
+        external_ips=[found.external_ip for found in status.network_endpoints if found.external_ip],
+        queued_resource=status.queued_resource,
+        create_time=status.create_time,
+        **{name: fields[name] for name in plain},
+    )
+
+
+def _type(item: Json) -> AcceleratorTypeInfo:
+    name = item.get("type") or last(item["name"])
+    shape = known_shape(name)
+    return AcceleratorTypeInfo(
+        id=item["name"],
+        type=name,
+        zone=_zone_of(item),
+        topologies=[found["topology"] for found in item.get("acceleratorConfigs", []) if "topology" in found],
+        chips=shape.chips if shape else None,
+        hosts=shape.hosts if shape else None,
+    )
+
+
+def _runtime(item: Json) -> RuntimeVersionInfo:
+    return RuntimeVersionInfo(item["name"], item.get("version") or last(item["name"]), _zone_of(item))

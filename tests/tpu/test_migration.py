@@ -1,0 +1,133 @@
+"""Moving over from pulumi-gcp and gcloud, and living beside pulumi-gcp."""
+
+import inspect
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import requests
+
+import pulumi_hypercompute as hc
+from pulumi_hypercompute.specs.fields import fields_of
+from pulumi_hypercompute.specs.tpu_node import TpuNodeSpec
+from tests.tpu.helpers import NODE, PARENT, REQUEST, ROOT, ZONE, changes, failure, settled
+
+BY_GCLOUD = {
+    "acceleratorType": "v6e-8",
+    "runtimeVersion": "v2-alpha-tpuv6e",
+    "networkConfig": {"network": "default", "enableExternalIps": True},
+    "labels": {"goog-pulumi-provisioned": "true"},
+    "metadata": {"ssh-keys": "me:key"},
+    "dataDisks": [{"sourceDisk": f"projects/demo/zones/{ZONE}/disks/data", "mode": "READ_ONLY"}],
+}
+BARE = {"name": "old", "adopt": True, "zone": ZONE, "accelerator_type": "v6e-8"}
+MATCHING = BARE | {
+    "network_config": {"enable_external_ips": True},
+    "data_disks": [{"source_disk": "data", "mode": "READ_ONLY"}],
+}
+UNDER_MOCKS = """
+import json, runpy, sys
+import pulumi
+
+class Mocks(pulumi.runtime.Mocks):
+    def new_resource(self, args):
+        kind = args.typ.rpartition(":")[2]
+        seen[f"{kind} {args.name}"] = args.inputs
+        ids = {"Network": "global/networks", "Subnetwork": "regions/us-east5/subnetworks"}
+        email = f"{args.name}@demo.iam.gserviceaccount.com"
+        made = f"projects/demo/{ids.get(kind, 'zones/us-east5-b/disks')}/{args.name}"
+        return made, {**args.inputs, "email": email, "member": f"serviceAccount:{email}"}
+
+    def call(self, args):
+        raise AssertionError(args.token)
+
+seen = {}
+pulumi.runtime.set_mocks(Mocks())
+pulumi.runtime.set_all_config({"gcp:project": "demo"})
+pulumi.runtime.test(lambda: runpy.run_path(sys.argv[1])["node"].urn)()
+print(json.dumps(seen))
+"""
+
+
+def make(cloud, collection, body, **query):
+    requests.post(
+        f"{cloud.url}/v2/{PARENT}/{collection}", params=query, json=body, timeout=30
+    ).raise_for_status()
+    cloud.advance(60)
+    cloud.clear_requests()
+
+
+def arguments_of(function):
+    return set(inspect.signature(function).parameters) - {"__self__", "self"}
+
+
+def test_every_argument_of_v2vm_is_taken_under_its_own_name():
+    tpu = pytest.importorskip("pulumi_gcp.tpu")
+    assert arguments_of(tpu.V2VmArgs.__init__) <= arguments_of(hc.TpuNode.__init__)
+    blocks = {
+        name: found[0]
+        for name, parameter in inspect.signature(tpu.V2VmArgs.__init__).parameters.items()
+        if (found := re.search(r"V2Vm\w+Args", str(parameter.annotation)))
+    }
+    assert len(blocks) == 7
+    for name, block in blocks.items():
+        ours = fields_of(fields_of(TpuNodeSpec)[name].type)
+        assert arguments_of(getattr(tpu, block).__init__) <= set(ours), name
+
+
+def test_the_example_feeds_a_node_from_pulumi_gcp(engine, cloud):
+    pytest.importorskip("pulumi_gcp")
+    program = ROOT / "examples" / "with_pulumi_gcp" / "__main__.py"
+    ran = subprocess.run(
+        [sys.executable, "-c", UNDER_MOCKS, program], capture_output=True, text=True, timeout=120
+    )
+    assert ran.returncode == 0, ran.stderr
+    seen = json.loads(ran.stdout)
+    assert seen["IAMMember agent"]["member"] == "serviceAccount:agent@demo.iam.gserviceaccount.com"
+    assert list(seen)[-1] == "TpuNode train"
+
+    arguments = {key: value for key, value in seen["TpuNode train"].items() if not key.startswith("__")}
+    node = cloud.get(engine.up(NODE, "it", **arguments).id)
+    assert node["networkConfig"]["subnetwork"] == "projects/demo/regions/us-east5/subnetworks/ml"
+    assert node["dataDisks"][0]["sourceDisk"] == f"projects/demo/zones/{ZONE}/disks/scratch"
+    assert node["serviceAccount"]["email"] == "runner@demo.iam.gserviceaccount.com"
+    settled(engine, NODE, arguments)
+
+
+def test_r27_a_running_node_is_taken_over_with_nothing_but_a_mark(engine, cloud):
+    make(cloud, "nodes", BY_GCLOUD, nodeId="old")
+    before = cloud.get(f"{PARENT}/nodes/old")
+    assert '"v6e-8" => "v6e-4"' in failure(engine.up, NODE, "it", **MATCHING | {"accelerator_type": "v6e-4"})
+    assert changes(cloud) == []
+
+    after = cloud.get(engine.up(NODE, "it", **MATCHING).id)
+
+    assert [call.query["updateMask"] for call in changes(cloud)] == ["labels"]
+    assert after["labels"].items() > before["labels"].items()
+    assert after | {"labels": {}} == before | {"labels": {}}
+    settled(engine, NODE, MATCHING | {"adopt": None})
+
+
+def test_an_adoption_says_what_it_takes_away(engine, cloud):
+    make(cloud, "nodes", BY_GCLOUD, nodeId="old")
+    text = engine.up(NODE, "it", **BARE).text
+    assert "lose their public addresses" in text and "A data disk is detached" in text
+
+
+def test_a_waiting_request_is_taken_over_in_its_place(engine, cloud):
+    cloud.stock_out(ZONE)
+    wanted = {"parent": PARENT, "nodeId": "pod", "node": BY_GCLOUD}
+    body = {"tpu": {"nodeSpec": [wanted]}, "spot": {}, "queueingPolicy": {"validUntilDuration": "3600s"}}
+    make(cloud, "queuedResources", body, queuedResourceId="old")
+    arguments = MATCHING | {"capacity": "spot", "node_id": "pod", "wait_until": "queued"}
+
+    assert engine.up(REQUEST, "it", **arguments).outputs["valid_until"] == "3600s"
+
+    cloud.restock(ZONE)
+    cloud.advance(60)
+    settled(engine, REQUEST, arguments)
+    assert changes(cloud) == []
+    engine.destroy()
+    assert cloud.objects() == []
