@@ -5,7 +5,6 @@ import pulumi
 import pulumi_hypercompute as hc
 
 config = pulumi.Config()
-labels = {"team": config.get("team", "vision")}
 
 node = hc.TpuNode(
     "train",
@@ -19,7 +18,7 @@ pod = hc.AcceleratorSlice("ironwood", zone="us-central1-c", accelerator_type="tp
 lab = hc.Cluster(
     "lab",
     region="us-central1",
-    labels=labels,
+    labels={"team": config.get("team", "vision")},
     network_resources={"net": {"existing_network": {"network": "default", "subnetwork": "default"}}},
     storage_resources={
         "home": {

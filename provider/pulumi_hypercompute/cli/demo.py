@@ -13,6 +13,11 @@ from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.sandbox.workspace import Sandbox, run
 
 _PROGRAM = "examples/quickstart"
+# Long enough to show progress, and about half the emulator's usual times.
+_SCENARIO = """
+durations: {node_create: 2, node_delete: 1, policy: 0.3, template: 0.3, group_create: 2, group_delete: 1,
+            cluster_create: 4, cluster_update: 1, cluster_delete: 1}
+"""
 _TOUR = {
     "Preview: nothing is called yet": ["pulumi preview"],
     "Create a TPU node, a slice and a cluster, and wait until each is usable": [
@@ -42,7 +47,8 @@ def demo() -> None:
         folder = Path(scratch)
         shutil.copy(_project() / "Pulumi.yaml", folder)
         shutil.copytree(_project() / _PROGRAM, folder / _PROGRAM)
-        with Sandbox(folder).open() as variables:
+        (folder / "scenario.yaml").write_text(_SCENARIO)
+        with Sandbox(folder).open(scenario=folder / "scenario.yaml") as variables:
             started = time.monotonic()
             console.print(Text(f"The program is {_project() / _PROGRAM / '__main__.py'}"), soft_wrap=True)
             for number, (title, commands) in enumerate(_TOUR.items(), start=1):
