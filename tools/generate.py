@@ -90,7 +90,9 @@ def block_classes(block: type[Block], *, as_input: bool) -> Iterator[str]:
             yield f"    {field.name}: {f'Required[{hint}]' if field.required else hint}"
             yield docstring(docs[field.name], 4)
     yield f"@pulumi.output_type\nclass {block.__name__}Result(dict[str, Any]):"
-    yield from (f"    {field.name}: {output_type(field)}" for field in fields_of(block).values())
+    for field in fields_of(block).values():
+        shadows = "  # type: ignore[assignment]" if hasattr(dict, field.name) else ""
+        yield f"    {field.name}: {output_type(field)}{shadows}"
 
 
 def facade(kind: str) -> Iterator[str]:
@@ -108,7 +110,6 @@ def facade(kind: str) -> Iterator[str]:
         yield from block_classes(block, as_input=block in blocks_in(spec))
     yield f'class {kind}({base}, kind="{kind}"):'
     yield docstring(" ".join((spec.__doc__ or "").split("\n\n")[0].split()), 4)
-    yield f"    _outputs = {tuple(outputs)!r}"
     if sensitive := tuple(name for name, field in outputs.items() if is_sensitive(field)):
         yield f"    _sensitive = {sensitive!r}"
     if spec.creates_first:

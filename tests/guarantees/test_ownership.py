@@ -49,8 +49,9 @@ def test_another_stacks_is_refused_untouched_unless_adopted(engine, cloud, sampl
     cloud.clear_requests()
     with pytest.raises(Failed, match=r"(?s)belongs to another stack.*adopt=True"):
         other.up(sample.kind, "it", **arguments)
-    with pytest.raises(Failed, match="only a replacement could change"):
-        other.up(sample.kind, "it", **arguments | sample.replace | {"name": "shared"}, adopt=True)
+    if "name" not in sample.replace:  # Some are replaced only for what is in their id.
+        with pytest.raises(Failed, match="only a replacement could change"):
+            other.up(sample.kind, "it", **arguments | sample.replace, adopt=True)
     assert (other.state, changes_sent(cloud)) == ({}, [])
 
     other.up(sample.kind, "it", **arguments, adopt=True)

@@ -15,7 +15,7 @@ import typer
 import yaml
 
 from pulumi_hypercompute.cloud.call import Call, SystemClock
-from pulumi_hypercompute.cloud.settings import CONNECTION, Settings, is_credential
+from pulumi_hypercompute.cloud.settings import CONNECTION, STOCK_HOST_VARIABLE, Settings, is_credential, is_on
 from pulumi_hypercompute.errors import HypercomputeError, TimedOutError
 from pulumi_hypercompute.sandbox import pulumi_cli
 
@@ -118,11 +118,10 @@ def _check_python(project: Path | None) -> _Finding:
 
 
 def _check_host() -> _Finding:
-    from pulumi_hypercompute.host.runtime import STOCK_HOST_VARIABLE, Runtime
     from pulumi_hypercompute.host.upgrade import self_test
 
     sdk = f"SDK {version('pulumi')} with grpcio {version('grpcio')}"
-    if Runtime(os.environ).enabled(STOCK_HOST_VARIABLE):
+    if is_on(os.environ, STOCK_HOST_VARIABLE):
         fix = "Unset it for wide fleets, progress on each row and a prompt Ctrl-C."
         return _Finding("warn", "Host upgrade", f"{STOCK_HOST_VARIABLE} turns it off.", fix)
     if problems := self_test():

@@ -11,6 +11,7 @@ from ..errors import HypercomputeError
 from ..specs import values
 
 EMULATOR_VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
+STOCK_HOST_VARIABLE = "HYPERCOMPUTE_STOCK_HOST"
 
 DEFAULTS = {
     "project": ("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
@@ -38,6 +39,10 @@ CONNECTION = {
 
 _ENDPOINT_KEYS = {"tpu": "tpuV2", "iamcredentials": "iamCredentials"}
 _VERSION_PATH = re.compile(r"(/compute)?/(v[0-9]\w*|beta|alpha)$")
+
+
+def is_on(environ: Mapping[str, str], variable: str) -> bool:
+    return environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
 
 
 def is_credential(key: str, value: str) -> bool:

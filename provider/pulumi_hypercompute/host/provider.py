@@ -19,7 +19,7 @@ from . import checking, planning
 from .entry import RECORD_KEY
 from .runtime import Runtime
 from .serving import Serving
-from .state import Header, Props, read_intent, read_record, write_inputs, write_outputs
+from .state import Header, Props, read_intent, read_record, write_inputs
 
 if TYPE_CHECKING:
     pass
@@ -70,7 +70,7 @@ class Provider(dynamic.ResourceProvider):
         with self._serving("create", "", props) as serving:
             intent = read_intent(serving.spec, props)
             record = serving.driver(intent.spec).create(intent)
-            return dynamic.CreateResult(record.id, write_outputs(record, serving.header))
+            return dynamic.CreateResult(record.id, serving.outputs(record))
 
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
         with self._serving("update", _id, _olds, _news) as serving:
@@ -82,7 +82,7 @@ class Provider(dynamic.ResourceProvider):
             intent = read_intent(serving.spec, _news)
             before = read_record(serving.spec, _id, _olds)
             record = serving.driver(intent.spec, before.unfinished).update(before, intent)
-            return dynamic.UpdateResult(write_outputs(record, serving.header if record.unfinished else new))
+            return dynamic.UpdateResult(serving.outputs(record, None if record.unfinished else new))
 
     def read(self, id_: str, props: Props) -> dynamic.ReadResult:
         with self._serving("read", id_, props) as serving:
@@ -95,7 +95,7 @@ class Provider(dynamic.ResourceProvider):
             if before.differ().compare(record.spec, before.spec):
                 given = as_inputs(record.spec, record.held | record.defaulted)
                 inputs = write_inputs(given, serving.header)
-            return dynamic.ReadResult(id_, write_outputs(record, serving.header), inputs)
+            return dynamic.ReadResult(id_, serving.outputs(record), inputs)
 
     def _get(self, written: str, props: Props, serving: Serving) -> dynamic.ReadResult:
         refreshing = "format" in checking.registered(props)
@@ -107,7 +107,7 @@ class Provider(dynamic.ResourceProvider):
                 f"That is not the id of a {serving.spec.noun}.", "Give its full name, from projects/ on."
             )
         if record := serving.driver(None).get(resource_id):
-            return dynamic.ReadResult(resource_id, write_outputs(record, serving.header))
+            return dynamic.ReadResult(resource_id, serving.outputs(record))
         if refreshing:
             return dynamic.ReadResult("", {})
         raise HypercomputeError("It does not exist.", "Check the id.")

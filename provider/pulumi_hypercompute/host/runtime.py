@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..cloud.call import Clock, SystemClock
-from ..cloud.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Settings
+from ..cloud.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, STOCK_HOST_VARIABLE, Settings, is_on
 from ..errors import RefusedError
 from ..lifecycles.record import Claims
 from .ownership import default_owner
@@ -23,7 +23,6 @@ from .upgrade import Request, Upgrade
 if TYPE_CHECKING:
     from ..cloud.connection import Connection
 
-STOCK_HOST_VARIABLE = "HYPERCOMPUTE_STOCK_HOST"
 DEBUG_VARIABLE = "HYPERCOMPUTE_DEBUG"
 _LONG_WAIT = 2
 
@@ -48,7 +47,7 @@ class Runtime:
         self._hinted = False
 
     def enabled(self, variable: str) -> bool:
-        return self.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
+        return is_on(self.environ, variable)
 
     def configure(self, config: Any) -> None:
         for key in DEFAULTS | CONNECTION:

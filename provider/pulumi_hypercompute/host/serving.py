@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import traceback
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..cloud.call import Call
@@ -60,6 +61,17 @@ class Serving:
         )
         # Pulumi's display reads "<{%" as the start of a colour command.
         return redact(message, secrets).replace("<{%", "<{ %")
+
+    def outputs(self, record: Record, header: Header | None = None) -> Props:
+        """The record as it is stored. Prose in its status comes from Google, and may quote a secret."""
+
+        def cleared(value: Any) -> Any:
+            if isinstance(value, list):
+                return [cleared(item) for item in value]
+            return self.redacted(value) if isinstance(value, str) and " " in value else value
+
+        status = record.status.but(**{name: cleared(value) for name, value in vars(record.status).items()})
+        return write_outputs(replace(record, status=status, dead=cleared(record.dead)), header or self.header)
 
     def _say(self, message: str, **kind: bool) -> None:
         self.runtime.log(
@@ -121,7 +133,7 @@ class Serving:
         if self.request is None:
             sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
         elif partial:
-            outputs = write_outputs(partial.record, self.header) | {"__provider": token(self.kind)}
+            outputs = self.outputs(partial.record) | {"__provider": token(self.kind)}
             self.request.fail_with(message, partial.record.id, outputs)
         else:
             self.request.fail_with(message)

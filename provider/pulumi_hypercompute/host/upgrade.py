@@ -1,6 +1,6 @@
 """Lifts the limits of Pulumi's stock dynamic host, from inside its process.
 
-This is the only module that leans on private names, of the SDK, of grpcio and of `concurrent.futures`.
+This is the host's one module that leans on private names: the SDK's, grpcio's and `concurrent.futures`'.
 Each part falls back by itself to the stock behaviour, and nothing that keeps a resource safe is here.
 """
 

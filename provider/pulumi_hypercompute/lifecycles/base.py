@@ -59,6 +59,8 @@ class Lifecycle(abc.ABC, Generic[S]):
 
     object_tells_all: ClassVar[bool] = True
     """Whether the object alone shows that it is ready. If not, its operation is followed to the end too."""
+    updates_whole: ClassVar[bool] = True
+    """Whether an update that fails has changed nothing that a read would miss."""
     set_after_create: ClassVar[tuple[str, ...]] = ()
     """Fields that a create request cannot carry, which an update then applies."""
     billing: ClassVar[str] = "It may be billing."

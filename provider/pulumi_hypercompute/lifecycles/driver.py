@@ -231,6 +231,10 @@ class Driver:
         self, spec: CloudSpec, found: Observed[Any], differ: Differ, *, resumed: bool
     ) -> None:
         changes = spec.revise(found.spec, differ.compare(found.spec, spec))
+        edits = [change for change in changes if change.change is Change.IN_PLACE]
+        untouched = (
+            "It was left untouched. Make the program match it first; a later edit then shows in preview."
+        )
         if fixed := [
             change.describe(self.secret_paths) for change in changes if change.change is Change.REPLACE
         ]:
@@ -238,9 +242,13 @@ class Driver:
             raise RefusedError(
                 f"{whose} with values that only a replacement could change (cloud => program):\n  "
                 + "\n  ".join(fixed),
-                "It was left untouched. Make the program match it first; a later edit then shows in preview.",
+                untouched,
             )
-        for note in spec.notes(found.spec, [c for c in changes if c.change is Change.IN_PLACE], found.status):
+        if not resumed and (listed := "\n  ".join(spec.disturbances(found.spec, edits))):
+            raise RefusedError(
+                f"It cannot be adopted, as matching the program would disturb it:\n  {listed}", untouched
+            )
+        for note in spec.notes(found.spec, edits, found.status):
             self.call.warn(note)
 
     def _place(self, intent: Intent) -> Tracker:

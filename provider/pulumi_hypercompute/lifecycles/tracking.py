@@ -159,7 +159,7 @@ class Tracker:
             except ApiError as error:
                 done = work(found := self._require()) != before
                 self.in_flight &= not error.in_operation
-                self.changed |= done
+                self.changed |= done or not self.lifecycle.updates_whole
                 if done and (self.lifecycle.object_tells_all or error.cause in (Cause.INTERNAL, Cause.BUSY)):
                     continue
                 self.changed |= error.in_operation and not self.lifecycle.object_tells_all

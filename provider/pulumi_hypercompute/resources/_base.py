@@ -13,6 +13,7 @@ import pulumi.dynamic
 from ..host.entry import RECORD_KEY, token
 from ..specs.references import Place
 from ._context import context, with_outputs
+from ._outputs import Deferred, prepare
 
 
 def forgiving(init: Callable[..., None]) -> Callable[..., None]:
@@ -54,7 +55,7 @@ def refuse_foreign_options(name: str, opts: pulumi.ResourceOptions) -> None:
 
 class Resource(pulumi.dynamic.Resource):
     _kind: ClassVar[str] = "Resource"
-    _outputs: ClassVar[tuple[str, ...]]
+    _hints: ClassVar[dict[str, Any]]
     _sensitive: ClassVar[tuple[str, ...]] = ()
     _creates_first: ClassVar[bool] = False
 
@@ -63,6 +64,10 @@ class Resource(pulumi.dynamic.Resource):
         super().__init_subclass__(module="hypercompute", name=cls._kind, **kwargs)
         if kind:
             cls.__init__ = forgiving(cls.__init__)  # type: ignore[method-assign]
+            # Left in place, the SDK would work through the annotations again for every resource.
+            cls._hints, cls.__annotations__ = inspect.get_annotations(cls), {}
+            for name, hint in cls._hints.items():
+                setattr(cls, name, Deferred(name, hint))
 
     def _register(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
         opts = opts or pulumi.ResourceOptions()
@@ -74,10 +79,12 @@ class Resource(pulumi.dynamic.Resource):
             opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(delete_before_replace=True))
         type_token = f"pulumi-python:{self._resource_type_name}"
         hidden = {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, opts)}
-        # The dynamic base class would pickle a provider, and so store code in the state.
-        pulumi.CustomResource.__init__(
-            self, type_token, name, dict.fromkeys(self._outputs) | props | hidden, opts
-        )
+
+        def register(placeholders: dict[str, None]) -> None:
+            # The dynamic base class would pickle a provider, and so store code in the state.
+            pulumi.CustomResource.__init__(self, type_token, name, placeholders | props | hidden, opts)
+
+        prepare(self, self._hints, register)
         if "zones" in props:
             # In the preview of an update, only the id tells which of them it is in.
             vars(self)["zone"] = self.id.apply(lambda resource_id: Place.of(resource_id).location)

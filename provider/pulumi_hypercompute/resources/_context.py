@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import contextvars
 import datetime
 import inspect
 from collections.abc import Mapping
@@ -15,12 +17,37 @@ from ..specs import values
 
 _RUN = {"declared": 0, "parallel": 0}
 """One dict for all resources: it is read when they are sent, by when the program has declared the rest."""
+_SHARED: contextvars.ContextVar[dict[str, Any] | None] = contextvars.ContextVar("shared", default=None)
 
 
 def stack_config() -> dict[str, str]:
     """The `gcp:` settings that this library reads, credentials included."""
     found = {key: pulumi.runtime.get_config(f"gcp:{key}") for key in DEFAULTS | CONNECTION}
     return {key: value for key, value in found.items() if value}
+
+
+def _shared_context() -> dict[str, Any]:
+    """The part that all resources have in common. It is kept until the program next yields to the loop."""
+    if kept := _SHARED.get():
+        return kept
+    config = stack_config()
+    withheld = [
+        key
+        for key, value in config.items()
+        if key in CONNECTION and (is_credential(key, value) or pulumi.runtime.is_config_secret(f"gcp:{key}"))
+    ]
+    _RUN["parallel"] = getattr(pulumi.runtime.settings.SETTINGS, "parallel", None) or 0
+    shared = {
+        "stack": [pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack()],
+        "owner": pulumi.runtime.get_config("hypercompute:owner"),
+        "config": {key: value for key, value in config.items() if key not in withheld},
+        "withheld": withheld,
+        "run": _RUN,
+    }
+    with contextlib.suppress(RuntimeError):  # Under mocks no loop may be running.
+        asyncio.get_running_loop().call_soon(shared.clear)
+        _SHARED.set(shared)
+    return shared
 
 
 def with_outputs(value: Any) -> Any:
@@ -31,6 +58,8 @@ def with_outputs(value: Any) -> Any:
         return [with_outputs(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
+    if getattr(type(value), "_pulumi_input_type", False):  # pulumi-gcp's `...Args`, whose keys are ours.
+        return with_outputs(vars(value))
     if isinstance(value, datetime.timedelta):
         return f"{value.total_seconds():.0f}s"
     if isinstance(value, datetime.datetime):
@@ -40,22 +69,10 @@ def with_outputs(value: Any) -> Any:
 
 def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> Any:
     _RUN["declared"] += 1
-    _RUN["parallel"] = getattr(pulumi.runtime.settings.SETTINGS, "parallel", None) or 0
-    config = stack_config()
-    withheld = [
-        key
-        for key, value in config.items()
-        if key in CONNECTION and (is_credential(key, value) or pulumi.runtime.is_config_secret(f"gcp:{key}"))
-    ]
-    known = {
+    known = _shared_context() | {
         "name": name,
         "place": f"{type_token}::{name}",
-        "stack": [pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack()],
-        "owner": pulumi.runtime.get_config("hypercompute:owner"),
-        "config": {key: value for key, value in config.items() if key not in withheld},
-        "withheld": withheld,
         "timeouts": _timeouts(name, opts.custom_timeouts),
-        "run": _RUN,
     }
     known = {key: value for key, value in known.items() if value}
     if opts.parent is None and not _holds_output(props):

@@ -165,47 +165,6 @@ class NetworkEndpointResult(dict[str, Any]):
 class TpuNode(CloudResource, kind="TpuNode"):
     """A Cloud TPU node: one slice, on one or more worker VMs. It counts as created once it is READY."""
 
-    _outputs = (
-        "name",
-        "project",
-        "adopt",
-        "deletion_policy",
-        "zone",
-        "accelerator_type",
-        "accelerator_config",
-        "runtime_version",
-        "capacity",
-        "scheduling_config",
-        "description",
-        "labels",
-        "metadata",
-        "tags",
-        "data_disks",
-        "network_config",
-        "network_configs",
-        "cidr_block",
-        "service_account",
-        "shielded_instance_config",
-        "boot_disk_config",
-        "chips",
-        "hosts",
-        "zones",
-        "retry_stockouts",
-        "by_zone",
-        "desired_state",
-        "state",
-        "health",
-        "health_description",
-        "worker_ips",
-        "network_endpoints",
-        "symptoms",
-        "upcoming_maintenance",
-        "protection_tier",
-        "queued_resource",
-        "multislice_node",
-        "api_version",
-        "create_time",
-    )
     _sensitive = ("metadata",)
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""

@@ -24,20 +24,6 @@ class WorkerGroup(Resource, kind="WorkerGroup"):
     """A gate that passes once workers are up and hold their devices. It changes nothing that it
     watches."""
 
-    _outputs = (
-        "hosts",
-        "target",
-        "probe",
-        "device_type",
-        "devices_per_host",
-        "port",
-        "complete_group",
-        "token",
-        "triggers",
-        "devices",
-        "worker_ips",
-        "target_uid",
-    )
     hosts: pulumi.Output[list[str] | None]
     """The workers' addresses, each "host" or "host:port". Give this or `target`."""
     target: pulumi.Output[str | None]

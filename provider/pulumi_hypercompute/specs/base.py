@@ -65,6 +65,10 @@ class Spec(Block):
         """What preview should say about an update. Raises RefusedError if it cannot or must not happen."""
         return ()
 
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterable[str]:
+        """The in-place changes that would upset running work, which an adoption refuses to make unseen."""
+        return ()
+
     def loss(self, status: Any) -> str | None:
         """What replacing this stored resource gives up. It completes "It is deleted first, which ..."."""
         return None

@@ -1,0 +1,120 @@
+"""Makes a resource's Outputs when they are first used, in the types that its class declares.
+
+The SDK makes an Output, with its futures and task, for every property at once. At forty properties that
+would be most of the cost of a preview. Deferring it leans on two of the SDK's inner functions; if they are
+not as expected, or with HYPERCOMPUTE_STOCK_HOST set, the SDK makes them all, which is only slower.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import pulumi
+from pulumi.runtime import resource as sdk_resource
+from pulumi.runtime import rpc
+
+from ..cloud.settings import STOCK_HOST_VARIABLE, is_on
+
+_ANSWERS = "_hypercompute_answers"
+_transfer_properties: Any = getattr(rpc, "transfer_properties", None)
+
+
+class _Answers(dict[str, Any]):
+    """Stands in for the SDK's table of resolvers, and keeps what each would have been told.
+
+    Its one real entry is for a property that no resource has. The SDK resolves that last, with the
+    verdict for absent properties or with the registration's exception.
+    """
+
+    def __init__(self) -> None:
+        super().__init__({"": self._finish})
+        self._told: dict[str, tuple[Any, ...]] = {}
+        self._waiting: list[tuple[str, Callable[..., None]]] = []
+
+    def get(self, key: str, _: Any = None) -> Callable[..., None]:
+        return lambda *outcome: self._told.__setitem__(key, outcome)
+
+    def _finish(self, *outcome: Any) -> None:
+        self._told[""] = outcome
+        while self._waiting:
+            self.deliver(*self._waiting.pop())
+
+    def deliver(self, name: str, resolve: Callable[..., None]) -> None:
+        if "" in self._told:
+            resolve(*self._told.get(name, self._told[""]))
+        else:
+            self._waiting.append((name, resolve))
+
+
+@functools.cache
+def _can_defer() -> bool:
+    def transfer(resource: Any, *rest: Any, **more: Any) -> Any:
+        return vars(resource).get(_ANSWERS) or _transfer_properties(resource, *rest, **more)
+
+    heard: list[Any] = []
+    try:
+        answers = _Answers()
+        for name in ("there", "absent"):
+            answers.deliver(name, lambda value, *_: heard.append(value))
+        rpc.resolve_properties(answers, {"there": 1}, {}, True)
+        hooked = {"rpc", "transfer_properties"} <= set(sdk_resource.register_resource.__code__.co_names)
+    except Exception:
+        return False
+    if hooked and heard == [None, 1]:
+        rpc.transfer_properties = transfer  # type: ignore[assignment]
+    return rpc.transfer_properties is transfer
+
+
+def prepare(
+    resource: pulumi.Resource, hints: dict[str, Any], register: Callable[[dict[str, None]], None]
+) -> None:
+    """Calls `register` with the placeholders, if any, that must be added to the resource's properties."""
+    if not is_on(os.environ, STOCK_HOST_VARIABLE) and _can_defer():
+        vars(resource)[_ANSWERS] = _Answers()
+        register({})
+        return
+    register(dict.fromkeys(hints))
+    for name, hint in hints.items():
+        vars(resource)[name] = _typed(vars(resource)[name], hint)
+
+
+class Deferred:
+    """A class attribute that puts the real Output in its place on first use."""
+
+    def __init__(self, name: str, hint: Any) -> None:
+        self.name, self.hint = name, hint
+
+    def __get__(self, resource: Any, owner: type | None = None) -> Any:
+        if resource is None:
+            return self
+        if _ANSWERS not in vars(resource):
+            raise AttributeError(self.name)
+        resolvers = _transfer_properties(resource, {self.name: None}, True)
+        vars(resource)[_ANSWERS].deliver(self.name, resolvers[self.name])
+        vars(resource)[self.name] = _typed(vars(resource)[self.name], self.hint)
+        return vars(resource)[self.name]
+
+
+def _typed(output: pulumi.Output[Any], hint: Any) -> pulumi.Output[Any]:
+    (inner,) = typing.get_args(hint)
+    return output.apply(lambda value: _converted(value, inner))
+
+
+def _converted(value: Any, hint: Any) -> Any:
+    """`value` with whole numbers as int and blocks as their result classes."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is types.UnionType:
+        return _converted(value, arguments[0])
+    if isinstance(value, list) and origin is list:
+        return [_converted(item, arguments[0]) for item in value]
+    if isinstance(value, dict) and origin is dict:
+        return {key: _converted(item, arguments[1]) for key, item in value.items()}
+    if isinstance(value, dict) and isinstance(hint, type) and issubclass(hint, dict):
+        inner = typing.get_type_hints(hint)
+        return hint(**{name: _converted(value.get(name), inner[name]) for name in inner})
+    return int(value) if hint is int and isinstance(value, float) else value
