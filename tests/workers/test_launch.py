@@ -56,6 +56,12 @@ def test_settings_come_from_each_kind_of_resource(hypercompute_stack):
         node = hc.TpuNode("n", accelerator_config={"type": "V5P", "topology": "4x4x16"})
         run = hc.TpuQueuedResource("q", accelerator_type="v5p-16", node_count=2)
         pulumi.export("node", hc.LaunchSettings(node).pytorch_xla()[63])
+        pod = hc.AcceleratorSlice("pod", accelerator_type="tpu7x-16")
+        block = hc.AcceleratorSlice("block", machine_type="a4x-highgpu-4g", topology="1x72", reservation="r")
+        pulumi.export("gated", hc.WorkerGroup("gate", target=pod.id).worker_ips)
+        pulumi.export("pod", hc.LaunchSettings(pod).jax())
+        pulumi.export("group", hc.LaunchSettings(pod.group).jax())
+        pulumi.export("block", hc.LaunchSettings(block).pytorch_xla()[17])
         pulumi.export("slices", run.worker_ips)
         pulumi.export("run", hc.LaunchSettings(run).jax())
         pulumi.export("tensorflow", hc.LaunchSettings(run).tensorflow()[3])
@@ -68,6 +74,13 @@ def test_settings_come_from_each_kind_of_resource(hypercompute_stack):
     assert [(env["MEGASCALE_SLICE_ID"], env["TPU_WORKER_HOSTNAMES"]) for env in outputs["run"]] == [
         (str(index), ",".join(ips)) for index, ips in enumerate(outputs["slices"]) for _ in range(2)
     ]
+    assert outputs["pod"] == outputs["group"]
+    assert outputs["pod"][1]["TPU_WORKER_HOSTNAMES"] == ",".join(outputs["gated"])
+    assert (outputs["pod"][1]["TPU_ACCELERATOR_TYPE"], outputs["pod"][1]["TPU_HOST_BOUNDS"]) == (
+        "tpu7x-16",
+        "1,1,2",
+    )
+    assert outputs["block"].keys() == {"MASTER_ADDR", "MASTER_PORT"}
     assert json.loads(outputs["tensorflow"]["TF_CONFIG"])["cluster"] == {
         "worker": [f"{ip}:2222" for ips in outputs["slices"] for ip in ips]
     }

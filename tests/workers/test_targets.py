@@ -20,6 +20,17 @@ def request(engine, **more):
     return engine.up("TpuQueuedResource", "q", **arguments, **more)
 
 
+def group(engine, **where):
+    template = engine.up("InstanceTemplate", "t", machine_type="ct6e-standard-4t")
+    policy = engine.up("WorkloadPolicy", "p", region="us-east5", accelerator_topology="4x4")
+    parts = {"instance_template": template.id, "resource_policies": {"workload_policy": policy.id}}
+    return engine.up("InstanceGroup", "g", name="g", target_size=4, **parts, **where or {"zone": ZONE})
+
+
+def regional_group(engine):
+    return group(engine, region="us-east5")
+
+
 def gate(engine, target, **arguments):
     engine.timeouts = {"create": 60, "update": 60}
     try:
@@ -62,10 +73,14 @@ def beacons(cloud, monkeypatch):
     return running
 
 
-TARGETS = [(node, [("n", i) for i in range(4)]), (request, [(f"q-{s}", i) for s in (0, 1) for i in (0, 1)])]
+TARGETS = [
+    (node, [("n", i) for i in range(4)]),
+    (request, [(f"q-{s}", i) for s in (0, 1) for i in (0, 1)]),
+    (group, [("g", i) for i in range(4)]),
+]
 
 
-@pytest.mark.parametrize("make", [make for make, _ in TARGETS])
+@pytest.mark.parametrize("make", [make for make, _ in TARGETS] + [regional_group])
 def test_the_cloud_probe_is_the_default_and_finds_the_hosts(engine, make):
     target = make(engine)
     outputs = gate(engine, target).outputs
@@ -165,3 +180,31 @@ def test_a_target_that_is_made_again_is_gated_again(engine, cloud):
     engine.refresh()
     assert node(engine).id == target.id
     assert gate(engine, target).op == "create"
+
+
+def test_a_slice_is_judged_by_its_topology(engine, cloud):
+    target = group(engine)
+    cloud.set_topology_state("g", "REACTIVATING")
+    text = failure(engine, target)
+    assert "after 1m00s:\n  g: expected a ready group, found REACTIVATING" in text
+    assert all(vm["name"] in text for vm in target.outputs["instances"])
+    cloud.set_topology_state("g", "ACTIVE_DEGRADED")
+    assert "ACTIVE_DEGRADED" in gate(engine, target).text
+    cloud.fail_slice("g")
+    assert "failed the check:\n  g: expected a ready group, found FAILED" in failure(
+        engine, target, triggers={"a": "1"}
+    )
+
+
+def test_a_stopped_slice_does_not_pass_for_having_no_bad_host(engine):
+    assert "found a size of 0" in failure(engine, group(engine, zone=ZONE, desired_state="stopped"))
+
+
+def test_a_gpu_group_is_expected_to_hold_its_gpus(engine, beacons):
+    image = {"source_image": "projects/demo/global/images/family/host"}
+    template = engine.up("InstanceTemplate", "t", machine_type="a3-highgpu-8g", disks=[image])
+    target = engine.up(
+        "InstanceGroup", "g", name="g", zone=ZONE, instance_template=template.id, target_size=1
+    )
+    beacons["g", 0] = {"kind": "gpu", "chips": 7}
+    assert "expected 8 GPU devices, found 7 GPU" in failure(engine, target, probe="guest-attributes")

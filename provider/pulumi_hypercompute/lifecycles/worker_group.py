@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..cloud.call import Pending
 from ..cloud.connection import Cloud
@@ -18,10 +18,15 @@ from ..specs import worker_beacon
 from ..specs.values import counted, elapsed
 from ..specs.worker_group import WorkerDevice, WorkerGroupSpec, WorkerGroupStatus
 from .base import Action
+from .worker_vms import GroupTarget
 
 _STATUS_SECONDS = 10
 _GROUP_SECONDS = 30
-_TARGETS: dict[str, type[NodeTarget]] = {"nodes": NodeTarget, "queuedResources": RequestTarget}
+_TARGETS: dict[str, Callable[[Cloud, str], Target]] = {
+    "nodes": NodeTarget,
+    "queuedResources": RequestTarget,
+    "instanceGroupManagers": GroupTarget,
+}
 
 
 class WorkerGroupLifecycle(Action[WorkerGroupSpec]):

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import pulumi
 
-from ..specs import shapes, values
+from ..specs import machines, shapes, values
 from ..specs.launch import Layout
 
 __all__ = ["LaunchSettings"]
 
 _T = TypeVar("_T")
 _Hosts = pulumi.Input[Sequence[pulumi.Input[str]]]
+_SHAPE_OUTPUTS = ("accelerator_type", "accelerator_config", "machine_type", "topology")
 _port = values.between(1, 65535)
 
 
@@ -36,12 +37,9 @@ class LaunchSettings:
     ) -> None:
         facts: dict[str, Any] = {"hosts": source, "accelerator_type": accelerator_type}
         if isinstance(source, pulumi.Resource):
-            outputs = vars(source)
-            facts["hosts"] = outputs.get("worker_ips")
+            facts["hosts"] = getattr(source, "worker_ips", None)
             if accelerator_type is None:
-                facts |= {
-                    key: outputs.get(key) for key in ("accelerator_type", "accelerator_config", "topology")
-                }
+                facts |= {key: getattr(source, key, None) for key in _SHAPE_OUTPUTS}
         self._layout: pulumi.Output[Layout] = pulumi.Output.from_input(facts).apply(_layout)
 
     @property
@@ -85,17 +83,21 @@ def _clean(name: str, value: Any, cleaner: Callable[[Any], _T]) -> _T:
 
 
 def _layout(facts: dict[str, Any]) -> Layout:
-    name = facts.get("accelerator_type")
-    topology = facts.get("topology") or (facts.get("accelerator_config") or {}).get("topology")
-    if name and (shape := _clean("accelerator_type", name, _shape)):
-        name, topology = shape.accelerator_type, topology or shape.topology
-    elif name and topology == "1x72":
-        name = None
+    name, topology = _clean("accelerator_type", facts, _tpu_shape)
     return _clean("source", facts["hosts"], lambda hosts: Layout.of(_slices(hosts), name, topology))
 
 
-def _shape(value: Any) -> shapes.Shape | None:
-    return shapes.of_type(values.text(value))
+def _tpu_shape(facts: dict[str, Any]) -> tuple[str | None, str | None]:
+    """The type and topology of one slice, as far as they are known, and neither for other hardware."""
+    name = facts.get("accelerator_type") and values.lower(facts["accelerator_type"])
+    topology = facts.get("topology") or (facts.get("accelerator_config") or {}).get("topology")
+    if machine := facts.get("machine_type"):
+        if not machines.is_tpu(machine):
+            return None, None
+        if topology and not name:
+            name = machines.wired(machine, topology).accelerator_type
+    shape = shapes.of_type(name) if name else None
+    return (shape.accelerator_type, topology or shape.topology) if shape else (name, topology)
 
 
 def _slices(hosts: Any) -> list[list[str]]:

@@ -8,6 +8,7 @@ from ..connection import Cloud
 from ..failures import Json
 from .findings import Finding
 
+RENEW = "`pulumi up --refresh` replaces what has died. What is stopped has to be started."
 _TWO_DEVICES_A_CHIP = ("v2", "v3", "tpu7x")
 
 

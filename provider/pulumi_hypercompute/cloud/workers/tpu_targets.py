@@ -13,11 +13,10 @@ from ..tpu_lookups import guest_attributes
 from ..tpu_nodes import node_status
 from ..tpu_queue import TpuQueue, node_names, state_of
 from .findings import Finding
-from .targets import Hardware, Host, Survey, Target
+from .targets import RENEW, Hardware, Host, Survey, Target
 
 _NODE_ENDS = ("PREEMPTED", "TERMINATED", "DELETING", "STOPPED", "STOPPING")
 _REQUEST_ENDS = ("FAILED", "SUSPENDING", "SUSPENDED", "DELETING")
-_RENEW = "`pulumi up --refresh` replaces what has died. What is stopped has to be started."
 
 
 class NodeTarget(Target):
@@ -41,13 +40,13 @@ class RequestTarget(NodeTarget):
             reason = found.get("state", {}).get("failedData", {}).get("error", {}).get("message")
             ended = word in _REQUEST_ENDS
             said = f"{word} ({reason})" if reason else word
-            return Survey(findings=[Finding(last(self.name), "ACTIVE", said, _RENEW if ended else "", ended)])
+            return Survey(findings=[Finding(last(self.name), "ACTIVE", said, RENEW if ended else "", ended)])
         parent = self.name.rsplit("/", 2)[0]
         nodes = {last(node["name"]): node for node in TpuQueue(Tpu(self.cloud)).nodes(self.name, found)}
         whole = Survey()
         for name in node_names(found):
             if name not in nodes:
-                whole.findings.append(Finding(name, "a READY node", "none", _RENEW))
+                whole.findings.append(Finding(name, "a READY node", "none", RENEW))
                 continue
             part = _survey_node(f"{parent}/nodes/{name}", nodes[name])
             whole.hosts += part.hosts
@@ -67,7 +66,7 @@ def _survey_node(name: str, node: Json) -> Survey:
     )
     if status.state != "READY":
         ended = status.state in _NODE_ENDS
-        survey.findings.append(Finding(short, "READY", str(status.state), _RENEW if ended else "", ended))
+        survey.findings.append(Finding(short, "READY", str(status.state), RENEW if ended else "", ended))
     elif not ips or (shape and len(ips) != shape.hosts):
         survey.findings.append(
             Finding(short, counted(shape.hosts, "host") if shape else "hosts", str(len(ips)))
