@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
+import re
+import secrets
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -28,9 +31,20 @@ class Tag:
 
     mark: Mark
     serial: str
-    """Tells the entry from an earlier or later one of its name."""
+    """Tells the entry from an earlier or later one of its name: when it was added, and a random part."""
     node_set: str
     """The fingerprint of its node set's name."""
+
+    @staticmethod
+    def new_serial(now: float) -> str:
+        return f"{int(now):08x}{secrets.token_hex(2)}"
+
+    @property
+    def created(self) -> str:
+        """When the entry was added, in RFC 3339. It is "" for an adopted one."""
+        if not re.fullmatch("[0-9a-f]{12}", self.serial):
+            return ""
+        return datetime.datetime.fromtimestamp(int(self.serial[:8], 16), datetime.UTC).isoformat()
 
     @staticmethod
     def fingerprint(node_set: str) -> str:

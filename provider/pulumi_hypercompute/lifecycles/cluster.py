@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar
 
+from ..cloud.cluster_api import Clusters
 from ..cloud.cluster_body import cluster_body, cluster_spec, cluster_status, edit_cluster, zone_of
 from ..cloud.cluster_draft import Draft
 from ..cloud.cluster_layout import Layout
@@ -87,7 +88,7 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
 
     def survey(self, project: str) -> Iterator[tuple[str, Observed[ClusterSpec]]]:
         for name, cluster in self.api.in_project(project):
-            yield name, _observed(Layout(name, cluster), None, self.api.latest(name, cluster))
+            yield name, _observed(Layout(name, cluster), None, Clusters(self.cloud).latest(name, cluster))
 
     def size(self, found: Observed[ClusterSpec]) -> str:
         slurm = found.spec.slurm

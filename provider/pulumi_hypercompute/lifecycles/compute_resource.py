@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar
@@ -55,6 +54,7 @@ def _observed(
         status=ComputeResourceStatus(zone=config.zone),
         raw=layout.body,
         warnings=[f"It may not be whole, as {detail}"] if phase is Phase.BROKEN else [],
+        created=tag.created if tag else "",
     )
 
 
@@ -82,7 +82,12 @@ def _default_node_set(name: str) -> str:
 
 
 def _write(
-    draft: Draft, spec: ComputeResourceSpec, now: Found | None, changes: list[Difference], mark: Mark
+    draft: Draft,
+    spec: ComputeResourceSpec,
+    now: Found | None,
+    changes: list[Difference],
+    mark: Mark,
+    serial: str,
 ) -> None:
     """Adds the resource to a draft, or with `now` applies `changes` to it."""
     name = spec.name or ""
@@ -100,7 +105,6 @@ def _write(
         draft.drop_node_set(old)
     if not now or under(changes, "config"):
         draft.put(COMPUTE, name, spec.config, [each for key, each in draft.node_sets().items() if key == old])
-    serial = now.uid.rpartition("/")[2] if now else secrets.token_hex(3)
     draft.labels[POOL_LABEL + name] = Tag(mark, serial, Tag.fingerprint(new or "")).written()
     if not (spec.node_set and new):
         return
@@ -141,7 +145,7 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             draft = Draft(spec.cluster, cluster, spec.config.zone)
             if spec.name in draft.keys(COMPUTE):
                 raise ApiError(Cause.EXISTS, f'the cluster has a compute resource "{spec.name}"')
-            _write(draft, spec, None, [], mark)
+            _write(draft, spec, None, [], mark, Tag.new_serial(self.call.clock.now()))
             return self.api.patch(spec.cluster, *draft.patch())
 
     def update(
@@ -152,7 +156,7 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             now = require_unchanged(found, _observed(Layout(name, cluster or {}), spec.name or "", spec))
             refuse_disruptive_adoption(now, mark, spec.losses(now.spec, changes))
             draft = Draft(name, now.raw, spec.config.zone)
-            _write(draft, spec, now, changes, mark)
+            _write(draft, spec, now, changes, mark, now.uid.rpartition("/")[2])
             return self.hand_back(changes, self.api.patch(name, *draft.patch(again=self.retries(found))))
 
     def delete(self, found: Found, spec: ComputeResourceSpec) -> Operation:
