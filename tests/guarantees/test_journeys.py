@@ -98,7 +98,7 @@ def test_resource_options_and_orphans(hypercompute_stack, hypercompute_emulator)
             f'node("safe", Options(protect={protect}), name="safe")',
             'node("lax", Options(ignore_changes=["labels", "accelerator_type"]), name="lax", '
             f'labels={{"size": "{size}"}}, accelerator_type="{size}", description="{size}")',
-            'node("remade", name="remade")',
+            f'node("remade", Options(ignore_changes=["*"]), name="remade", accelerator_type="{size}")',
         )
 
     cloud, stack = hypercompute_emulator, hypercompute_stack(source(True))
@@ -165,7 +165,7 @@ def test_what_preview_prints(hypercompute_stack, hypercompute_emulator):
     replacement = stack.preview().text
     assert 'Replaced because accelerator_type: "v6e-256" => "v6e-128"' in replacement
     assert "releases 256 running chips; they may not come back" in replacement
-    assert "May be replaced because name is not known yet" in replacement
+    assert "name comes from a resource that is replaced" in replacement
 
     stack.write(source())
     hypercompute_emulator.modify("big", {"labels": {"team": "b", "theirs": "x"}})

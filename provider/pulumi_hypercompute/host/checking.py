@@ -53,6 +53,9 @@ def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) ->
     context = registered(news)
     if olds:
         runtime.require_same_cloud(Header.of(olds))
+    if "format" in context:  # ignore_changes=["*"] has put every stored input in place of the program's.
+        runtime.checked.setdefault(Header.of(news).owner, "")
+        return Checked(news, [], [])
     if run := context.get("run"):
         runtime.parallel, runtime.declared = int(run["parallel"]) or None, int(run["declared"])
     owner = _owner(context, olds, runtime)

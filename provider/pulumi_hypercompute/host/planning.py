@@ -9,7 +9,7 @@ from ..errors import RefusedError
 from ..lifecycles.record import Intent, Record
 from ..specs.base import Spec
 from ..specs.differ import Differ, Difference, held_paths
-from ..specs.fields import Change, Flag, fields_of
+from ..specs.fields import Change, Flag, dotted, fields_of
 from ..specs.references import Place
 from ..specs.unknown import UNKNOWN, NotKnownError
 
@@ -45,18 +45,22 @@ def keep_spelling(before: Intent, now: Intent) -> Spec:
     return new.but(**kept)
 
 
-def plan(record: Record, intent: Intent, secret_paths: Collection[str]) -> Plan:
+def plan(record: Record, intent: Intent, secret_paths: Collection[str], cascade: bool) -> Plan:
+    """With `cascade`, unknowns stand for the outputs of a resource that is about to be deleted."""
     wanted: Spec = intent.spec.placed(Place.of(record.id))
     changes = differences(record.spec, wanted, record.differ(intent))
     fixed = [change for change in changes if change.change is Change.REPLACE]
     reasons = [change.describe(secret_paths) for change in fixed]
+    certain = cascade or not all(change.uncertain for change in fixed)
+    if cascade:
+        reasons = [f"{dotted(change.path)} comes from a resource that is replaced" for change in fixed]
     if record.dead and _known(lambda: wanted.replaces_dead(record.status), True):
         # The guard has to be in the state before the delete that it permits.
         lifts_guard = record.spec.deletion_obstacle() and any(c.field.has(Flag.GUARD) for c in changes)
         if fixed or not lifts_guard:
-            reasons.insert(0, f"it is {record.dead}")
+            reasons, certain = [f"it is {record.dead}", *reasons], True
     if reasons:
-        return _replacement(record, intent, fixed, reasons)
+        return _replacement(record, intent, fixed, reasons, certain)
     notes = [f"Its {record.unfinished} did not finish; this update resumes it."] if record.unfinished else []
     edits = [change for change in changes if change.change is Change.IN_PLACE]
     try:
@@ -69,8 +73,9 @@ def plan(record: Record, intent: Intent, secret_paths: Collection[str]) -> Plan:
     return Plan(changes=bool(changes or (record.unfinished and not record.dead)), notes=notes)
 
 
-def _replacement(record: Record, intent: Intent, fixed: list[Difference], reasons: list[str]) -> Plan:
-    certain = len(reasons) > len(fixed) or not all(change.uncertain for change in fixed)
+def _replacement(
+    record: Record, intent: Intent, fixed: list[Difference], reasons: list[str], certain: bool
+) -> Plan:
     keys = list(dict.fromkeys(change.path[0] for change in fixed)) or ["state"]
     why = "; ".join(reasons)
     wanted: Spec = intent.spec

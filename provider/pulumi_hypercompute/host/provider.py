@@ -44,15 +44,16 @@ class Provider(dynamic.ResourceProvider):
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         with self._serving("diff", _id, _olds, _news) as serving:
-            if "format" not in _news[RECORD_KEY]:
-                # Before a delete-first replacement, the engine asks about dependents with unchecked inputs.
-                _news = self.check(_olds, _news).inputs or _olds
             old, new = Header.of(_olds), Header.of(_news)
             self.runtime.require_same_cloud(old)
             record, intent = read_record(serving.spec, _id, _olds), read_intent(serving.spec, _news)
-            plan = planning.plan(record, intent, {*old.secrets, *old.concealed, *new.secrets})
+            checked = new.owner in self.runtime.checked
+            # Before it deletes a resource first, the engine asks about each dependant, with unknowns
+            # for what comes from that resource. It then acts on the answer, whatever the values will be.
+            cascade = not checked and has_unknown(dump(intent.spec))
+            plan = planning.plan(record, intent, {*old.secrets, *old.concealed, *new.secrets}, cascade)
             # A refresh asks too, only to label its own result. It must neither fail nor speak of plans.
-            if new.owner in self.runtime.checked or has_unknown(dump(intent.spec)):
+            if checked or cascade:
                 if plan.refusal:
                     raise plan.refusal
                 for note in plan.notes:

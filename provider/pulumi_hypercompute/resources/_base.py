@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import pulumi
 import pulumi.dynamic
@@ -15,8 +15,10 @@ from ..specs.references import Place
 from ._context import context, with_outputs
 from ._outputs import Deferred, prepare
 
+_Init = TypeVar("_Init", bound=Callable[..., None])
 
-def forgiving(init: Callable[..., None]) -> Callable[..., None]:
+
+def forgiving(init: _Init) -> _Init:
     """Lets a misspelt or missing keyword through, so that preview reports it with the rest, not Python.
 
     The stray keywords are left in `self._stray`.
@@ -34,7 +36,7 @@ def forgiving(init: Callable[..., None]) -> Callable[..., None]:
         self._stray = {name: given.pop(name) for name in stray}
         init(self, *args, **(required | given))
 
-    return wrapper
+    return cast(_Init, wrapper)
 
 
 def refuse_foreign_options(name: str, opts: pulumi.ResourceOptions) -> None:

@@ -74,8 +74,10 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
         "place": f"{type_token}::{name}",
         "timeouts": _timeouts(name, opts.custom_timeouts),
     }
+    if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
+        known = {key: known[key] for key in ("name", "config", "withheld")}
     known = {key: value for key, value in known.items() if value}
-    if opts.parent is None and not _holds_output(props):
+    if opts.id is not None or (opts.parent is None and not _holds_output(props)):
         return known
 
     # A bare task, not an Output, so that the resource gains no dependency on its parent's other children.
