@@ -21,8 +21,9 @@ def tend(stack: automation.Stack) -> bool:
         print(f"This round failed:\n{error}", file=sys.stderr, flush=True)
         return False
     counts = result.summary.resource_changes or {}
-    made = {verb: counts[verb] for verb in ("create", "replace") if counts.get(verb)}
-    print(", ".join(f"{verb}d {count}" for verb, count in made.items()) or "nothing was lost", flush=True)
+    words = {automation.OpType.CREATE: "created", automation.OpType.REPLACE: "replaced"}
+    made = [f"{word} {counts[step]}" for step, word in words.items() if counts.get(step)]
+    print(", ".join(made) or "nothing was lost", flush=True)
     return True
 
 

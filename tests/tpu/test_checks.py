@@ -84,6 +84,7 @@ REQUESTS = [
     ({"valid_until": "next week"}, 'valid_until = "next week"', '"7d"'),
     ({"valid_until": "2099-01-01T00:00:00"}, "valid_until = ", "with its zone"),
     ({"valid_until": "-1h"}, 'valid_until = "-1h"', '"7d"'),
+    ({"valid_after": "999999w"}, 'valid_after = "999999w"', "ten years"),
     ({"valid_until": "0s"}, 'valid_until = "0s"', "later than the request"),
     ({"valid_until": "1h", "valid_after": "2h"}, 'valid_until = "1h"', "later than valid_after"),
     ({"wait_until": "queue"}, 'wait_until = "queue"', 'did you mean "queued"'),

@@ -10,6 +10,7 @@ import pytest
 import requests
 
 import pulumi_hypercompute as hc
+from pulumi_hypercompute.resources._context import with_outputs
 from pulumi_hypercompute.specs.fields import fields_of
 from pulumi_hypercompute.specs.tpu_node import TpuNodeSpec
 from tests.tpu.helpers import NODE, PARENT, REQUEST, ROOT, ZONE, changes, failure, settled
@@ -77,6 +78,13 @@ def test_every_argument_of_v2vm_is_taken_under_its_own_name():
         assert arguments_of(getattr(tpu, block).__init__) <= set(ours), name
 
 
+def test_a_block_may_be_one_of_pulumi_gcps_objects(engine):
+    tpu = pytest.importorskip("pulumi_gcp.tpu")
+    block = with_outputs(tpu.V2VmNetworkConfigArgs(enable_external_ips=True))
+    step = engine.preview(NODE, "it", **BARE, network_config=block)
+    assert step.inputs["network_config"] == {"enable_external_ips": True}
+
+
 def test_the_example_feeds_a_node_from_pulumi_gcp(engine, cloud):
     pytest.importorskip("pulumi_gcp")
     program = ROOT / "examples" / "with_pulumi_gcp" / "__main__.py"
@@ -110,10 +118,15 @@ def test_r27_a_running_node_is_taken_over_with_nothing_but_a_mark(engine, cloud)
     settled(engine, NODE, MATCHING | {"adopt": None})
 
 
-def test_an_adoption_says_what_it_takes_away(engine, cloud):
+def test_what_would_disturb_a_node_takes_an_edit_that_preview_has_shown(engine, cloud):
     make(cloud, "nodes", BY_GCLOUD, nodeId="old")
-    text = engine.up(NODE, "it", **BARE).text
-    assert "lose their public addresses" in text and "A data disk is detached" in text
+    losses = ("enable_external_ips: the workers lose their public addresses", "data_disks: a disk")
+    refusal = failure(engine.up, NODE, "it", **BARE)
+    assert all(loss in refusal for loss in losses) and changes(cloud) == []
+
+    engine.up(NODE, "it", **MATCHING)
+    assert all(loss in engine.preview(NODE, "it", **BARE).text for loss in losses)
+    assert "dataDisks" not in cloud.get(engine.up(NODE, "it", **BARE).id)
 
 
 def test_a_waiting_request_is_taken_over_in_its_place(engine, cloud):

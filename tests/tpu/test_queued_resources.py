@@ -248,7 +248,9 @@ def test_drift_on_one_slice_is_seen_and_mended_there_alone(engine, cloud, drift)
     engine.up(REQUEST, "it", **arguments)
     before = cloud.get(node)
     cloud.modify(node, drift)
+    inputs = engine.state["it"].inputs
     engine.refresh()
+    assert {key for key, value in engine.state["it"].inputs.items() if value != inputs.get(key)} <= {*drift}
     cloud.clear_requests()
 
     engine.up(REQUEST, "it", **arguments)

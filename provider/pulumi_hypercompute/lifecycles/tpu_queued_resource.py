@@ -78,7 +78,7 @@ def _in_terms_of(spec: Spec, live: Spec, state: str) -> Spec:
         ours, theirs = vars(spec)[name], vars(live)[name]
         # A duration may come back as a time, by a clock that is not ours.
         converted = ours and theirs and deadlines.instant(ours) is None and deadlines.instant(theirs)
-        kept += [name] if live.served or converted else []
+        kept += [name] if converted or not live.waiting else []
     if state not in (*UNSERVED, "ACTIVE"):
         # The nodes are gone, and the request's own copy knows nothing of the edits that they took.
         kept += [*_MAPS, *_VALUES]
@@ -92,7 +92,7 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
         name=last(resource_id),
         project=place.project,
         zone=place.location,
-        served=state in ("ACTIVE", *ENDED),
+        waiting=state in UNSERVED,
         **slices[0] | request_fields(request) | (_least_like(spec, slices) if spec else {}),
     )
     first_mark = split_labels(node_copy(request).get("labels", {}))[1]

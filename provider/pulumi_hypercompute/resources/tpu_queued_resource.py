@@ -143,47 +143,6 @@ class TpuQueuedResource(CloudResource, kind="TpuQueuedResource"):
     """A request that waits in Google's queue for one or more TPU slices. It counts as created once
     ACTIVE."""
 
-    _outputs = (
-        "name",
-        "project",
-        "adopt",
-        "deletion_policy",
-        "zone",
-        "accelerator_type",
-        "accelerator_config",
-        "runtime_version",
-        "capacity",
-        "scheduling_config",
-        "description",
-        "labels",
-        "metadata",
-        "tags",
-        "data_disks",
-        "network_config",
-        "network_configs",
-        "cidr_block",
-        "service_account",
-        "shielded_instance_config",
-        "boot_disk_config",
-        "chips",
-        "hosts",
-        "reservation",
-        "max_run_duration",
-        "node_count",
-        "node_id",
-        "node_id_prefix",
-        "valid_after",
-        "valid_until",
-        "wait_until",
-        "renew",
-        "served",
-        "state",
-        "state_initiator",
-        "failure",
-        "node_names",
-        "worker_ips",
-        "create_time",
-    )
     _sensitive = ("metadata",)
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
@@ -251,8 +210,8 @@ class TpuQueuedResource(CloudResource, kind="TpuQueuedResource"):
     """ "ready" waits for ACTIVE. "queued" returns once the request is in the queue."""
     renew: pulumi.Output[bool]
     """Queue again, and pay again, when a refresh finds that a flex-start run has ended."""
-    served: pulumi.Output[bool | None]
-    """Whether the request has left the queue and been given its nodes."""
+    waiting: pulumi.Output[bool]
+    """Whether the request is still in the queue, or its nodes are being made."""
     state: pulumi.Output[str]
     """Google's state, such as "WAITING_FOR_RESOURCES", "ACTIVE" or "SUSPENDED"."""
     state_initiator: pulumi.Output[str | None]

@@ -10,7 +10,6 @@ __all__ = ["TpuServiceIdentity"]
 class TpuServiceIdentity(Resource, kind="TpuServiceIdentity"):
     """Makes sure that a project has its Cloud TPU service agent, so that roles can be granted to it."""
 
-    _outputs = ("project", "zone", "email", "member")
     project: pulumi.Output[str]
     """The Google Cloud project. Default: `gcp:project`."""
     zone: pulumi.Output[str]

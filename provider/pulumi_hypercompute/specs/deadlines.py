@@ -7,15 +7,19 @@ from typing import Any
 
 from . import values
 
+_LONGEST = 3650 * 86400
 _FIX = 'give a duration such as "7d" or "168h", or a time with its zone such as "2030-01-31T18:00:00Z"'
 
 
 def clean(value: Any) -> str:
     word = values.text(value)
     try:
-        return word.upper() if instant(word) is not None else values.duration(word)
+        kind, seconds = meaning(word)
     except ValueError:
         raise ValueError(_FIX) from None
+    if kind == "after" and seconds > _LONGEST:
+        raise ValueError("give a duration of at most ten years")
+    return word.upper() if kind == "at" else word.lower()
 
 
 def instant(moment: str) -> float | None:

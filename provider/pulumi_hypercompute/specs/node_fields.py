@@ -147,12 +147,16 @@ class NodeFields(CloudSpec):
         for change in changes:
             if change.path[0] == "metadata" and change.path[-1] in _BOOT_SCRIPTS:
                 yield f"{dotted(change.path)} takes effect only at the next boot; nothing is restarted."
-            elif change.path[-1] == "enable_external_ips" and change.new is False:
-                yield "The workers lose their public addresses, and connections through those end."
+        yield from self.disturbances(current, changes)
+
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        for change in changes:
+            if change.path[-1] == "enable_external_ips" and change.new is False:
+                yield f"{dotted(change.path)}: the workers lose their public addresses."
             elif change.path == ("data_disks",) and not change.uncertain:
-                kept = {last(disk.source_disk) for disk in self.data_disks}
-                if any(last(disk.source_disk) not in kept for disk in current.data_disks):
-                    yield "A data disk is detached, not deleted. Unmount it first."
+                kept = {(last(disk.source_disk), disk.mode) for disk in self.data_disks}
+                if any((last(disk.source_disk), disk.mode) not in kept for disk in current.data_disks):
+                    yield "data_disks: a disk that may be mounted is detached, or changes its mode."
 
     @rule("accelerator_type", "accelerator_config", "chips", "hosts")
     def _find_shape(self, check: Check) -> None:

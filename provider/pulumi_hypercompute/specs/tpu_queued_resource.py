@@ -117,8 +117,8 @@ class TpuQueuedResourceSpec(NodeFields):
     """"ready" waits for ACTIVE. "queued" returns once the request is in the queue."""
     renew: Annotated[bool, Change.LOCAL] = False
     """Queue again, and pay again, when a refresh finds that a flex-start run has ended."""
-    served: Annotated[bool | None, Change.NEVER, Flag.COMPUTED] = None
-    """Whether the request has left the queue and been given its nodes."""
+    waiting: Annotated[bool, Change.NEVER, Flag.COMPUTED] = False
+    """Whether the request is still in the queue, or its nodes are being made."""
 
     def planned_nodes(self) -> list[str]:
         if self.node_count == 1:
@@ -137,8 +137,9 @@ class TpuQueuedResourceSpec(NodeFields):
             return naming and (change.old or current.name) == (change.new or current.name)
 
         # The window only says when the queue may serve it, so afterwards it is not worth the chips.
+        moot = () if current.waiting else WINDOW
         return [
-            replace(change, change=Change.LOCAL) if current.served and change.path[0] in WINDOW else change
+            replace(change, change=Change.LOCAL) if change.path[0] in moot else change
             for change in super().revise(current, changes)
             if not renames_nothing(change)
         ]
