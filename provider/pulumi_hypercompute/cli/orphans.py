@@ -101,6 +101,8 @@ def orphans(
             facts = "; ".join(filter(None, (orphan.size, orphan.state, age)))
             remove = shlex.join(orphan.command) or "see its reference page"
             typer.echo(f"{orphan.kind} {orphan.id}\n  {facts}\n  remove: {remove}")
+        if sum(orphan.kind == "ComputeResource" for orphan in found) > 1:
+            typer.echo("\nAfter removing a ComputeResource, run this again: the others' commands change.")
         typer.echo("\n`pulumi up` resumes any that the program still declares. Nothing was deleted.")
     if gaps:
         raise HypercomputeError("The search was incomplete:\n  " + "\n  ".join(gaps))

@@ -44,7 +44,8 @@ def find_orphans(
                         orphans.append(Orphan(kind, name, found.detail, lifecycle.size(found), age, command))
             except HypercomputeError as error:
                 gaps.append(f"{kind} in {project}: {error.message}")
-    return orphans, gaps
+    # What lies inside another object goes first. Among the rest, groups sort before their parts already.
+    return sorted(orphans, key=lambda orphan: orphan.id.count("/") <= 5), gaps
 
 
 def _age(created: str, now: float) -> int | None:

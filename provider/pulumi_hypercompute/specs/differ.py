@@ -151,11 +151,11 @@ def children(field: Field, value: Any, path: Path) -> Iterator[tuple[Path, Any]]
 
 
 def held_paths(block: Block, defaulted: Collection[str] = (), path: Path = ()) -> set[str]:
-    """The shared keys and open fields that `block` sets."""
+    """The shared keys, and the open or computed fields, that `block` sets."""
     held = set()
     for name, field in fields_of(type(block)).items():
         value, here = getattr(block, name), (*path, name)
-        if field.open and value is not None and dotted(here) not in defaulted:
+        if (field.open or field.has(Flag.COMPUTED)) and value is not None and dotted(here) not in defaulted:
             held.add(dotted(here))
         for where, item in children(field, value, here):
             if field.has(Flag.SHARED):

@@ -68,7 +68,11 @@ def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ())
 
 def as_inputs(block: B, given: Collection[str]) -> B:
     """`block` without the server's picks: what a program that wanted this state would say."""
-    return _rewrite(block, lambda field, where, value: None if field.open and where not in given else value)
+
+    def visit(field: Field, where: str, value: Any) -> Any:
+        return None if (field.open or field.has(Flag.COMPUTED)) and where not in given else value
+
+    return _rewrite(block, visit)
 
 
 def concealed(block: B, paths: Collection[str]) -> B:
