@@ -2,6 +2,10 @@
 
 import pytest
 
+from pulumi_hypercompute.cloud.call import Call
+from pulumi_hypercompute.cloud.cluster_api import Clusters
+from pulumi_hypercompute.cloud.connection import Cloud, Connection
+from pulumi_hypercompute.cloud.settings import Settings
 from pulumi_hypercompute.emulator import Fault
 from tests.clusters.programs import (
     GPU_SET,
@@ -124,3 +128,18 @@ def test_a_pool_that_finds_no_capacity_leaves_the_cluster_usable(engine, cloud):
     assert preview(engine, lab()).op == "same"
     up(engine, lab({"description": "still here"}))
     assert cloud.get(NAME)["description"] == "still here"
+
+
+def test_waits_in_one_region_share_a_read(engine, cloud):
+    ids = [engine.up("Cluster", name, **lab({"name": name})).id for name in ("a", "b", "c")]
+    connection = Connection(Settings({}, engine.environ))
+    waits = {name: Clusters(Cloud(connection, Call(cloud.clock, 60))) for name in ids}
+    for name, api in waits.items():
+        api.get(name)
+    cloud.advance(1)
+    cloud.clear_requests()
+    due = cloud.clock.now()
+    for name, api in waits.items():
+        api.cloud.call.due = due
+        assert api.get(name)["name"] == name
+    assert len(cloud.requests) == 1

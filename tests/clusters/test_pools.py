@@ -230,7 +230,18 @@ def test_a_survey_says_what_each_holds_and_how_to_remove_it(engine, cloud):
         f"{NAME}/computeResources/more",
         "flex-start a4-highgpu-8g, 1 static node",
         f"gcloud cluster-director clusters update {where}"
-        f" --remove-dws-flex-instances={node_sets(cloud)[member]['computeId']}"
+        f" --remove-flex-start-instances={node_sets(cloud)[member]['computeId']}"
         f" --remove-labels=hypercompute-pool-more --remove-slurm-node-sets={member}"
         " --update-slurm-partitions=id=train,nodeSetIds=[gpu]",
     ]
+
+
+def test_the_command_that_removes_the_default_partition_names_another(cloud, team):
+    add(team)
+    by_hand(cloud, defaultPartition="more")
+    lifecycle = lifecycle_of("ComputeResource")(
+        Cloud(Connection(Settings({}, team.environ)), Call(cloud.clock, 60))
+    )
+    ((name, found),) = lifecycle.survey("demo")
+    flags = lifecycle.removal_command(name, found)[-2:]
+    assert flags == ["--remove-slurm-partitions=more", "--slurm-default-partition=train"]

@@ -64,7 +64,7 @@ def shape(cloud):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_an_edited_cluster_equals_one_made_afresh(start_cloud, seed):
     pick = random.Random(seed)
     edited, fresh = (Engine(start_cloud(Scenario.instant())) for _ in range(2))

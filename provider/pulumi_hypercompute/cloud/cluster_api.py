@@ -19,6 +19,7 @@ from .call import Pending
 from .connection import Cloud, unless_missing
 from .failures import ApiError, Cause, Json
 from .operations import Operation
+from .sharing import SharedList
 
 _API = "hypercomputecluster"
 _VERBS = ("create", "update", "delete")
@@ -89,6 +90,16 @@ class Clusters:
         return self.started
 
     def get(self, name: str) -> Json | None:
+        """Waits in one region share a list call."""
+        parent = name.rsplit("/", 2)[0]
+        shared = self.cloud.connection.shared((_API, self.version, parent), SharedList)
+
+        def list_all() -> dict[str, Json]:
+            return {last(cluster["name"]): cluster for cluster in self._list(parent, "clusters")}
+
+        return shared.read(self.cloud.call, last(name), list_all) or self._get_alone(name)
+
+    def _get_alone(self, name: str) -> Json | None:
         return unless_missing(lambda: self._json("GET", name))
 
     def in_project(self, project: str) -> Iterator[tuple[str, Json]]:
@@ -138,7 +149,7 @@ class Clusters:
             nonlocal busy_at
             if earlier:
                 earlier.poll()
-            cluster = self.get(name)
+            cluster = self._get_alone(name)  # A shared read may be older than the lock.
             if cluster and cluster.get("reconciling"):
                 busy_at = call.clock.now()
             elif not cluster or not earlier or earlier.done or call.clock.now() - busy_at >= _OPEN_OPERATION:

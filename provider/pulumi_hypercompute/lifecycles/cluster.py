@@ -18,7 +18,7 @@ from ..specs.marks import Mark, split_labels
 from ..specs.references import last
 from ..specs.values import counted
 from .base import Observed, Phase, edited
-from .cluster_editor import ClusterEditor, condition, refuse_disruptive_adoption, require_unchanged
+from .cluster_editor import ClusterEditor, condition, require_unchanged
 
 
 def _observed(
@@ -72,7 +72,6 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
             now = require_unchanged(found, _observed(Layout(name, cluster), spec, None) if cluster else None)
             # Preview judged by the state. What would be deleted is decided by the cluster as it is now.
             cluster_changes.refuse_unsafe(now.spec, spec, changes)
-            refuse_disruptive_adoption(now, mark, cluster_changes.losses(now.spec, spec, changes))
             draft = Draft(name, now.raw, zone_of(spec))
             edit_cluster(draft, spec, changes)
             labels = edited(draft.labels, changes, "labels") | mark.labels()

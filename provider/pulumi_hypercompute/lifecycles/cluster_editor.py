@@ -12,10 +12,8 @@ from ..cloud.cluster_layout import Layout
 from ..cloud.connection import Cloud
 from ..cloud.failures import ApiError, Cause
 from ..cloud.operations import Operation
-from ..errors import RefusedError
 from ..specs.differ import Difference
 from ..specs.fields import Path
-from ..specs.marks import Mark
 from .base import Lifecycle, Observed, Phase, S
 
 
@@ -72,11 +70,3 @@ def require_unchanged(found: Observed[S], now: Observed[S] | None) -> Observed[S
     if now is None or (now.uid, now.mark) != (found.uid, found.mark):
         raise ApiError(Cause.BUSY, "it changed while this resource waited for its turn")
     return now
-
-
-def refuse_disruptive_adoption(found: Observed[S], mark: Mark, losses: Iterable[str]) -> None:
-    if not (found.mark and found.mark.owner == mark.owner) and (listed := list(losses)):
-        raise RefusedError(
-            "It cannot be adopted, as matching the program would disturb it:\n  " + "\n  ".join(listed),
-            "It was left untouched. Make the program match it first; a later edit then shows in preview.",
-        )

@@ -19,13 +19,12 @@ from ..specs.differ import Difference
 from ..specs.marks import Mark
 from ..specs.references import Place, last
 from .base import Observed, Phase
-from .cluster_editor import ClusterEditor, condition, refuse_disruptive_adoption, require_unchanged
+from .cluster_editor import ClusterEditor, condition, require_unchanged
 
 Found = Observed[ComputeResourceSpec]
 
 _UNTAGGED = "0"
 """The serial of an entry that somebody else made. An adoption keeps it."""
-_REMOVAL_FLAGS = {"flex-start": "dws-flex"}
 
 
 def _observed(
@@ -154,7 +153,6 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
         name = found.spec.cluster
         with self.api.turn(name) as cluster:
             now = require_unchanged(found, _observed(Layout(name, cluster or {}), spec.name or "", spec))
-            refuse_disruptive_adoption(now, mark, spec.losses(now.spec, changes))
             draft = Draft(name, now.raw, spec.config.zone)
             _write(draft, spec, now, changes, mark, now.uid.rpartition("/")[2])
             return self.hand_back(changes, self.api.patch(name, *draft.patch(again=self.retries(found))))
@@ -188,11 +186,10 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
 
     def removal_command(self, resource_id: str, found: Found) -> list[str]:
         spec, layout = found.spec, Layout(found.spec.cluster, found.raw)
-        capacity = _REMOVAL_FLAGS.get(spec.config.capacity, spec.config.capacity)
         flags = [
             f"--project={spec.project}",
             f"--location={Place.of(resource_id).location}",
-            f"--remove-{capacity}-instances={layout.keys(COMPUTE)[spec.name or '']}",
+            f"--remove-{spec.config.capacity}-instances={layout.keys(COMPUTE)[spec.name or '']}",
             f"--remove-labels={POOL_LABEL}{spec.name}",
         ]
         if spec.node_set:
@@ -202,4 +199,7 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
                 rest = ",".join(each for each in partition["nodeSetIds"] if each != member)
                 kept = f"--update-slurm-partitions=id={partition['id']},nodeSetIds=[{rest}]"
                 flags.append(kept if rest else f"--remove-slurm-partitions={partition['id']}")
+            left = [each["id"] for each in layout.partitions if each.get("nodeSetIds") != [member]]
+            if layout.slurm.get("defaultPartition") not in (None, *left):
+                flags.append(f"--slurm-default-partition={next(iter(left), '')}")
         return ["gcloud", "cluster-director", "clusters", "update", last(spec.cluster), *flags]

@@ -479,27 +479,6 @@ class Cluster(CloudResource, kind="Cluster"):
     """A Cluster Director cluster: a network, storage, compute resources and Slurm. It counts as
     created once Google has finished reconciling it."""
 
-    _outputs = (
-        "name",
-        "project",
-        "adopt",
-        "deletion_policy",
-        "region",
-        "description",
-        "labels",
-        "network_resources",
-        "storage_resources",
-        "compute_resources",
-        "slurm",
-        "allow_data_loss",
-        "api_version",
-        "reconciling",
-        "login_instances",
-        "network",
-        "subnetwork",
-        "storage",
-        "create_time",
-    )
     _sensitive = ("slurm",)
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""

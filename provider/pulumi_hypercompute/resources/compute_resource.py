@@ -186,18 +186,6 @@ class ComputeResource(CloudResource, kind="ComputeResource"):
     """One ComputeResourceConfig, with its node set and partition, in a cluster made elsewhere. It
     changes and removes only what it added."""
 
-    _outputs = (
-        "name",
-        "project",
-        "adopt",
-        "deletion_policy",
-        "cluster",
-        "config",
-        "node_set",
-        "partition",
-        "api_version",
-        "zone",
-    )
     _sensitive = ("node_set",)
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""

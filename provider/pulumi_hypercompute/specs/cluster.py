@@ -113,9 +113,12 @@ class ClusterSpec(CloudSpec):
     def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
         return cluster_changes.revised(current, self, changes)
 
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        return cluster_changes.losses(current, self, changes)
+
     def notes(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
         cluster_changes.refuse_unsafe(current, self, changes)
-        yield from cluster_changes.losses(current, self, changes)
+        yield from self.disturbances(current, changes)
         yield from cluster_changes.remarks(changes)
 
     def loss(self, status: ClusterStatus) -> str:

@@ -29,7 +29,7 @@ _GPUS = ("a3-megagpu", "a3-ultragpu", "a4-")
 _OFFERED = {
     "on-demand": ("N2, C4A and TPU", ("n2-", "c4a-", *TPU_FAMILIES)),
     "spot": ("N2, A3 Mega, A3 Ultra, A4 and TPU", ("n2-", *_GPUS, *TPU_FAMILIES)),
-    "flex-start": ("A3 Mega, A3 Ultra, A4 and TPU", (*_GPUS, *TPU_FAMILIES)),
+    "flex-start": ("A3 Mega, A3 Ultra, A4, G4, H4D and TPU", (*_GPUS, "g4-", "h4d-", *TPU_FAMILIES)),
 }
 _CAPACITY = {
     "new_on_demand_instances": "on-demand",

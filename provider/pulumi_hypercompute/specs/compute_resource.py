@@ -70,7 +70,7 @@ class ComputeResourceSpec(CloudSpec):
     def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
         return [change for change in changes if self.node_set is not None or change.path != ("partition",)]
 
-    def losses(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
         if current.node_set is None:
             return
         name, reason = current.node_set.id or "", ""
@@ -82,7 +82,7 @@ class ComputeResourceSpec(CloudSpec):
 
     def notes(self, current: Self, changes: list[Difference], status: ComputeResourceStatus) -> Iterator[str]:
         cluster_changes.refuse_blind_version(current, self.api_version)
-        yield from self.losses(current, changes)
+        yield from self.disturbances(current, changes)
         if current.node_set:
             yield from cluster_changes.node_remarks(current.node_set.id or "", under(changes, "node_set"))
 
