@@ -35,19 +35,23 @@ def _options(
     """Tools for pulumi-hypercompute: Google Cloud TPUs, accelerator slices and clusters in Pulumi."""
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Runs one command, and exits."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+def _application(asked: str = "") -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
     # Some commands are slow to import, so load only the one that is asked for.
-    for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
             app.command(name, **_COMMANDS[name])(getattr(module, name))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs one command, and exits."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        app(arguments, prog_name="hypercompute")
+        _application(*arguments[:1])(arguments, prog_name="hypercompute")
     except HypercomputeError as error:
         sys.exit(f"error: {error}")
