@@ -135,7 +135,7 @@ def of_topology(generation: Generation, topology: str) -> Shape:
     usual = topologies_for(generation, chips)
     doubt = f'the suffix "_{suffix}" is not one that this library knows' if suffix else None
     if plain not in usual:
-        if not (usual and len(axes) == 3 and all(axis % 4 == 0 for axis in axes)):
+        if not (usual and generation.pod_chips and len(axes) == 3 and all(axis % 4 == 0 for axis in axes)):
             nearest = min(_sizes(generation), key=lambda size: abs(size - chips))
             mended = topologies_for(generation, nearest)[0]
             raise ValueError(f'{generation.name} has no {plain} topology; did you mean "{mended}"?')
