@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import pulumi
 
@@ -37,6 +37,7 @@ _TO_TEMPLATE = {"startup_script": "metadata_startup_script"} | {
         *("service_account", "shielded_instance_config"),
     )
 }
+_OF_THE_SHAPE = ("accelerator_type", "machine_type", "topology", "chips", "hosts")
 _TO_GROUP = (
     *("name", "adopt", "deletion_policy", "distribution_policy_zones"),
     *("desired_state", "wait_until", "base_instance_name"),
@@ -143,7 +144,7 @@ class AcceleratorSlice(pulumi.ComponentResource):
         checked = _checked(resource_name, given, opts)
         super().__init__("hypercompute:index:AcceleratorSlice", resource_name, None, opts)
         self._make_children(resource_name, given, checked, opts)
-        self._publish(checked)
+        self.register_outputs({key: self._known[key] for key in _OF_THE_SHAPE})
 
     def _make_children(
         self, name: str, given: dict[str, Any], checked: SliceArguments, opts: pulumi.ResourceOptions
@@ -192,19 +193,21 @@ class AcceleratorSlice(pulumi.ComponentResource):
             **{key: given.get(key) for key in _TO_GROUP},
             **capacity,
         )
-        self.zone = pulumi.Output.from_input(None) if zone is None else self.group.zone
-        self.region = pulumi.Output.from_input(_then(common["region"], _region_of))
-
-    def _publish(self, checked: SliceArguments) -> None:
         # These come from the arguments, so they stay known while the group or template is being changed.
-        shape = checked.shape()
-        for key in ("accelerator_type", "machine_type", "topology", "chips", "hosts"):
-            setattr(self, key, pulumi.Output.from_input(getattr(shape, key)))
-        observed = ("provisioning_model", "topology_state", "topology_error", "last_error")
-        for key in ("id", "name", "project", "capacity", *observed, "instances", "worker_ips"):
-            setattr(self, key, getattr(self.group, key))
-        shown = ("accelerator_type", "machine_type", "topology", "chips", "hosts")
-        self.register_outputs({key: getattr(shape, key) for key in shown})
+        self._known = {key: getattr(shape, key) for key in _OF_THE_SHAPE}
+        self._known |= {"region": _then(common["region"], _region_of)} | (
+            {"zone": None} if zone is None else {}
+        )
+
+    if not TYPE_CHECKING:
+        # Outputs are made on first use, as most programs use few and each costs preview time.
+        def __getattr__(self, key):
+            known = vars(self).get("_known", {})
+            if key in known:
+                return pulumi.Output.from_input(known[key])
+            if known and key in AcceleratorSlice.__annotations__:
+                return getattr(self.group, key)
+            raise AttributeError(key)
 
 
 def _is_unset(value: object) -> bool:

@@ -22,7 +22,7 @@ from .compute_base import (
     usually,
 )
 from .differ import Difference
-from .fields import Block, Change, Chosen, Flag, Parse
+from .fields import Block, Change, Chosen, Flag, Parse, dotted
 from .group_blocks import (
     BASE_NAME,
     AllInstancesConfig,
@@ -41,6 +41,7 @@ from .unknown import UNKNOWN
 
 _OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
 _OPEN = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
+_RENEWING = {"instance_template", "all_instances_config"}
 _ALWAYS_WAITS = 'it always waits for its VMs; pass wait_until="queued" to return sooner'
 
 
@@ -214,10 +215,7 @@ class InstanceGroupSpec(ComputeSpec):
             yield f"{lost}, and {chips_lost(chips)}." if chips else f"{lost}."
         elif size and not size.uncertain and size.new > status.current_size:
             yield "Growing needs free capacity, and the new VMs get new names and addresses."
-        if len(status.instances) > max(leaving, 0) and edited.keys() & {
-            "instance_template",
-            "all_instances_config",
-        }:
+        if len(status.instances) > max(leaving, 0) and edited.keys() & _RENEWING:
             if self.update_policy.type == "PROACTIVE":
                 yield f"Its update_policy renews running VMs, which {chips_lost(status.running_chips)}."
             else:
@@ -225,6 +223,15 @@ class InstanceGroupSpec(ComputeSpec):
                     "Running VMs are left alone: the new template reaches only VMs that are created later, "
                     'as after desired_state="stopped" and then "running".'
                 )
+
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        for change in changes:
+            if change.path == ("target_size",) and change.new < change.old:
+                yield f"{change.describe()} deletes VMs"
+            elif (
+                change.path[0] in _RENEWING and self.update_policy.type == "PROACTIVE" and current.target_size
+            ):
+                yield f"{dotted(change.path)} would be rolled out to running VMs"
 
     def loss(self, status: InstanceGroupStatus) -> str | None:
         if not status.instances:

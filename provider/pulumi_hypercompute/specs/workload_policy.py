@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Annotated, ClassVar
 
-from . import shapes, values
+from . import machines, shapes, values
 from .base import MINUTE, Timeouts, configured
 from .compute_base import OURS, Api, ComputeSpec, ComputeStatus, ImmutableSpec, configured_region, one_of
 from .fields import Block, Parse
@@ -76,9 +77,7 @@ class WorkloadPolicySpec(ImmutableSpec):
 
 def _is_known(topology: str) -> bool:
     for machine_type in ("ct6e-standard-4t", "tpu7x-standard-4t", "a4x-highgpu-4g"):
-        try:
-            shape = shapes.of_machine(machine_type, topology)
-        except ValueError:
-            continue
-        return shape is not None and not shape.doubt
+        with contextlib.suppress(ValueError):
+            if not machines.wired(machine_type, topology).doubt:
+                return True
     return False

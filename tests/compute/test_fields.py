@@ -1,0 +1,330 @@
+"""Every field of the API is accounted for, and Google's own answers are read rightly."""
+
+import importlib
+import inspect
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+import pulumi_hypercompute as hc
+from pulumi_hypercompute.cloud.compute_bodies import group_spec, template_spec
+from pulumi_hypercompute.cloud.failures import Cause, from_response
+from pulumi_hypercompute.cloud.operations import Operation
+from pulumi_hypercompute.lifecycles.base import Phase
+from pulumi_hypercompute.lifecycles.group_health import Health
+from pulumi_hypercompute.specs import shapes
+from pulumi_hypercompute.specs.accelerator_slice import SliceArguments
+from pulumi_hypercompute.specs.differ import Differ
+from pulumi_hypercompute.specs.fields import fields_of
+from pulumi_hypercompute.specs.instance_group import InstanceGroupSpec
+from pulumi_hypercompute.specs.instance_template import InstanceTemplateSpec
+from pulumi_hypercompute.specs.parsing import Check, Scope, parse
+from pulumi_hypercompute.specs.references import Place, relative
+from tests.compute.kit import FLEX, REGION, ZONE
+from tests.support.discovery import schema
+from tests.support.engine import Engine
+
+RECORDED = Path(__file__).parents[3] / "shared" / "recorded" / "compute"
+KEY = "projects/demo/locations/us/keyRings/r/cryptoKeys/k"
+EVERY_TEMPLATE_FIELD = {
+    "machine_type": "a3-highgpu-8g",
+    "description": "all",
+    "instance_description": "one of many",
+    "reservation": "projects/lender/reservations/pool/reservationBlocks/b1",
+    "scheduling": {"max_run_duration": {"seconds": 900, "nanos": 5}, "host_error_timeout_seconds": 120},
+    "disks": [
+        {
+            "source_image": "cos-cloud/cos-121-18867-90-38",
+            "disk_type": "hyperdisk-balanced",
+            "disk_size_gb": 100,
+            "provisioned_iops": 3000,
+            "provisioned_throughput": 140,
+            "disk_encryption_key": {"kms_key_self_link": KEY, "kms_key_service_account": "k@demo.example"},
+            "labels": {"a": "b"},
+        },
+        {"source": f"projects/demo/zones/{ZONE}/disks/data", "mode": "ro", "device_name": "data"},
+        {"source_snapshot": "nightly", "auto_delete": False},
+        {"type": "SCRATCH", "interface": "NVME"},
+    ],
+    "network_interfaces": [
+        {
+            "network": "ml",
+            "subnetwork": f"regions/{REGION}/subnetworks/ml",
+            "nic_type": "GVNIC",
+            "access_configs": [{"network_tier": "STANDARD"}],
+            "alias_ip_ranges": [{"ip_cidr_range": "/24", "subnetwork_range_name": "pods"}],
+            "stack_type": "IPV4_IPV6",
+            "queue_count": 4,
+        }
+    ],
+    "guest_accelerators": [{"type": "nvidia-h100-80gb", "count": 8}],
+    "metadata": {"empty": ""},
+    "metadata_startup_script": "echo",
+    "labels": {"team": "vision"},
+    "tags": ["ssh"],
+    "service_account": {"email": "run@demo.example", "scopes": ["storage-ro"]},
+    "resource_policies": "compact",
+    "shielded_instance_config": {"enable_secure_boot": True, "enable_integrity_monitoring": False},
+    "advanced_machine_features": {
+        "threads_per_core": 1,
+        "visible_core_count": 4,
+        "enable_nested_virtualization": True,
+    },
+    "network_performance_config": {"total_egress_bandwidth_tier": "TIER_1"},
+    "can_ip_forward": True,
+    "min_cpu_platform": "Intel Sapphire Rapids",
+    "resource_manager_tags": {"tagKeys/1": "tagValues/2"},
+}
+EVERY_GROUP_FIELD = {
+    "region": REGION,
+    "distribution_policy_zones": [ZONE],
+    "distribution_policy_target_shape": "ANY_SINGLE_ZONE",
+    "target_size_policies": [{"mode": "INDIVIDUAL"}],
+    "instance_lifecycle_policy": {"force_update_on_repair": "YES", "on_failed_health_check": "DO_NOTHING"},
+    "update_policy": {
+        "type": "PROACTIVE",
+        "minimal_action": "RESTART",
+        "most_disruptive_allowed_action": "RESTART",
+        "replacement_method": "RECREATE",
+        "max_surge_fixed": 0,
+        "max_unavailable_fixed": 2,
+    },
+    "auto_healing_policies": {"health_check": "alive", "initial_delay_sec": 0},
+    "all_instances_config": {"labels": {"a": "b"}, "metadata": {"c": "d"}},
+}
+
+EVERYWHERE = "id creationTimestamp selfLink"
+OBSERVED = {
+    "ResourcePolicy": f"{EVERYWHERE} status",
+    "InstanceTemplate": EVERYWHERE,
+    "InstanceGroupManager": f"""{EVERYWHERE} instanceGroup status.appliedAcceleratorTopologies status.isStable
+        status.bulkInstanceOperation status.versionTarget""",
+    "InstanceGroupManagerResizeRequest": f"{EVERYWHERE} state status",
+}
+DISK, NIC = "properties.disks", "properties.networkInterfaces"
+LEFT_OUT = {
+    "the id says the same": "kind zone region selfLinkWithId",
+    "another kind of resource policy": """diskConsistencyGroupPolicy groupPlacementPolicy
+        instanceSchedulePolicy
+        snapshotSchedulePolicy resourceStatus""",
+    "the server's own bookkeeping": f"""fingerprint satisfiesPzi satisfiesPzs properties.metadata.fingerprint
+        properties.metadata.kind properties.tags.fingerprint {DISK}.kind {DISK}.index {DISK}.architecture
+        {DISK}.licenses {DISK}.savedState {DISK}.shieldedInstanceInitialState {DISK}.diskSizeGb {NIC}.kind
+        {DISK}.diskEncryptionKey.sha256 {NIC}.name {NIC}.fingerprint {NIC}.ipv6AccessType
+        {NIC}.accessConfigs.kind {NIC}.accessConfigs.name {NIC}.accessConfigs.type status.allInstancesConfig
+        updatePolicy.maxSurge.calculated updatePolicy.maxUnavailable.calculated instances.fingerprint
+        instances.status""",
+    "the list of VMs says the same, and more": "currentActions status.currentInstanceStatuses",
+    "a copy of a VM cannot be compared with a program": "sourceInstance sourceInstanceParams",
+    "it suits one VM, not the many of a group": f"""{NIC}.networkIP {NIC}.ipv6Address
+        {NIC}.internalIpv6PrefixLength {NIC}.accessConfigs.natIP {NIC}.accessConfigs.externalIpv6
+        {NIC}.accessConfigs.externalIpv6PrefixLength {NIC}.accessConfigs.publicPtrDomainName
+        {NIC}.accessConfigs.setPublicPtr {DISK}.forceAttach {DISK}.initializeParams.diskName
+        {DISK}.initializeParams.onUpdateAction properties.scheduling.terminationTime
+        properties.scheduling.locationHint properties.scheduling.availabilityDomain""",
+    "the image says it": f"""{DISK}.guestOsFeatures {DISK}.initializeParams.architecture
+        {DISK}.initializeParams.licenses""",
+    "it would put a key in the state": f"""{DISK}.diskEncryptionKey.rawKey
+        {DISK}.diskEncryptionKey.rsaEncryptedKey
+        {DISK}.initializeParams.sourceImageEncryptionKey
+        {DISK}.initializeParams.sourceSnapshotEncryptionKey""",
+    "it serves web fleets, and slices refuse most of it": """namedPorts targetPools standbyPolicy
+        statefulPolicy
+        targetStoppedSize targetSuspendedSize instanceFlexibilityPolicy status.autoscaler status.stateful
+        instances.preservedState instanceLifecyclePolicy.onRepair updatePolicy.maxSurge.percent
+        updatePolicy.maxUnavailable.percent""",
+    "a group with a policy or in bulk mode has one version": "versions.name versions.targetSize",
+    "both answers are read": "listManagedInstancesResults",
+    "sole-tenant and confidential VMs are out of scope": f"""properties.confidentialInstanceConfig
+        properties.scheduling.nodeAffinities properties.scheduling.minNodeCpus
+        {DISK}.initializeParams.enableConfidentialCompute""",
+    "none of the three kinds of group needs it; a template from pulumi-gcp can carry it": f"""
+        properties.keyRevocationActionType properties.localSsdEncryptionMode
+        properties.privateIpv6GoogleAccess
+        properties.workloadIdentityConfig properties.advancedMachineFeatures.enableUefiNetworking
+        properties.advancedMachineFeatures.performanceMonitoringUnit
+        properties.advancedMachineFeatures.turboMode
+        properties.scheduling.exposeHostTopology properties.scheduling.gracefulShutdown
+        properties.scheduling.localSsdRecoveryTimeout properties.scheduling.onInstanceStopAction
+        properties.scheduling.preemptionNoticeDuration properties.scheduling.protectionTier
+        properties.scheduling.skipGuestOsShutdown {DISK}.initializeParams.description
+        {DISK}.initializeParams.replicaZones {DISK}.initializeParams.resourceManagerTags
+        {DISK}.initializeParams.resourcePolicies {DISK}.initializeParams.storagePool {NIC}.aliasIpv6Ranges
+        {NIC}.enableVpcScopedDns {NIC}.igmpQuery {NIC}.ipv6AccessConfigs {NIC}.networkAttachment
+        {NIC}.parentNicName {NIC}.serviceClassId {NIC}.vlan {NIC}.accessConfigs.ipCollection
+        {NIC}.accessConfigs.securityPolicy allInstancesConfig.properties.exposeHostTopology""",
+}
+
+
+def paths_in(value, prefix=""):
+    if isinstance(value, list):
+        return {path for item in value for path in paths_in(item, prefix)}
+    items = value.items() if isinstance(value, dict) else ()
+    return {path for key, item in items for path in (prefix + key, *paths_in(item, f"{prefix}{key}."))}
+
+
+def unaccounted(name, sent, excused, prefix=""):
+    for key, about in schema("compute", name)["properties"].items():
+        path, inner = prefix + key, about.get("items", about).get("$ref")
+        if path in excused:
+            assert path not in sent, f"{path} is both sent and excused"
+        elif inner:
+            yield from unaccounted(inner, sent, excused, f"{path}.")
+        elif path not in sent:
+            yield path
+
+
+def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason(program, cloud):
+    program.up("InstanceTemplate", "full", name="full", **EVERY_TEMPLATE_FIELD)
+    for name, fields in {
+        "cube": {"accelerator_topology": "4x4x4", "accelerator_topology_mode": "PROVISION_ONLY"},
+        "near": {"max_topology_distance": "BLOCK"},
+    }.items():
+        program.up("WorkloadPolicy", name, name=name, region=REGION, **fields)
+    first, second = (program.up("InstanceTemplate", name, name=name, **FLEX).id for name in ("one", "two"))
+    near = {"resource_policies": {"workload_policy": "near"}}
+    program.up("InstanceGroup", "group", name="g", instance_template=first, **near, **EVERY_GROUP_FIELD)
+    group = program.edit("group", instance_template=second).id
+    run = {"instance_group_manager": group, "requested_run_duration": {"seconds": "1h", "nanos": 1}}
+    program.up("ResizeRequest", "counted", name="counted", resize_by=1, **run)
+    program.up("ResizeRequest", "named", name="named", instance_names=["a"], **run)
+
+    left_out = " ".join(LEFT_OUT.values()).split()
+    for message, collection in zip(
+        OBSERVED,
+        ("resourcePolicies", "instanceTemplates", "instanceGroupManagers", "resizeRequests"),
+        strict=True,
+    ):
+        bodies = [
+            sent.body for sent in cloud.requests if collection in sent.path.split("/")[-2:] and sent.body
+        ]
+        bodies = [
+            body for body in bodies if ("requestedRunDuration" in body) == (collection == "resizeRequests")
+        ]
+        assert list(unaccounted(message, paths_in(bodies), {*left_out, *OBSERVED[message].split()})) == []
+
+    # Adoption compares every argument with what is read back.
+    cloud.clear_requests()
+    heir = Engine(cloud, stack="heir")
+    for name, (kind, arguments) in program.declared.items():
+        heir.up(kind, name, adopt=True, **arguments)
+    assert program.changes() == [("PATCH", "g")]
+
+
+@pytest.mark.parametrize("generation", ["v5p", "v6e", "tpu7x"])
+def test_every_shape_in_the_catalogue_gives_a_slice(generation):
+    listed = [shape for shape in shapes.catalogue() if shape.generation == generation]
+    for shape in listed:
+        check = Check(Scope(project="demo", zone=ZONE))
+        found = parse(SliceArguments, {"accelerator_type": shape.accelerator_type}, check).shape()
+        assert (check.faults, found) == ([], shape)
+        assert found.hosts in (1, math.prod(shapes.axes_of(found.topology)) // 4)
+    assert len(listed) >= 8
+
+
+@pytest.mark.parametrize(
+    ("shape", "machine_type", "hosts", "disk", "image"),
+    [
+        ({"accelerator_type": "tpu7x-16"}, "tpu7x-standard-4t", 2, "hyperdisk-balanced", "tpu-tpu7x"),
+        ({"accelerator_type": "v5p-32"}, "ct5p-hightpu-4t", 4, "pd-balanced", "v5e-v5p-v6e"),
+        ({"accelerator_type": "v6e-8"}, "ct6e-standard-8t", 1, "hyperdisk-balanced", "v5e-v5p-v6e"),
+        (
+            {"machine_type": "ct6e-standard-4t", "topology": "2x4"},
+            "ct6e-standard-4t",
+            2,
+            "hyperdisk-balanced",
+            "v6e",
+        ),
+        (
+            {"accelerator_type": "a4x-max-72", "reservation": "r"},
+            "a4x-maxgpu-4g-metal",
+            18,
+            "hyperdisk-balanced",
+            "580",
+        ),
+    ],
+)
+def test_a_shape_alone_gives_a_regional_slice_that_runs(program, shape, machine_type, hosts, disk, image):
+    made = program.slice(region=REGION, **shape)["pod"].outputs
+    properties = program.live("pod-template")["properties"]
+    boot = properties["disks"][0]["initializeParams"]
+    assert (properties["machineType"], len(made["worker_ips"]), boot["diskType"]) == (
+        machine_type,
+        hosts,
+        disk,
+    )
+    assert boot["sourceImage"].endswith(image)
+    assert len({vm["zone"] for vm in made["instances"]}) == 1
+    program.settle_and_destroy()
+
+
+def test_the_slices_signature_and_reference_page_follow_its_arguments(monkeypatch):
+    assert list(inspect.signature(hc.AcceleratorSlice.__init__).parameters)[3:] == list(
+        fields_of(SliceArguments)
+    )
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "tools")
+    tool = importlib.import_module("generate_slice")
+    assert tool.PAGE.read_text("utf-8") == tool.page(), "run tools/generate_slice.py"
+
+
+@pytest.fixture
+def recorded():
+    if not RECORDED.exists():
+        pytest.skip("the recordings are not here")
+    return lambda name: json.loads((RECORDED / f"{name}.json").read_text("utf-8"))
+
+
+def differences(spec_class, live, **arguments):
+    place = live.place()
+    check = Check(Scope(project=place.project))
+    wanted = parse(spec_class, {"name": live.name, **arguments}, check)
+    assert check.faults == []
+    changes = Differ(Place(place.project, place.location), defaulted=check.defaulted, strict=True).compare(
+        live, wanted
+    )
+    return [change.describe() for change in wanted.revise(live, changes)]
+
+
+def test_a_recorded_template_equals_the_short_program_for_it(recorded):
+    body = recorded("template-global")
+    live = template_spec(relative(body["selfLink"]), body)
+    arguments = {"machine_type": "e2-micro", "disks": [{"source_image": "debian-cloud/debian-9"}]}
+    assert differences(InstanceTemplateSpec, live, **arguments) == []
+    assert differences(InstanceTemplateSpec, live, **arguments, capacity="spot") == [
+        'capacity: "on-demand" => "spot"'
+    ]
+
+
+def test_recorded_groups_equal_the_short_programs_for_them(recorded):
+    body = recorded("mig-zonal-stable")
+    live = group_spec(relative(body["selfLink"]), body)
+    arguments = {"zone": "europe-west4-a", "instance_template": "mig-template"}
+    assert differences(InstanceGroupSpec, live, **arguments, target_size=2) == []
+    assert differences(InstanceGroupSpec, live, **arguments, target_size=3) == ["target_size: 2 => 3"]
+    body = recorded("mig-regional-list")["items"][0]
+    live = group_spec(relative(body["selfLink"]), body)
+    assert (live.zone, live.region, live.distribution_policy_target_shape) == (None, "us-central1", "EVEN")
+    assert live.distribution_policy_zones == sorted(live.distribution_policy_zones)
+
+
+@pytest.mark.parametrize(("name", "phase"), [("stable", Phase.READY), ("unstable", Phase.PENDING)])
+def test_a_recorded_group_is_ready_only_if_it_is_stable(recorded, name, phase):
+    body = recorded(f"mig-zonal-{name}")
+    running = [{"instanceStatus": "RUNNING", "currentAction": "NONE"}] * body["targetSize"]
+    health = Health(body, group_spec(relative(body["selfLink"]), body), running, wires=False)
+    assert health.verdict(queued=False)[0] is phase
+
+
+def test_recorded_operations_and_errors(recorded):
+    def outcome(name):
+        operation = Operation(recorded(f"operation-{name}"), dict)
+        return operation.done, operation.error and operation.error.cause
+
+    for name in ("mig-insert-done", "mig-delete-done", "template-insert-done", "done-with-warning"):
+        assert outcome(name) == (True, None)
+    assert outcome("template-delete-running") == (False, None)
+    assert outcome("done-in-use") == (True, Cause.IN_USE)
+    assert outcome("done-with-error")[1] is not None
+    assert from_response(404, json.dumps(recorded("error-404-template")).encode()).cause is Cause.NOT_FOUND
