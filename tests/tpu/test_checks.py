@@ -25,6 +25,7 @@ EITHER = [
     (config("v6e", "4x4"), 'accelerator_type = "v6e-8"', 'means "v6e-16"'),
     (config("v6e", "3x3"), 'accelerator_config.topology = "3x3"', 'did you mean "2x4"'),
     (config("v5p", "4x4"), 'accelerator_config.topology = "4x4"', 'did you mean "2x2x4"'),
+    (config("v6e", "4x4x4"), 'accelerator_config.topology = "4x4x4"', 'did you mean "8x8"'),
     (config("v6e", "big"), 'accelerator_config.topology = "big"', "two or three axes"),
     ({"accelerator_type": "v9-8"}, "runtime_version", "name the image"),
     ({"name": "my node"}, 'name = "my node"', 'try "my-node"'),
