@@ -244,7 +244,9 @@ def insert_request(call: Call) -> Json:
     request = world.add("resize-request", name, body, group=group.id, count=count)
     world.after(0, accept_request, request, names=names or [""] * count)
     world.after(world.scenario.durations.group_create * PLACED, operations.finish, request)
-    return operations.begin(call, request, "compute.instanceGroupManagerResizeRequests.insert")
+    # gcloud adds the request's name to this operation's targetLink, so Google must give the group's.
+    verb = "compute.instanceGroupManagerResizeRequests.insert"
+    return operations.begin(call, request, verb, links_to=group.name)
 
 
 @action

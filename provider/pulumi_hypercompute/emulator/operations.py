@@ -147,7 +147,7 @@ def _compute_form(operation: Record) -> Json:
         "id": operation.id,
         "name": operation.short_name,
         "operationType": body["verb"],
-        "targetLink": link(body["target"]),
+        "targetLink": link(operation.notes.get("links_to", body["target"])),
         "targetId": body["targetId"],
         "status": "RUNNING",
         "user": "user@example.com",
