@@ -104,7 +104,8 @@ def _by_effective_mounts(current: Slurm, wanted: Slurm, changes: list[Difference
 
 def stored_data(storage: Iterable[StorageResource]) -> str:
     """The storage that goes with its entries, in words. It is "" if there is none."""
-    return " and ".join(f"the {_PRODUCTS[each.product]} {each.target}" for each in storage if each.owned)
+    owned = (f"the {_PRODUCTS[each.product]} {each.target}" for each in storage if each.owned)
+    return " and ".join(sorted(owned))
 
 
 def refuse_unsafe(current: ClusterSpec, wanted: ClusterSpec, changes: list[Difference]) -> None:
