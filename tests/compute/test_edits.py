@@ -184,6 +184,14 @@ def test_the_apis_spelling_of_a_template_asks_nothing_of_google(program, cloud):
     program.settle_and_destroy()
 
 
+def test_the_label_that_another_tool_adds_does_not_stop_an_adoption(program, cloud):
+    made = program.up("InstanceTemplate", "template", name="theirs", **H100)
+    cloud.modify(made.id, {"properties": {"labels": {"goog-terraform-provisioned": "true"}}})
+    heir = Program(Engine(cloud, stack="heir"))
+    assert heir.up("InstanceTemplate", "template", name="theirs", adopt=True, **H100).id == made.id
+    heir.settle_and_destroy()
+
+
 def test_a_lost_reply_is_repeated_under_the_same_request_id(program, cloud):
     cloud.inject(Fault("lose-reply", "POST", "instanceGroupManagers$"))
     program.group()

@@ -21,13 +21,14 @@ PROGRAM = """
         opts=pulumi.ResourceOptions(protect=config.get_bool("protect")),
     )
     # Any edit of this one would replace it.
-    hc.WorkloadPolicy(
+    dependent = hc.WorkloadPolicy(
         "dependent",
         region=pod.region,
         description=pulumi.Output.format("{} {} {} {}", pod.id, pod.name, pod.zone, pod.capacity),
     )
     pulumi.export("workers", pod.worker_ips)
     pulumi.export("chips", pod.chips)
+    pulumi.export("dependent", dependent.id)
 """
 
 
@@ -42,7 +43,11 @@ def test_a_script_repoints_a_slice_and_a_shape_replaces_it(hypercompute_stack, h
     )
     said = [stack.up("--diff").text]
     workers, (first,) = stack.outputs()["workers"], names(cloud, "template")
+    (group,) = names(cloud, "group")
     assert len(workers) == 2
+    assert cloud.get(stack.outputs()["dependent"])["description"].startswith(
+        f"{group} {group.rpartition('/')[2]} us-central1-c on-demand\n"
+    )
 
     stack.write(PROGRAM.replace('config.require("token")', repr(f"{SECRET}-2")))
     stack.set_config("team", "speech")
@@ -55,7 +60,7 @@ def test_a_script_repoints_a_slice_and_a_shape_replaces_it(hypercompute_stack, h
     assert edit.changes == {"update": 1, "replace": 1}
     (second,) = names(cloud, "template")
     assert second != first
-    assert cloud.get(names(cloud, "group")[0])["instanceTemplate"].endswith(second)
+    assert cloud.get(group)["instanceTemplate"].endswith(second)
     assert cloud.get(second)["properties"]["metadata"]["items"][0]["value"] == f"login {SECRET}-2"
     assert stack.outputs()["workers"] == workers
 

@@ -7,6 +7,7 @@ never pays that. Operations are polled here too: the client's own polling ignore
 from __future__ import annotations
 
 import functools
+import gc
 import re
 import uuid
 from collections.abc import Iterator
@@ -33,8 +34,14 @@ _TYPES = {
 
 @functools.cache
 def client_module() -> Any:
-    from google.cloud import compute_v1
-
+    # The import makes a great many objects that all stay, so collecting meanwhile is wasted time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        from google.cloud import compute_v1
+    finally:
+        if collecting:
+            gc.enable()
     return compute_v1
 
 
@@ -71,7 +78,7 @@ class Compute:
         """Every object of a collection in a project, with its full name."""
         path = f"{_ROOT}/projects/{project}/aggregated/{collection}"
         unreachable: set[str] = set()
-        for page in self.cloud.pages("compute", path, returnPartialSuccess="true"):
+        for page in self.cloud.pages("compute", path):
             unreachable.update(page.get("unreachables", []))
             for scope, found in page.get("items", {}).items():
                 for item in found.get(collection, []):

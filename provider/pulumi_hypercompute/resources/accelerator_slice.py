@@ -193,6 +193,7 @@ class AcceleratorSlice(pulumi.ComponentResource):
             **{key: given.get(key) for key in _TO_GROUP},
             **capacity,
         )
+        self.id = self.group.id
         # These come from the arguments, so they stay known while the group or template is being changed.
         self._known = {key: getattr(shape, key) for key in _OF_THE_SHAPE}
         self._known |= {"region": _then(common["region"], _region_of)} | (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, ClassVar, Self
 
 from . import machines, values
@@ -178,6 +179,7 @@ class InstanceTemplateSpec(ImmutableSpec):
         return None if affinity.type == "ANY_RESERVATION" else affinity
 
     def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        changes = [change for change in changes if not _is_attribution(change)]
         if not changes or any(change.uncertain for change in changes):
             return changes
         before, after = current.in_api_terms(), self.in_api_terms()
@@ -295,6 +297,12 @@ class InstanceTemplateSpec(ImmutableSpec):
     @rule()
     def _add_default_labels(self, check: Check) -> None:
         self.labels = with_default_labels(self.labels, check)
+
+
+def _is_attribution(change: Difference) -> bool:
+    """Whether it concerns only the label that Terraform or pulumi-gcp puts on all that it makes."""
+    added = change.new is None and change.path[0] == "labels"
+    return added and re.fullmatch(r"goog-\w+-provisioned", change.path[-1]) is not None
 
 
 def check_capacity(
