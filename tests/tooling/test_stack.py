@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock, Timeout
 
 from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.sandbox.fence import shared_fence
@@ -93,11 +94,23 @@ def test_a_project_is_copied_and_cannot_reach_anything_real(tmp_path, monkeypatc
 
 
 @pytest.mark.cli
-def test_a_started_command_has_its_own_group_and_ends_with_the_stack(tmp_path):
-    with Stack(tmp_path, None) as stack:
+@pytest.mark.skipif(sys.platform != "linux", reason="plugins are found through /proc")
+def test_what_outlives_a_killed_command_ends_with_the_stack(tmp_path):
+    program = """
+        import filelock, time
+        with filelock.FileLock("alive"):
+            print("holding", flush=True)
+            time.sleep(600)
+    """
+    with Stack(tmp_path, None, program) as stack:
         process = stack.start("preview")
-        assert os.getpgid(process.pid) == process.pid
-    assert process.returncode == -signal.SIGKILL
+        assert any("holding" in line for line in process.stdout)
+        os.killpg(process.pid, signal.SIGKILL)
+        assert process.wait() == -signal.SIGKILL
+        with pytest.raises(Timeout):
+            FileLock(tmp_path / "alive").acquire(timeout=0)
+    with FileLock(tmp_path / "alive", timeout=60) as lock:
+        assert lock.is_locked
 
 
 def test_changes_come_from_the_closing_summary_alone():

@@ -182,6 +182,7 @@ class Stack:
             text, _ = process.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             _kill(process)
+            _kill_plugins(process.pid, self.env["PULUMI_HOME"])
             text = f"{process.communicate()[0]}\nKilled after {timeout:g} s."
             raise CommandFailedError(args, Result(process.returncode, text)) from None
         finally:
@@ -202,8 +203,11 @@ class Stack:
     def close(self) -> None:
         """Kills whatever `start` left running."""
         while self._started:
-            with self._started.pop() as process:
-                _kill(process)
+            process = self._started.pop()
+            _kill(process)
+            _kill_plugins(process.pid, self.env["PULUMI_HOME"])
+            with process:  # Closes its pipe, and reaps it.
+                pass
 
     def __enter__(self) -> Self:
         return self
@@ -281,3 +285,16 @@ def _kill(process: "subprocess.Popen[str]") -> None:
     if process.poll() is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+
+
+def _kill_plugins(leader: int, home: str) -> None:
+    """Plugins have process groups of their own, and idle for ever once their CLI is killed. Linux only."""
+    for entry in Path("/proc").glob("[0-9]*"):
+        pid = int(entry.name)
+        with suppress(OSError):
+            # The leader's id may have been given out again since, so the environment must agree.
+            if (
+                os.getsid(pid) == leader
+                and os.fsencode(f"PULUMI_HOME={home}\0") in (entry / "environ").read_bytes()
+            ):
+                os.kill(pid, signal.SIGKILL)
