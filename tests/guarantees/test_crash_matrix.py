@@ -32,7 +32,7 @@ class Knife:
             self.left -= 1
             if self.left != -1:
                 return send(session, request, **options)
-            self.fell = True
+            self.fell, self.on_read = True, request.method == "GET" or "/listManaged" in request.url
             if moment == "after":
                 send(session, request, **options)
             engine.runtime.interrupted.set()
@@ -92,6 +92,8 @@ def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, ver
     destroy()
     for nth in itertools.count():
         for moment, then in itertools.product(("before", "after"), ("again", "destroy")):
+            if moment == "after" and knife.on_read:
+                continue  # The server does not act on a read, so both sides of one are the same cut.
             if verb != "create":
                 engine.up(sample.kind, "it", **before)
             existing = ours()

@@ -111,8 +111,10 @@ class Tracker:
 
         def look() -> Observed[Any] | Pending:
             found = self.look()
-            quiet = trusted and found is not None and found.phase in (Phase.READY, Phase.PENDING)
-            if operation and not operation.done and (not quiet or since.every("poll", _OPERATION_CHECK)):
+            quiet = found is not None and (
+                found.phase is Phase.PENDING or (trusted and found.phase is Phase.READY)
+            )
+            if operation and not operation.done and (not quiet or self._poll_is_due(since)):
                 operation.poll()
                 if operation.done:
                     self.call.due = None  # The object must be read after its operation, not before.
@@ -137,6 +139,12 @@ class Tracker:
             return Pending((operation and operation.progress) or (found.detail if found else "requested"))
 
         return self.call.wait(look)
+
+    def _poll_is_due(self, since: _Since) -> bool:
+        """While the object shows work under way, its operation can add only progress or an early failure."""
+        waited = since.same("wait", None)
+        period = _OPERATION_CHECK if self.lifecycle.object_tells_all else min(waited / 3, 60)
+        return since.every("poll", period)
 
     def converge(self, remaining: Callable[[Observed[Any]], list[Difference]]) -> None:
         """Updates the object until `remaining` finds nothing and it carries our mark."""
@@ -252,7 +260,7 @@ class Tracker:
             if (found := self.look()) is None:
                 return True
             deleting = found.phase is Phase.DELETING
-            if operation and (not deleting or not self.lifecycle.object_tells_all or since.every("poll", 60)):
+            if operation and (not deleting or self._poll_is_due(since)):
                 operation.poll()
                 if error := operation.error:
                     raise error
