@@ -16,9 +16,10 @@ from typing import Any
 
 from ..specs.references import last, same_name
 from .call import Pending
-from .connection import Cloud, unless_missing
-from .failures import ApiError, Cause, Json
+from .connection import Cloud
+from .failures import Json
 from .operations import Operation
+from .reading import unless_denied, unless_missing
 from .sharing import SharedList
 
 _API = "hypercomputecluster"
@@ -179,10 +180,7 @@ class Clusters:
         return self._followed
 
     def _operations_on(self, name: str) -> list[Json]:
-        try:
-            listed = self._list(name.rsplit("/", 2)[0], "operations") if self._may_list else []
-        except ApiError as error:
-            if error.cause is not Cause.PERMISSION:
-                raise
-            self._may_list, listed = False, []
-        return [each for each in listed if same_name(each.get("metadata", {}).get("target", ""), name)]
+        parent = name.rsplit("/", 2)[0]
+        listed = unless_denied(lambda: self._list(parent, "operations")) if self._may_list else None
+        self._may_list = listed is not None
+        return [each for each in listed or [] if same_name(each.get("metadata", {}).get("target", ""), name)]

@@ -12,9 +12,10 @@ from ..specs.differ import Difference
 from ..specs.marks import Mark, split_labels
 from ..specs.references import Place, last
 from .cluster_draft import Draft
-from .cluster_json import carry, dig, from_json, to_json
+from .cluster_json import carry, from_json, to_json
 from .cluster_layout import COMPUTE, STORAGE, Layout, machines
 from .failures import Json
+from .reading import dig
 
 _SETTINGS = ("default_partition", "prolog_bash_scripts", "epilog_bash_scripts")
 

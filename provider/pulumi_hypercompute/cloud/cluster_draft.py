@@ -9,9 +9,10 @@ from ..errors import RefusedError
 from ..specs.cluster_ids import KEYS, NODE_SETS
 from ..specs.cluster_slurm import LoginNodes, Nodes
 from ..specs.fields import Block, Path
-from .cluster_json import carry, dig, to_json
+from .cluster_json import carry, to_json
 from .cluster_layout import COMPUTE, NAME_LABEL, POOL_LABEL, STORAGE, Layout
 from .failures import Json
+from .reading import dig
 
 _MOST_LABELS = 64
 _SLURM = ("orchestrator", "slurm")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from typing import Any
 
 from ..specs import values
@@ -12,19 +11,8 @@ from ..specs.cluster_slurm import LoginNodes
 from ..specs.fields import B, Block, Field, Path, each, entries, fields_of
 from ..specs.marks import split_labels
 from ..specs.references import Place
+from ..specs.spelling import camel
 from .failures import Json
-
-
-def camel(name: str) -> str:
-    return re.sub("_(.)", lambda match: match[1].upper(), name)
-
-
-def dig(body: Json, *path: str) -> Any:
-    """The value at a path, or None."""
-    found: Any = body
-    for key in path:
-        found = found.get(key) if isinstance(found, dict) else None
-    return found
 
 
 def to_json(block: Block, place: Place) -> Json:

@@ -15,8 +15,9 @@ from ..specs.marks import Mark
 from ..specs.names import digest
 from ..specs.references import Place
 from ..specs.values import MARK_PREFIX
-from .cluster_json import dig, from_json
+from .cluster_json import from_json
 from .failures import Json
+from .reading import dig
 
 COMPUTE, STORAGE = "computeResources", "storageResources"
 POOL_LABEL = f"{MARK_PREFIX}pool-"

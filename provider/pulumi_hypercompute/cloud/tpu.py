@@ -7,15 +7,16 @@ lacks and cannot parse a finished operation that holds one.
 from __future__ import annotations
 
 import functools
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from google.protobuf import json_format
 
-from .connection import TIMEOUT, Cloud, unless_missing
+from ..specs.spelling import camel
+from .connection import TIMEOUT, Cloud
 from .failures import Json
 from .operations import Operation
+from .reading import unless_missing
 from .sharing import SharedList
 
 
@@ -88,7 +89,7 @@ class Tpu:
         """`mask` holds snake_case paths. Each replaces its whole map or list."""
         node = as_message(client_module().Node, {**body, "name": name})
         if node is None:
-            paths = re.sub(r"_(.)", lambda match: match[1].upper(), ",".join(mask))
+            paths = ",".join(map(camel, mask))
             return self.operation(self.cloud.json("tpu", "PATCH", f"v2/{name}", body, updateMask=paths))
         return self.start("update_node", node=node, update_mask={"paths": mask})
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from ..errors import TimedOutError
 from ..specs.references import last
-from .connection import Cloud, unless_missing
+from .connection import Cloud
 from .failures import ApiError, Cause, Json
+from .reading import unless_missing
 from .tpu import Tpu
 
 ALL_ZONES = "-"

@@ -10,8 +10,9 @@ from ..specs import deadlines, values
 from ..specs.marks import OWNER_LABEL, Mark
 from ..specs.references import last
 from ..specs.tpu_queued_resource import RESERVATION, TpuQueuedResourceSpec
-from .failures import ApiError, Cause, Json
+from .failures import Json
 from .operations import Operation
+from .reading import dig, unless_denied
 from .tpu import Tpu, as_message, client_module
 from .tpu_nodes import node_body
 
@@ -32,25 +33,15 @@ class TpuQueue:
         labels = node_copy(request).get("labels", {})
         if OWNER_LABEL in labels and _ALPHA_LABEL not in labels:
             return request
-        try:
-            return self.tpu.get(name, ALPHA) or request
-        except ApiError as error:
-            if error.cause is not Cause.PERMISSION:
-                raise
-            return request
+        return unless_denied(lambda: self.tpu.get(name, ALPHA)) or request
 
     def nodes(self, name: str, request: Json) -> list[Json]:
         """The nodes that an ACTIVE request has, in slice order."""
         if state_of(request) != "ACTIVE":
             return []
         parent, names = name.rsplit("/", 2)[0], node_names(request)
-        listed: dict[str, Json] = {}
-        if len(names) > _FEW_NODES:
-            try:
-                listed = {last(node["name"]): node for node in self.tpu.list_all(parent, "nodes")}
-            except ApiError as error:
-                if error.cause is not Cause.PERMISSION:
-                    raise
+        in_zone = unless_denied(lambda: self.tpu.list_all(parent, "nodes")) if len(names) > _FEW_NODES else []
+        listed = {last(node["name"]): node for node in in_zone or []}
         found = (listed.get(short) or self.tpu.get(f"{parent}/nodes/{short}") for short in names)
         return [node for node in found if node and last(node.get("queuedResource", name)) == last(name)]
 
@@ -117,6 +108,11 @@ def _queueing_policy(spec: TpuQueuedResourceSpec, now: float) -> Json:
 
 def state_of(request: Json) -> str:
     return str(request.get("state", {}).get("state", "STATE_UNSPECIFIED"))
+
+
+def failure_of(request: Json) -> Json:
+    """The error of a FAILED request. It is empty for any other."""
+    return dig(request, "state", "failedData", "error") or {}
 
 
 def _node_specs(request: Json) -> list[Json]:

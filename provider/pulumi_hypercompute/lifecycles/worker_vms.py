@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..cloud.compute import Compute
-from ..cloud.connection import unless_missing
 from ..cloud.failures import Json
+from ..cloud.reading import unless_missing
 from ..cloud.workers.findings import Finding
 from ..cloud.workers.targets import RENEW, Hardware, Host, Survey, Target
 from ..specs import machines, shapes, worker_beacon

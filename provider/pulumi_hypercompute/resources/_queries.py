@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..cloud import tpu_lookups
-from ..cloud.connection import Cloud, unless_missing
+from ..cloud.connection import Cloud
 from ..cloud.failures import Json
+from ..cloud.reading import unless_missing
 from ..cloud.tpu_lookups import ALL_ZONES
 from ..cloud.tpu_nodes import node_fields, node_status, worker_ips
 from ..errors import HypercomputeError
@@ -17,6 +18,7 @@ from ..specs import shapes, values
 from ..specs.node_fields import NodeFields, known_shape
 from ..specs.parsing import shown
 from ..specs.references import Place, last, relative
+from ..specs.spelling import snake
 from .lookup_results import (
     AcceleratorTypeInfo,
     AcceleratorTypeList,
@@ -92,7 +94,7 @@ class Query:
         project, zone = query._setting("project", values.project), query._setting("zone", values.zone)
         name = f"projects/{project}/locations/{zone}/{collection}/{short}"
         if (found := unless_missing(lambda: self.cloud.json("tpu", "GET", f"v2/{name}"))) is None:
-            lister = "list_" + re.sub("([A-Z])", r"_\1", collection).lower()
+            lister = f"list_{snake(collection)}"
             raise HypercomputeError(f"{name} does not exist.", f'{lister}(zone="{zone}") shows what does.')
         return found | {"name": name}
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import importlib
-import re
 from pathlib import Path
 
 from .base import Spec
+from .spelling import snake
 
 
 def module_name(kind: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", kind).lower()
+    return snake(kind)
 
 
 @functools.cache

@@ -1,0 +1,11 @@
+"""One name as Python spells it and as Google's JSON does."""
+
+import re
+
+
+def camel(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
+def snake(name: str) -> str:
+    return re.sub("(?<!^)(?=[A-Z])", "_", name).lower()
