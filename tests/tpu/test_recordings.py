@@ -10,7 +10,8 @@ from pulumi_hypercompute.cloud.failures import Cause, from_response, from_status
 from pulumi_hypercompute.cloud.operations import Operation
 from pulumi_hypercompute.cloud.tpu_nodes import node_body, pruned
 from pulumi_hypercompute.lifecycles.base import Phase
-from pulumi_hypercompute.lifecycles.tpu_node import explain_tpu_error, observed_node
+from pulumi_hypercompute.lifecycles.tpu_base import explain_tpu_error
+from pulumi_hypercompute.lifecycles.tpu_node import observed_node
 from pulumi_hypercompute.specs import shapes
 from pulumi_hypercompute.specs.differ import Differ
 from pulumi_hypercompute.specs.marks import Mark

@@ -19,6 +19,7 @@ from ..specs.references import last
 from ..specs.values import counted
 from .base import Observed, Phase, edited
 from .cluster_editor import ClusterEditor, condition, require_unchanged
+from .gcloud import gcloud
 
 
 def _observed(
@@ -100,5 +101,4 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
         return ", ".join(parts) + (f"; removing it erases {data}" if data else "")
 
     def removal_command(self, resource_id: str, found: Observed[ClusterSpec]) -> list[str]:
-        where = [f"--project={found.spec.project}", f"--location={found.spec.region}"]
-        return ["gcloud", "cluster-director", "clusters", "delete", last(resource_id), *where]
+        return gcloud("cluster-director clusters delete", last(resource_id), at=resource_id, scope="location")

@@ -20,6 +20,7 @@ from ..specs.marks import Mark
 from ..specs.references import Place, last
 from .base import Observed, Phase
 from .cluster_editor import ClusterEditor, condition, require_unchanged
+from .gcloud import gcloud
 
 Found = Observed[ComputeResourceSpec]
 
@@ -187,8 +188,6 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
     def removal_command(self, resource_id: str, found: Found) -> list[str]:
         spec, layout = found.spec, Layout(found.spec.cluster, found.raw)
         flags = [
-            f"--project={spec.project}",
-            f"--location={Place.of(resource_id).location}",
             f"--remove-{spec.config.capacity}-instances={layout.keys(COMPUTE)[spec.name or '']}",
             f"--remove-labels={POOL_LABEL}{spec.name}",
         ]
@@ -202,4 +201,5 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             left = [each["id"] for each in layout.partitions if each.get("nodeSetIds") != [member]]
             if layout.slurm.get("defaultPartition") not in (None, *left):
                 flags.append(f"--slurm-default-partition={next(iter(left), '')}")
-        return ["gcloud", "cluster-director", "clusters", "update", last(spec.cluster), *flags]
+        verb = "cluster-director clusters update"
+        return [*gcloud(verb, last(spec.cluster), at=resource_id, scope="location"), *flags]

@@ -9,7 +9,15 @@ from ..cloud.failures import ApiError, Cause, Json, from_status
 from ..cloud.operations import Operation
 from ..cloud.tpu import Tpu, all_of
 from ..cloud.tpu_nodes import node_fields, worker_ips
-from ..cloud.tpu_queue import TpuQueue, node_copy, node_names, request_body, request_fields, state_of
+from ..cloud.tpu_queue import (
+    TpuQueue,
+    failure_of,
+    node_copy,
+    node_names,
+    request_body,
+    request_fields,
+    state_of,
+)
 from ..specs import deadlines
 from ..specs.differ import Differ, Difference
 from ..specs.fields import dotted, fields_of
@@ -18,7 +26,8 @@ from ..specs.references import Place, last
 from ..specs.tpu_queued_resource import ENDED, UNSERVED, WINDOW, TpuQueuedResourceStatus, no_nodes_yet
 from ..specs.tpu_queued_resource import TpuQueuedResourceSpec as Spec
 from .base import Lifecycle, Observed, Phase
-from .tpu_node import explain_tpu_error, node_patch, node_phase, node_warnings
+from .gcloud import gcloud
+from .tpu_base import explain_tpu_error, node_patch, node_phase, node_warnings
 
 _MAPS = ("labels", "metadata")
 _VALUES = ("description", "tags", "data_disks", "network_config")
@@ -29,7 +38,7 @@ _WITH_ADVICE = (Cause.STOCKOUT, Cause.QUOTA, Cause.RESERVATION, Cause.PERMISSION
 def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, str]:
     state, about = state_of(request), request.get("state", {})
     if state == "FAILED":
-        error = from_status(about.get("failedData", {}).get("error", {}))
+        error = from_status(failure_of(request))
         advice = f" ({error.hint.rstrip('.')})" if error.cause in _WITH_ADVICE else ""
         return Phase.DEAD, f"FAILED: {error.said.rstrip('.')}{advice}"
     if state in ENDED:
@@ -111,7 +120,7 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
         status=TpuQueuedResourceStatus(
             state=state,
             state_initiator=about.get("stateInitiator"),
-            failure=about.get("failedData", {}).get("error", {}).get("message"),
+            failure=failure_of(request).get("message"),
             node_names=node_names(request),
             worker_ips=[addresses.get(name, []) for name in node_names(request)] if nodes else [],
             create_time=request.get("createTime"),
@@ -183,14 +192,5 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
         )
 
     def removal_command(self, resource_id: str, found: Observed[Spec]) -> list[str]:
-        where = [f"--project={found.spec.project}", f"--zone={found.spec.zone}"]
-        return [
-            "gcloud",
-            "compute",
-            "tpus",
-            "queued-resources",
-            "delete",
-            last(resource_id),
-            *where,
-            "--force",
-        ]
+        verb = "compute tpus queued-resources delete"
+        return [*gcloud(verb, last(resource_id), at=resource_id, scope="zone"), "--force"]

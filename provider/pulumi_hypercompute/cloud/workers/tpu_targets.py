@@ -11,7 +11,7 @@ from ..failures import Json
 from ..tpu import Tpu
 from ..tpu_lookups import guest_attributes
 from ..tpu_nodes import node_status
-from ..tpu_queue import TpuQueue, node_names, state_of
+from ..tpu_queue import TpuQueue, failure_of, node_names, state_of
 from .findings import Finding
 from .targets import RENEW, Hardware, Host, Survey, Target
 
@@ -37,7 +37,7 @@ class NodeTarget(Target):
 class RequestTarget(NodeTarget):
     def survey(self, found: Json) -> Survey:
         if (word := state_of(found)) != "ACTIVE":
-            reason = found.get("state", {}).get("failedData", {}).get("error", {}).get("message")
+            reason = failure_of(found).get("message")
             ended = word in _REQUEST_ENDS
             said = f"{word} ({reason})" if reason else word
             return Survey(findings=[Finding(last(self.name), "ACTIVE", said, RENEW if ended else "", ended)])
