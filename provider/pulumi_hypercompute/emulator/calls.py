@@ -95,15 +95,19 @@ class Call:
             return
         if self.api == "compute":
             raise errors.invalid_field(self.scope, self.location, f"Unknown {self.scope}.")
-        service = "tpu" if self.api == "tpu" else "hypercomputecluster"
         about = {"consumer": f"projects/{self.project}", "location": self.location}
-        about["service"] = f"{service}.googleapis.com"
+        about["service"] = f"{self.service}.googleapis.com"
         info = errors.detail(
             "ErrorInfo", reason="LOCATION_POLICY_VIOLATED", domain="googleapis.com", metadata=about
         )
         raise ApiError(
             403, f"Permission denied on 'locations/{self.location}' (or it may not exist).", detail=info
         )
+
+    @property
+    def service(self) -> str:
+        """Google's name for the API."""
+        return "hypercomputecluster" if self.api == "cluster" else self.api
 
     @property
     def dialect(self) -> str:
@@ -255,12 +259,11 @@ def denied(call: Call, permission: str) -> ApiError:
     target = "/".join([call.parent, *call.segments[:2]])
     if call.api == "compute":
         return ApiError(403, f"Required 'compute.{permission}' permission for '{target}'")
-    service = "tpu" if call.api == "tpu" else "hypercomputecluster"
-    return ApiError(403, f"Permission '{service}.{permission}' denied on '{target}'")
+    return ApiError(403, f"Permission '{call.service}.{permission}' denied on '{target}'")
 
 
 def rate_limited(call: Call, code: int) -> ApiError:
-    service = {"cluster": "hypercomputecluster"}.get(call.api, call.api) + ".googleapis.com"
+    service = f"{call.service}.googleapis.com"
     metric = "Read requests" if call.method == "GET" else "Queries"
     limit = f"{metric} per minute per region"
     if call.route == "POST nodes":

@@ -47,12 +47,15 @@ def take(world: World, record: Record, need: Need) -> Shortage | None:
     """Add chips to what a record holds, leaving quota aside."""
     pool, shortage = pool_for(world, need)
     if not shortage:
-        world.hold(record, record.holds | {pool: record.holds.get(pool, 0) + need.chips})
+        take_from(world, record, pool, need.chips)
     return shortage
 
 
 def take_quota(world: World, record: Record, zone: str, chips: int) -> None:
-    pool = f"quota/{zone}"
+    take_from(world, record, f"quota/{zone}", chips)
+
+
+def take_from(world: World, record: Record, pool: str, chips: int) -> None:
     world.hold(record, record.holds | {pool: record.holds.get(pool, 0) + chips})
 
 

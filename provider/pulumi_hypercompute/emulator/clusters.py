@@ -117,7 +117,7 @@ def _take_nodes(
     if growing and (shortage or (machine_type.startswith("a4x") and count % 18)):
         why = f"The zone '{zone}' does not have enough resources available to fulfill the request."
         return {"code": 8, "message": f"ZONE_RESOURCE_POOL_EXHAUSTED: {why}"}
-    world.hold(cluster, cluster.holds | {pool: cluster.holds.get(pool, 0) + chips})
+    capacity.take_from(world, cluster, pool, chips)
     capacity.take_quota(world, cluster, zone, chips)
     return None
 

@@ -141,7 +141,7 @@ def set_template(call: Call) -> Json:
 
 
 def _chosen(call: Call, group: Record, sent: Json) -> list[Record]:
-    vms = {vm.short_name: vm for vm in vms_of(call.world, group) if vm.notes["action"] != "DELETING"}
+    vms = {vm.short_name: vm for vm in compute_vms.staying_vms(call.world, group)}
     names = (
         vms if sent.get("allInstances") else dict.fromkeys(map(references.last, sent.get("instances", [])))
     )

@@ -6,7 +6,7 @@ from . import operations
 from .calls import Call, route, unreachable_zones
 from .clock import pacific
 from .errors import Json
-from .references import link
+from .references import link, scope_link
 from .world import Record
 
 _KINDS = {
@@ -29,8 +29,7 @@ def identity(record: Record, kind: str) -> Json:
         "name": record.short_name,
         "selfLink": link(record.name),
     }
-    scope = record.name.split("/")[:4]
-    return shown if scope[2] == "global" else shown | {scope[2].removesuffix("s"): link("/".join(scope))}
+    return shown | scope_link(record.name)
 
 
 def envelope(call: Call, kind: str, page: Json) -> Json:

@@ -7,7 +7,7 @@ from .calls import Call, route
 from .clock import utc
 from .compute_reads import identity
 from .compute_templates import fingerprint
-from .compute_vms import is_bulk, is_slice, topology_is_shown, vms_of, zones_of
+from .compute_vms import is_bulk, is_slice, pending_link, topology_is_shown, vms_of
 from .errors import Json
 from .references import link
 from .world import KINDS, Kind, Record, World
@@ -126,7 +126,7 @@ def _managed_instances(world: World, group: Record) -> list[Json]:
     return shown + [
         {
             "name": each["name"],
-            "instance": link(f"projects/{group.project}/zones/{zones_of(group)[0]}/instances/{each['name']}"),
+            "instance": pending_link(group, each["name"]),
             "currentAction": "CREATING",
             "version": {"instanceTemplate": group.body["versions"][0]["instanceTemplate"]},
         }

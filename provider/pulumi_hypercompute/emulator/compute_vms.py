@@ -31,6 +31,10 @@ def vms_of(world: World, group: Record) -> list[Record]:
     return [world.records[name] for name in group.notes["vms"]]
 
 
+def staying_vms(world: World, group: Record) -> list[Record]:
+    return [vm for vm in vms_of(world, group) if vm.notes["action"] != "DELETING"]
+
+
 def is_bulk(group: Json) -> bool:
     return bool(dig(group, "targetSizePolicy.mode") == "BULK")
 
@@ -38,6 +42,11 @@ def is_bulk(group: Json) -> bool:
 def zones_of(group: Record) -> list[str]:
     listed = dig(group.body, "distributionPolicy.zones")
     return [last(each["zone"]) for each in listed] if listed else [group.location]
+
+
+def pending_link(group: Record, name: str) -> str:
+    """The link of a VM that has no zone yet."""
+    return link(f"projects/{group.project}/zones/{zones_of(group)[0]}/instances/{name}")
 
 
 def _vm_names(base: str) -> Iterator[str]:
@@ -64,7 +73,7 @@ def want(world: World, group: Record, names: list[str], request: str | None = No
 
 def fit_to_size(world: World, group: Record) -> None:
     """Ask for VMs or give them up, until there are as many as the target size."""
-    staying = [vm for vm in vms_of(world, group) if vm.notes["action"] != "DELETING"]
+    staying = staying_vms(world, group)
     pending, size = group.notes["pending"], group.body["targetSize"]
     if (missing := size - len(staying) - len(pending)) > 0:
         want(world, group, [""] * missing)
@@ -115,7 +124,7 @@ def _note_error(world: World, group: Record, batch: list[Json], error: Json) -> 
     for each in batch:
         if each.get("error") != error:
             each |= {"error": error, "checked": world.now}
-            instance = link(f"projects/{group.project}/zones/{zones_of(group)[0]}/instances/{each['name']}")
+            instance = pending_link(group, each["name"])
             message = f"Instance '{each['name']}' creation failed: {error['message']}"
             group.notes["errors"].append(
                 {

@@ -102,7 +102,7 @@ def fail_queue(world: World, name: str, message: str, code: int) -> None:
 
 def fail_slice(world: World, name: str) -> None:
     group = find(world, name, "group")
-    vms = [vm for vm in compute_vms.vms_of(world, group) if vm.notes["action"] != "DELETING"]
+    vms = compute_vms.staying_vms(world, group)
     if not vms:
         raise EmulatorError(f"{group.name} has no VMs to fail.")
     for vm in vms:

@@ -10,13 +10,12 @@ from . import errors
 from .calls import Call, route
 from .clock import pacific, utc
 from .errors import Json
-from .references import link
+from .references import link, scope_link
 from .world import KINDS, Kind, Record, World, action
 
 _KEPT_FOR = 14 * 86400
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _TYPES = "type.googleapis.com/google"
-_PACKAGES = {"tpu": "tpu", "cluster": "hypercomputecluster"}
 
 
 def begin(call: Call, record: Record, verb: str, **notes: Any) -> Json:
@@ -156,9 +155,7 @@ def _compute_form(operation: Record) -> Json:
         "startTime": started,
         "selfLink": link(operation.name),
     }
-    scope = operation.name.split("/")[:4]
-    if scope[2] != "global":
-        shown[scope[2].removesuffix("s")] = link("/".join(scope))
+    shown |= scope_link(operation.name)
     if "requestId" in body:
         shown["clientOperationId"] = body["requestId"]
     if "end" in body:
@@ -169,7 +166,7 @@ def _compute_form(operation: Record) -> Json:
 
 
 def _long_form(call: Call, operation: Record) -> Json:
-    body, package = operation.body, f"{_TYPES}.cloud.{_PACKAGES[call.api]}.{call.version}"
+    body, package = operation.body, f"{_TYPES}.cloud.{call.service}.{call.version}"
     metadata = {"createTime": utc(operation.created), "target": body["target"], "verb": body["verb"]}
     metadata["apiVersion"] = body["version"]
     cancelled = operation.notes.get("cancelled", False)

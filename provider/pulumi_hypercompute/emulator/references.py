@@ -20,6 +20,12 @@ def unlink(url: str) -> str:
     return url.removeprefix(_HOME)
 
 
+def scope_link(name: str) -> dict[str, str]:
+    """The `zone` or `region` field of a resource. A global one has neither."""
+    scope = name.split("/")[:4]
+    return {} if scope[2] == "global" else {scope[2].removesuffix("s"): link("/".join(scope))}
+
+
 def last(reference: str) -> str:
     return reference.rpartition("/")[2]
 

@@ -184,7 +184,7 @@ def delete_node(call: Call) -> Json:
     answer, going = operations.begin_delete(call, node)
     if going:
         start_deleting(world, node, world.scenario.durations.node_delete)
-        _tell_queue(world, node, "USER")
+        _tell_queue(world, node)
     return answer
 
 
@@ -195,10 +195,10 @@ def start_deleting(world: World, node: Record, seconds: float) -> None:
         world.after(seconds, operations.finish_by_dropping, node)
 
 
-def _tell_queue(world: World, node: Record, initiator: str = "USER") -> None:
+def _tell_queue(world: World, node: Record) -> None:
     if queue := world.by_id.get(node.notes.get("queue", "")):
         # By name, because queued resources are built on nodes and not the other way round.
-        ACTIONS["suspend_queue"](world, queue, initiator=initiator)
+        ACTIONS["suspend_queue"](world, queue, initiator="USER")
 
 
 @route("tpu", "zone", "POST nodes/*:getGuestAttributes")
