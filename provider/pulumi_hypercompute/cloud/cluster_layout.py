@@ -79,6 +79,10 @@ class Layout:
         self.body = body
 
     @property
+    def uid(self) -> str:
+        return str(self.body.get("uid") or self.body.get("createTime"))
+
+    @property
     def slurm(self) -> Json:
         return dig(self.body, "orchestrator", "slurm") or {}
 

@@ -17,8 +17,8 @@ from ..specs.differ import Difference
 from ..specs.marks import Mark, split_labels
 from ..specs.references import last
 from ..specs.values import counted
-from .base import Observed, Phase, edited
-from .cluster_editor import ClusterEditor, condition, require_unchanged
+from .base import Observed, edited
+from .cluster_editor import ClusterEditor, condition, damage, require_unchanged
 from .gcloud import gcloud
 
 
@@ -26,16 +26,15 @@ def _observed(
     layout: Layout, asked: ClusterSpec | None, operation: Operation | None
 ) -> Observed[ClusterSpec]:
     spec, (phase, detail) = cluster_spec(layout, asked), condition(layout, operation)
-    warnings = [f"It may not be whole, as {detail}"] if phase is Phase.BROKEN else []
     return Observed(
-        uid=str(layout.body.get("uid") or layout.body.get("createTime")),
+        uid=layout.uid,
         mark=split_labels(layout.body.get("labels", {}))[1],
         phase=phase,
         detail=detail,
         spec=spec,
         status=cluster_status(layout),
         raw=layout.body,
-        warnings=[*warnings, *_undeclared(spec, asked)],
+        warnings=[*damage(phase, detail), *_undeclared(spec, asked)],
         created=layout.body.get("createTime", ""),
     )
 
@@ -92,9 +91,8 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
 
     def size(self, found: Observed[ClusterSpec]) -> str:
         slurm = found.spec.slurm
-        nodes = sum(node_set.static_node_count for node_set in slurm.node_sets) if slurm else 0
         parts = [
-            counted(nodes, "static node"),
+            counted(found.spec.static_nodes(), "static node"),
             counted(slurm.login_nodes.count if slurm else 0, "login node"),
         ]
         data = cluster_changes.stored_data(found.spec.storage_resources.values())

@@ -34,6 +34,11 @@ def condition(layout: Layout, operation: Operation | None) -> tuple[Phase, str]:
     return Phase.BROKEN, "the cluster's create did not finish: it has no network and no login node"
 
 
+def damage(phase: Phase, detail: str) -> list[str]:
+    """The warnings that go with a `condition`."""
+    return [f"It may not be whole, as {detail}"] if phase is Phase.BROKEN else []
+
+
 class ClusterEditor(Lifecycle[S]):
     object_tells_all: ClassVar[bool] = False
 

@@ -19,7 +19,7 @@ from ..specs.differ import Difference
 from ..specs.marks import Mark
 from ..specs.references import Place, last
 from .base import Observed, Phase
-from .cluster_editor import ClusterEditor, condition, require_unchanged
+from .cluster_editor import ClusterEditor, condition, damage, require_unchanged
 from .gcloud import gcloud
 
 Found = Observed[ComputeResourceSpec]
@@ -46,14 +46,14 @@ def _observed(
         joined = [each["id"] for each in layout.partitions if body["id"] in each.get("nodeSetIds", [])]
         spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), None)
     return Observed(
-        uid=f"{layout.body.get('uid') or layout.body.get('createTime')}/{tag.serial if tag else _UNTAGGED}",
+        uid=f"{layout.uid}/{tag.serial if tag else _UNTAGGED}",
         mark=tag.mark if tag else None,
         phase=phase,
         detail=detail,
         spec=spec,
         status=ComputeResourceStatus(zone=config.zone),
         raw=layout.body,
-        warnings=[f"It may not be whole, as {detail}"] if phase is Phase.BROKEN else [],
+        warnings=damage(phase, detail),
         created=tag.created if tag else "",
     )
 

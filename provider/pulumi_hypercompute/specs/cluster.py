@@ -110,6 +110,9 @@ class ClusterSpec(CloudSpec):
                     field = "reservation" if config.capacity == "reserved" else "zone"
                     yield f"compute_resources.{name}.{config.kind}.{field}", config.zone
 
+    def static_nodes(self) -> int:
+        return sum(node_set.static_node_count for node_set in self.slurm.node_sets) if self.slurm else 0
+
     def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
         return cluster_changes.revised(current, self, changes)
 
@@ -122,10 +125,9 @@ class ClusterSpec(CloudSpec):
         yield from cluster_changes.remarks(changes)
 
     def loss(self, status: ClusterStatus) -> str:
-        nodes = sum(node_set.static_node_count for node_set in self.slurm.node_sets) if self.slurm else 0
         data = cluster_changes.stored_data(self.storage_resources.values())
         erases = f"erases {data}, with all the data there" if data else "keeps its existing storage"
-        released = values.counted(nodes, "static node")
+        released = values.counted(self.static_nodes(), "static node")
         return f"ends every job, {erases}, and releases {released}; they may not come back"
 
     def deletion_obstacle(self) -> str | None:
