@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import gc
-import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,9 +16,11 @@ from typing import Any
 from google.protobuf import json_format
 
 from ..specs.references import last, relative
-from .connection import TIMEOUT, Cloud, unless_missing
-from .failures import ApiError, Cause, Json
+from ..specs.spelling import snake
+from .connection import TIMEOUT, Cloud
+from .failures import ApiError, Json
 from .operations import Operation
+from .reading import unless_denied, unless_missing
 from .sharing import SharedList
 
 _ROOT = "compute/v1"
@@ -112,12 +113,8 @@ class Compute:
 
     def is_being_deleted(self, name: str, uid: str) -> bool:
         """Most Compute resources show no state, so only their operations tell."""
-        try:
-            operations = self.list_all(f"{scope_of(name)}/operations", filter=f"targetId = {uid}")
-        except ApiError as error:
-            if error.cause is not Cause.PERMISSION:
-                raise
-            return False
+        collection = f"{scope_of(name)}/operations"
+        operations = unless_denied(lambda: self.list_all(collection, filter=f"targetId = {uid}")) or []
         return any(
             found.get("status") != "DONE" and found.get("operationType", "").rpartition(".")[2] == "delete"
             for found in operations
@@ -157,8 +154,7 @@ class Compute:
             del request[parameter]
         if body is not None:
             kind = getattr(client_module(), message)
-            field = re.sub(r"(?<!^)(?=[A-Z])", "_", message).lower()
-            request[f"{field}_resource"] = kind.wrap(json_format.ParseDict(body, kind.pb()()))
+            request[f"{snake(message)}_resource"] = kind.wrap(json_format.ParseDict(body, kind.pb()()))
         regional = "Region" if scope == "regions" else ""
         service = "ResourcePolicies" if message == "ResourcePolicy" else f"{regional}{message}s"
         client = self.cloud.connection.client(getattr(client_module(), f"{service}Client"), "compute")

@@ -15,7 +15,9 @@ from ..specs.instance_group import InstanceGroupSpec
 from ..specs.instance_template import InstanceTemplateSpec
 from ..specs.marks import Mark, split_description
 from ..specs.references import Place, is_zone, last, relative
+from ..specs.spelling import camel
 from .failures import Json
+from .reading import dig
 
 # Defaults of ours that are not the API's, and so must be spelt out.
 _ALWAYS_SENT = {"type", "key", "email", "scopes", "enable_vtpm", "enable_integrity_monitoring"}
@@ -26,14 +28,8 @@ def _api(block: type[Block], name: str) -> tuple[list[str] | None, bool]:
     """A field's path in the JSON of its block, and whether the value there is wrapped in a list."""
     if issubclass(block, CloudSpec) and name in fields_of(CloudSpec):
         return None, False
-    api = fields_of(block)[name].marker(Api) or Api(re.sub(r"_(.)", lambda found: found[1].upper(), name))
+    api = fields_of(block)[name].marker(Api) or Api(camel(name))
     return None if api.path is None else [part for part in api.path.split(".") if part], api.listed
-
-
-def dig(body: Any, *path: str) -> Any:
-    for key in path:
-        body = body.get(key) if isinstance(body, dict) else None
-    return body
 
 
 def _put(body: Json, path: list[str], value: Any) -> None:
@@ -153,10 +149,14 @@ def template_of(spec: InstanceGroupSpec) -> str:
     return template
 
 
+def is_bulk(group: Json) -> bool:
+    return bool(dig(group, "targetSizePolicy", "mode") == "BULK")
+
+
 def group_spec(resource_id: str, body: Json) -> InstanceGroupSpec:
     """Without what only its template and policy can tell."""
     templates = [version.get("instanceTemplate") for version in body.get("versions", [])]
-    mode = "BULK" if dig(body, "targetSizePolicy", "mode") == "BULK" else "INDIVIDUAL"
+    mode = "BULK" if is_bulk(body) else "INDIVIDUAL"
     zones = sorted(last(found["zone"]) for found in dig(body, "distributionPolicy", "zones") or [])
     return from_json(
         InstanceGroupSpec,

@@ -9,9 +9,9 @@ from ..specs.group_blocks import Instance
 from ..specs.instance_template import InstanceTemplateSpec
 from ..specs.references import Place, last, relative
 from .compute import Compute
-from .compute_bodies import dig, template_spec
-from .connection import unless_missing
+from .compute_bodies import template_spec
 from .failures import ApiError, Cause, Json
+from .reading import dig, unless_denied, unless_missing
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,7 @@ class Members:
 
     def _once(self, name: str) -> Json | None:
         if name not in self._read:
-            try:
-                self._read[name] = self.compute.get(name)
-            except ApiError as error:
-                if error.cause is not Cause.PERMISSION:
-                    raise
-                self._read[name] = None
+            self._read[name] = unless_denied(lambda: self.compute.get(name))
         return self._read[name]
 
     def listed(self, group: str) -> list[Json]:

@@ -111,15 +111,6 @@ class Cloud:
                 return
 
 
-def unless_missing(read: Callable[[], T]) -> T | None:
-    try:
-        return read()
-    except ApiError as error:
-        if error.cause is Cause.NOT_FOUND:
-            return None
-        raise
-
-
 def _translated(request: Callable[[], T]) -> T:
     try:
         return request()

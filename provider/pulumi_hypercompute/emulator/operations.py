@@ -146,7 +146,7 @@ def _compute_form(operation: Record) -> Json:
         "id": operation.id,
         "name": operation.short_name,
         "operationType": body["verb"],
-        "targetLink": link(operation.notes.get("links_to", body["target"])),
+        "targetLink": link(operation.notes.get("links_to") or body["target"]),
         "targetId": body["targetId"],
         "status": "RUNNING",
         "user": "user@example.com",

@@ -12,8 +12,9 @@ from ..cloud.failures import Json
 from ..cloud.operations import Operation
 from ..specs.compute_base import ComputeSpec, ComputeStatus
 from ..specs.marks import split_description
-from ..specs.references import Place, is_zone, last
+from ..specs.references import last
 from .base import Lifecycle, Observed, Phase
+from .gcloud import gcloud
 
 C = TypeVar("C", bound=ComputeSpec)
 
@@ -32,12 +33,6 @@ def observed(
         warnings=warnings,
         created=body.get("creationTimestamp", ""),
     )
-
-
-def location_flags(resource_id: str) -> list[str]:
-    place = Place.of(resource_id)
-    scope = "zone" if is_zone(place.location or "") else "region"
-    return [f"--project={place.project}", f"--{scope}={place.location}" if place.location else "--global"]
 
 
 class ComputeLifecycle(Lifecycle[C]):
@@ -69,14 +64,7 @@ class ComputeLifecycle(Lifecycle[C]):
             yield resource_id, self.interpret(resource_id, body, None)
 
     def removal_command(self, resource_id: str, found: Observed[C]) -> list[str]:
-        return [
-            "gcloud",
-            "compute",
-            *self.command.split(),
-            "delete",
-            last(resource_id),
-            *location_flags(resource_id),
-        ]
+        return gcloud(f"compute {self.command} delete", last(resource_id), at=resource_id)
 
 
 class ImmutableLifecycle(ComputeLifecycle[C]):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..cloud.compute_bodies import dig
 from ..cloud.failures import ApiError, Json, from_compute
+from ..cloud.reading import dig
 from ..specs.instance_group import InstanceGroupSpec
 from ..specs.values import counted
 from .base import Phase

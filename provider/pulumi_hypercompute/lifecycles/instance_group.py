@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 
-from ..cloud.compute_bodies import dig, group_body, group_patch, group_spec, template_of
+from ..cloud.compute_bodies import group_body, group_patch, group_spec, is_bulk, template_of
 from ..cloud.compute_members import Blueprint, Members
-from ..cloud.connection import Cloud, unless_missing
+from ..cloud.connection import Cloud
 from ..cloud.failures import ApiError, Cause, Json
 from ..cloud.operations import Operation
+from ..cloud.reading import dig, unless_missing
 from ..errors import RefusedError
 from ..specs.compute_base import POLICY, local_reservation
 from ..specs.differ import Difference
@@ -119,7 +120,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
 
     def _requested(self, found: Found) -> int:
         """How many of its VMs resize requests account for. A request that is deleted leaves its VMs."""
-        if found.spec.topology or dig(found.raw, "targetSizePolicy", "mode") == "BULK":
+        if found.spec.topology or is_bulk(found.raw):
             return 0
         listed = unless_missing(lambda: self.compute.list_all(f"{found.spec.resource_id()}/resizeRequests"))
         standing = [each for each in listed or [] if each.get("state") not in ("FAILED", "CANCELLED")]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..cloud.compute_bodies import dig, from_json, group_spec, identity, marked, template_of
+from ..cloud.compute_bodies import from_json, group_spec, identity, is_bulk, marked, template_of
 from ..cloud.compute_members import Members
-from ..cloud.connection import Cloud, unless_missing
+from ..cloud.connection import Cloud
 from ..cloud.failures import Json, from_compute
 from ..cloud.operations import Operation
+from ..cloud.reading import dig, unless_missing
 from ..errors import RefusedError
 from ..specs import machines
 from ..specs.marks import Mark
@@ -16,7 +17,8 @@ from ..specs.references import last
 from ..specs.resize_request import ResizeRequestSpec, ResizeRequestStatus
 from ..specs.values import counted
 from .base import Observed, Phase
-from .compute_base import ImmutableLifecycle, location_flags, observed
+from .compute_base import ImmutableLifecycle, observed
+from .gcloud import gcloud
 from .group_health import errors_in
 
 _BOOTING = ("PROVISIONING", "STAGING")
@@ -92,7 +94,7 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
 
     def survey(self, project: str) -> Iterator[tuple[str, Found]]:
         for group, body in self.compute.everywhere(project, "instanceGroupManagers"):
-            if dig(body, "targetSizePolicy", "mode") != "BULK":
+            if not is_bulk(body):
                 yield from self._requests_of(f"{group}/{self.collection}")
 
     def _requests_of(self, collection: str) -> Iterator[tuple[str, Found]]:
@@ -106,4 +108,4 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
     def removal_command(self, resource_id: str, found: Found) -> list[str]:
         verb = "cancel" if found.raw.get("state") == "ACCEPTED" else "delete"
         target = [last(found.spec.instance_group_manager), f"--resize-requests={last(resource_id)}"]
-        return ["gcloud", "compute", *self.command.split(), verb, *target, *location_flags(resource_id)]
+        return gcloud(f"compute {self.command} {verb}", *target, at=resource_id)
