@@ -9,6 +9,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from ._table import table
+
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
 
 _VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
@@ -105,9 +107,7 @@ def show(
     for each in objects:
         place = [each["name"].rpartition("/")[2], each["project"], each["location"]]
         rows.append([each["kind"], *place, each["state"], str(each["chips"] or "-"), _age(each["age"])])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    typer.echo(table(rows))
 
 
 @app.command()

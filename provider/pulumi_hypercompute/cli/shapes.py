@@ -12,6 +12,8 @@ from pulumi_hypercompute.specs import values
 from pulumi_hypercompute.specs.parsing import shown
 from pulumi_hypercompute.specs.shapes import GENERATIONS, Shape
 
+from ._table import table
+
 _COLUMNS = {
     "TYPE": "accelerator_type",
     "TOPOLOGY": "topology",
@@ -36,10 +38,7 @@ def shapes(
     if as_json:
         print(json.dumps(rows, indent=2))
         return
-    table = [list(_COLUMNS), *([_cell(row[key]) for key in _COLUMNS.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print(table([list(_COLUMNS), *([_cell(row[key]) for key in _COLUMNS.values()] for row in rows)]))
 
 
 def _cell(value: object) -> str:
