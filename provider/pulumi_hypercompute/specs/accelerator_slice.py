@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from . import machines, shapes, values
 from .base import DESIRED_STATE, WaitUntil, configured
-from .compute_base import CAPACITY, POLICY, RESERVATION, RunDuration
+from .compute_base import CAPACITY, POLICY, RESERVATION, RunDuration, zone_or_region
 from .fields import Block, Change, Flag, Parse
 from .group_blocks import BASE_NAME
 from .instance_template import STARTUP_SCRIPT, check_capacity
@@ -132,13 +132,7 @@ class SliceArguments(Block):
     def _find_place(self, check: Check) -> None:
         if self.project is None:
             configured(check, "project", values.project)
-        if self.zone is not None and self.region is not None:
-            check.refuse("region", "it excludes zone; keep only one of the two", self.region)
-        elif self.zone is None and self.region is None:
-            if check.scope.zone is None and check.scope.region is not None:
-                self.region = configured(check, "region", values.region)
-            else:
-                self.zone = configured(check, "zone", values.zone)
+        self.zone, self.region = zone_or_region(check, self.zone, self.region)
 
     @rule()
     def _check_regions(self, check: Check) -> None:
@@ -196,9 +190,7 @@ def default_capacity(reservation: Any) -> str:
 
 
 def _of_type(accelerator_type: str) -> shapes.Shape:
-    blocks = {
-        block.accelerator_type: block for block in map(_block, ("a4x-highgpu-4g", "a4x-maxgpu-4g-metal"))
-    }
+    blocks = {block.accelerator_type: block for block in shapes.gpu_blocks()}
     shape = blocks.get(accelerator_type.lower()) or shapes.of_type(accelerator_type)
     if shape is None:
         similar = shapes.similar_type(accelerator_type.lower())
@@ -207,10 +199,6 @@ def _of_type(accelerator_type: str) -> shapes.Shape:
         )
         raise ValueError(f"this library does not know its machine type; {fix}")
     return _offered(shape)
-
-
-def _block(machine_type: str) -> shapes.Shape:
-    return machines.wired(machine_type, "1x72")
 
 
 def _offered(shape: shapes.Shape) -> shapes.Shape:

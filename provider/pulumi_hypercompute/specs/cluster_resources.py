@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 from . import values
 from .fields import Block, Chosen, Flag, Parse, Path, Same, fields_of
 from .parsing import Check, rule
-from .references import NETWORK, SUBNETWORK, Place, Ref, last
+from .references import NETWORK, SUBNETWORK, Place, Ref
 from .unknown import UNKNOWN
 
 
@@ -40,11 +40,7 @@ _CAPACITY = {
 _BLOCK = r"projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+"
 _BLOCK_EXAMPLE = "give a path such as projects/P/zones/Z/reservations/R/reservationBlocks/B"
 
-machine_type = values.matching(
-    r"[a-z][a-z0-9]*(-[a-z0-9]+)+",
-    'give a machine type such as "n2-standard-8"',
-    lambda value: last(values.lower(value)),
-)
+machine_type = values.machine_type("n2-standard-8")
 _bucket = values.matching(
     r"[a-z0-9][-a-z0-9_.]{1,220}[a-z0-9]",
     'give the name of a bucket, such as "my-data"',

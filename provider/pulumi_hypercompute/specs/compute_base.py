@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 from . import values
-from .base import CloudSpec
+from .base import CloudSpec, configured
 from .differ import Difference
 from .fields import Block, Change, Chosen, Parse, Same
 from .marks import split_description
@@ -88,6 +88,17 @@ def configured_region(check: Check) -> str | None:
     if check.scope.region:
         return check.clean("gcp:region", check.scope.region, values.region)  # type: ignore[no-any-return]
     return check.scope.zone and region_of(check.clean("gcp:zone", check.scope.zone, values.zone))
+
+
+def zone_or_region(check: Check, zone: str | None, region: str | None) -> tuple[str | None, str | None]:
+    """Where a group goes: in the one that is given, or else in `gcp:zone`, or else in `gcp:region`."""
+    if zone is not None and region is not None:
+        check.refuse("region", "it excludes zone; keep only one of the two", region)
+    elif zone is None and region is None:
+        if check.scope.zone is None and check.scope.region is not None:
+            return None, configured(check, "region", values.region)
+        return configured(check, "zone", values.zone), None
+    return zone, region
 
 
 def saved_only(changes: list[Difference], harmless: Callable[[Difference], bool]) -> list[Difference]:

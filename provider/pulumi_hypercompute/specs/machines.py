@@ -7,18 +7,13 @@ import re
 from dataclasses import dataclass
 
 from . import shapes, values
-from .references import last
 
 _IMAGES = "projects/ubuntu-os-accelerator-images/global/images/family/"
 _TPU_IMAGE = f"{_IMAGES}ubuntu-accel-2204-amd64-tpu-v5e-v5p-v6e"
 _A4X_IMAGE = f"{_IMAGES}ubuntu-accelerator-2404-arm64-with-nvidia-580"
 _CHIPS = re.compile(r"-([1-9][0-9]?)([tg])(?:-[a-z]+)*$")
 
-clean = values.matching(
-    r"[a-z][a-z0-9]*(-[a-z0-9]+)+",
-    'give a machine type such as "ct6e-standard-4t"',
-    lambda value: last(values.lower(value)),
-)
+clean = values.machine_type("ct6e-standard-4t")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from . import shapes, values
 from .fields import Block, Change, Chosen, Flag, Parse, Same
 from .parsing import Check, rule
-from .references import DISK, NETWORK, SUBNETWORK, Place, last
+from .references import DISK, NETWORK, SUBNETWORK, is_default_network, last
 
 _DEFAULT_SCOPES = (
     "devstorage.read_write",
@@ -37,10 +37,6 @@ def _account(email: str) -> str:
     return "default" if re.fullmatch(r"[0-9]+-compute@developer\.gserviceaccount\.com", email) else email
 
 
-def _default_network(network: str, place: Place) -> bool:
-    return NETWORK.same(network, "default", place)
-
-
 def cidr(value: Any) -> str:
     try:
         block = ipaddress.IPv4Network(values.text(value))
@@ -59,7 +55,7 @@ class AcceleratorConfig(Block):
 
 
 class Nic(Block):
-    network: Annotated[str | None, NETWORK, Chosen(_default_network)] = None
+    network: Annotated[str | None, NETWORK, Chosen(is_default_network)] = None
     """The VPC network. Default: the subnetwork's, or "default"."""
     subnetwork: Annotated[str | None, SUBNETWORK, Chosen(lambda name, _: last(name) == "default")] = None
     """The subnetwork. Default: the one named like the network."""
@@ -111,9 +107,7 @@ class SchedulingConfig(Block):
 class DataDisk(Block):
     source_disk: Annotated[str, DISK]
     """An existing disk in the node's zone."""
-    mode: Annotated[str, Parse(values.choice("READ_WRITE", "READ_ONLY", rw="READ_WRITE", ro="READ_ONLY"))] = (
-        "READ_WRITE"
-    )
+    mode: Annotated[str, Parse(values.disk_mode)] = "READ_WRITE"
     """"READ_WRITE" or "READ_ONLY". Several hosts can share a disk only read-only."""
 
 

@@ -106,3 +106,7 @@ def same_name(one: str, other: str) -> bool:
 NETWORK = Ref("networks", "global")
 SUBNETWORK = Ref("subnetworks", "regions")
 DISK = Ref("disks", "zones")
+
+
+def is_default_network(network: str, place: Place) -> bool:
+    return NETWORK.same(network, "default", place)

@@ -215,6 +215,10 @@ def of_machine(machine_type: str, topology: str) -> Shape | None:
     )
 
 
+def gpu_blocks() -> list[Shape]:
+    return [shape for machine_type in _GPU_BLOCKS if (shape := of_machine(machine_type, _GPU_BLOCK))]
+
+
 def catalogue() -> list[Shape]:
     """Every type in its default topology, without the very long pods, and the GPU blocks."""
     tpus = (
@@ -222,5 +226,4 @@ def catalogue() -> list[Shape]:
         for generation in GENERATIONS.values()
         for chips in _sizes(generation)
     )
-    blocks = (of_machine(machine_type, _GPU_BLOCK) for machine_type in _GPU_BLOCKS)
-    return [shape for shape in (*tpus, *blocks) if shape and not shape.doubt]
+    return [shape for shape in tpus if not shape.doubt] + gpu_blocks()

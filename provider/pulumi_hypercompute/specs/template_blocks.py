@@ -9,7 +9,7 @@ from . import values
 from .compute_base import MODELS, RESERVATION, Api, Duration, one_of, usually
 from .fields import Block, Chosen, Flag, Keys, Parse, Same
 from .parsing import Check, rule
-from .references import DISK, NETWORK, SUBNETWORK, Ref, last, relative
+from .references import DISK, NETWORK, SUBNETWORK, Ref, is_default_network, last, relative
 
 RESERVATION_KEY = "compute.googleapis.com/reservation-name"
 _IMAGE = re.compile(
@@ -80,9 +80,7 @@ class Disk(BootDisk):
     """The snapshot that a new disk is made from."""
     source: Annotated[str | None, Parse(DISK.clean), Same(last)] = None
     """An existing disk to attach, instead of a new one."""
-    mode: Annotated[str, Parse(values.choice("READ_WRITE", "READ_ONLY", rw="READ_WRITE", ro="READ_ONLY"))] = (
-        "READ_WRITE"
-    )
+    mode: Annotated[str, Parse(values.disk_mode)] = "READ_WRITE"
     """"READ_WRITE" or "READ_ONLY". Several VMs can share a disk only read-only."""
     type: Annotated[str, one_of("PERSISTENT", "SCRATCH")] = "PERSISTENT"
     """"PERSISTENT", or "SCRATCH" for a local SSD."""
@@ -125,9 +123,7 @@ class NetworkInterface(Block):
         "subnetwork_project": "give the subnetwork's full path",
     }
 
-    network: Annotated[
-        str | None, NETWORK, Chosen(lambda network, place: NETWORK.same(network, "default", place))
-    ] = None
+    network: Annotated[str | None, NETWORK, Chosen(is_default_network)] = None
     """The VPC network. Default: the subnetwork's, or "default"."""
     subnetwork: Annotated[str | None, SUBNETWORK] = None
     """The subnetwork. A network in custom mode needs one."""

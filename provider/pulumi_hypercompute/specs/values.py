@@ -174,6 +174,12 @@ metadata_key = matching(
     r"[-A-Za-z0-9_]{1,128}", "a metadata key has at most 128 letters, digits, hyphens and underscores"
 )
 email = matching(r"default|[^@\s/]+@[^@\s/]+", "give the service account's e-mail address", lower)
+disk_mode = choice("READ_WRITE", "READ_ONLY", rw="READ_WRITE", ro="READ_ONLY")
+
+
+def machine_type(example: str) -> Callable[[Any], str]:
+    fix = f'give a machine type such as "{example}"'
+    return matching(r"[a-z][a-z0-9]*(-[a-z0-9]+)+", fix, lambda value: last(lower(value)))
 
 
 def scope(value: Any) -> str:
