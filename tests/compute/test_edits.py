@@ -211,3 +211,11 @@ def test_an_object_that_is_being_deleted_is_waited_out_though_it_shows_no_state(
     with pytest.raises(Failed):
         other.destroy()
     assert cloud.get(engine.up(kind, "it", **arguments).id)["id"] != number
+
+
+@pytest.mark.parametrize(
+    "spellings", [("projects/demo/reservations/q3", "q3"), ("q3", "projects/demo/reservations/q3")]
+)
+def test_respelling_a_reservation_keeps_the_slice(program, spellings):
+    steps = [program.slice(zone=ZONE, accelerator_type="v6e-16", reservation=name) for name in spellings]
+    assert steps[1]["pod"].op != "replace"

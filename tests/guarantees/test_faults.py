@@ -178,3 +178,28 @@ def test_status_is_reported_on_a_change_and_once_a_minute(start_cloud):
     engine.up("TpuNode", "it", **NODE)
     times = ("0s", "1m", "2m", "3m")
     assert [line[:26] for line in engine.messages] == [f"CREATING in us-east5-b ({time}" for time in times]
+
+
+def test_once_running_is_dropped_a_stop_by_hand_is_respected(engine, cloud):
+    node = engine.up("TpuNode", "it", **NODE, desired_state="running")
+    cloud.clear_requests()
+    engine.up("TpuNode", "it", **NODE)
+    assert cloud.requests == []
+    cloud.set_node_state(node.id, "STOPPED")
+    engine.refresh()
+    assert engine.preview("TpuNode", "it", **NODE).op == "same"
+
+
+def test_a_resumed_create_that_is_out_of_stock_points_to_the_other_zones(start_cloud):
+    cloud = start_cloud(Scenario.uniform(20))
+    engine, node = Engine(cloud), {"zones": ["us-east5-b", "us-east1-d"], "accelerator_type": "v6e-8"}
+    cloud.stock_out("us-east5-b")
+    engine.timeouts = {"create": 2}
+    with pytest.raises(Failed, match="Gave up"):
+        engine.up("TpuNode", "it", **node)
+    engine.timeouts = {}
+    cloud.advance(60)
+    with pytest.raises(Failed, match="--refresh` to try every zone"):
+        engine.up("TpuNode", "it", **node)
+    engine.refresh()
+    assert engine.up("TpuNode", "it", **node).outputs["zone"] == "us-east1-d"

@@ -222,3 +222,65 @@ def test_options_that_cannot_be_honoured_are_refused(hypercompute_stack):
     text = stack.preview(check=False).text
     assert "a gcp.Provider cannot be used" in text
     assert "Traceback" not in text
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("stock", ["", "1"], ids=["upgraded", "stock"])
+def test_blocks_in_the_preview_of_an_update(hypercompute_stack, stock):
+    def source(label):
+        return program(
+            f'a = node("a", labels={{"x": "{label}"}}, network_config={{"network": "ml"}},',
+            '         network_configs=[], service_account={"scopes": ["cloud-platform"]})',
+            'node("given", network_config={"network": a.network_config.network})',
+            'member = a.service_account.email.apply(lambda email: "serviceAccount:" + email)',
+            'pulumi.export("member", member)',
+        )
+
+    stack = hypercompute_stack(source("1"), env={"HYPERCOMPUTE_STOCK_HOST": stock})
+    stack.up()
+    assert stack.outputs()["member"].endswith("-compute@developer.gserviceaccount.com")
+    stack.write(source("2"))
+    assert stack.preview().changes == {"update": 1}
+
+
+def test_replacements_that_options_ask_for_or_rule_out(hypercompute_stack, hypercompute_emulator):
+    def source(script, kept="v6e-8"):
+        return program(
+            "subnet = pulumi.Output.secret('hidden-subnet')",
+            """renew = Options(replace_on_changes=['metadata["startup-script"]'])""",
+            'head = node("head", renew, name="head",',
+            f'    metadata={{"startup-script": "{script}"}}, network_configs=[{{"subnetwork": subnet}}])',
+            'hc.AcceleratorSlice("pod", zone="us-east5-b", accelerator_type="v6e-16",',
+            '    metadata={"coordinator": head.worker_ips[0]})',
+            f'node("kept", Options(retain_on_delete=True), accelerator_type="{kept}")',
+        )
+
+    cloud, stack = hypercompute_emulator, hypercompute_stack(source("one"))
+    stack.up()
+    before = nodes(cloud)
+    stack.write(source("two"))
+    stack.up()  # The slice's template, which is in use, must outlive the node that feeds it.
+    after = nodes(cloud)
+    assert [name for name in before.keys() & after.keys() if before[name] != after[name]] == ["head"]
+    assert sorted(row.kind for row in cloud.objects()) == ["group", "node", "node", "policy", "template"]
+    cloud.modify("head", {"description": "drift"})
+    stack.refresh()
+    assert "hidden-subnet" not in json.dumps(stack.state())
+    stack.write(source("two", kept="v6e-4"))
+    assert "retain_on_delete leaves the old object" in stack.preview(check=False).text
+
+
+def test_ignoring_a_field_never_replaces_the_node(hypercompute_stack, hypercompute_emulator):
+    hypercompute_stack(program('node("theirs", name="old", runtime_version="tpu-vm-tf-2.18.0")')).up()
+    stack = hypercompute_stack(
+        program(
+            'node("adopted", Options(ignore_changes=["runtime_version"]), name="old", adopt=True)',
+            'days = pulumi.CustomTimeouts(create="2d")',
+            'node("nic", Options(ignore_changes=["network_configs"], custom_timeouts=days), name="nic",',
+            '     network_configs=[{"network": "ml"}], tags={"web": 1}.keys())',
+        )
+    )
+    stack.up()
+    hypercompute_emulator.modify("nic", {"description": "drift"})
+    stack.refresh()
+    assert stack.preview().changes == {"update": 1}

@@ -206,3 +206,18 @@ def test_a_guard_can_be_lifted_on_what_is_dead(engine, cloud):
     cloud.preempt(engine.up("TpuNode", "it", **spot, deletion_policy="PREVENT").id)
     engine.refresh()
     assert [engine.up("TpuNode", "it", **spot).op for _ in range(3)] == ["update", "replace", "same"]
+
+
+def test_what_is_abandoned_is_replaced_only_under_a_new_name(engine, cloud):
+    node = NODE | {"deletion_policy": "ABANDON"}
+    engine.up("TpuNode", "it", **node)
+    with pytest.raises(Failed, match="leaves the old object under the same name"):
+        engine.up("TpuNode", "it", **node, capacity="spot")
+    assert "left as it is" in engine.up("TpuNode", "it", **node, capacity="spot", name="next").text
+    assert len(cloud.objects()) == 2
+
+
+def test_an_adoption_does_not_strip_network_tags(engine, cloud):
+    Engine(cloud, stack="other").up("TpuNode", "it", **NODE, name="shared", tags=["allow-ssh"])
+    with pytest.raises(Failed, match="tags: firewall rules"):
+        engine.up("TpuNode", "it", **NODE, name="shared", adopt=True)

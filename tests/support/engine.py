@@ -21,6 +21,10 @@ UNKNOWN = WIRE_UNKNOWN
 """Put it anywhere in a resource's arguments, for a preview."""
 
 
+SECRET = "4dabf18193072939515e22adb298388d"
+"""The key that marks a value as a secret."""
+
+
 class Killed(BaseException):
     """Ends a run the way kill -9 does: nothing more is sent or saved."""
 
@@ -33,6 +37,8 @@ def over_the_wire(props):
     """What is left of properties after protobuf and the SDK: floats, no None in maps, Unknown objects."""
 
     def arrived(value):
+        if isinstance(value, dict) and SECRET in value:
+            return arrived(value["value"])
         if isinstance(value, dict):
             return {key: arrived(item) for key, item in value.items() if item is not None}
         if isinstance(value, list):

@@ -11,11 +11,9 @@ from ..specs.base import Spec
 from ..specs.marks import owner_key, stack_key
 from ..specs.parsing import Check, Scope, parse
 from .entry import RECORD_KEY
-from .planning import keep_spelling
+from .planning import IN_THE_ID, keep_spelling
 from .runtime import Runtime
 from .state import Header, Props, from_wire, read_intent, write_inputs
-
-_IN_THE_ID = ("name", "project", "zone", "zones", "region")
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,8 @@ def header_for(
         connection={key: value for key, value in context.get("config", {}).items() if key in CONNECTION},
         withheld=context.get("withheld", []),
         timeouts=context.get("timeouts", {}),
+        replace_on=context.get("replace_on", []),
+        retained=context.get("retained", False),
     )
 
 
@@ -63,11 +63,14 @@ def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) ->
     places = {key: settings.get(key) for key in ("project", "region", "zone")}
     report = Check(Scope(context["name"], owner, **places, default_labels=settings.default_labels()))
     arguments = {key: value for key, value in from_wire(news).items() if not key.startswith("__")}
+    # For an ignored path the engine passes on the stored input, which may be a default of ours.
+    for name in set(context.get("ignored", ())) & set(Header.of(olds).defaulted):
+        arguments.pop(name, None)
     spec = parse(spec_class, arguments, report)
     header = header_for(context, runtime, owner, frozenset(report.defaulted))
     runtime.require_identity(header)
     for path in header.secrets:
-        if path in _IN_THE_ID:
+        if path in IN_THE_ID:
             report.warn(
                 path, "it is secret, but becomes part of the id, which Pulumi stores and shows in clear"
             )

@@ -33,7 +33,9 @@ def _backend_url(environ: Mapping[str, str], folder: Path) -> str:
     import yaml  # Late, as most runs have returned by now and preview time counts.
 
     projects = (
-        parent / name for parent in (folder, *folder.parents) for name in ("Pulumi.yaml", "Pulumi.yml")
+        parent / name
+        for parent in (folder, *folder.parents)
+        for name in ("Pulumi.yaml", "Pulumi.yml", "Pulumi.json")
     )
     with contextlib.suppress(StopIteration, OSError, yaml.YAMLError, KeyError, TypeError):
         return str(yaml.safe_load(next(filter(Path.is_file, projects)).read_bytes())["backend"]["url"])

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 
 from ..errors import RefusedError
 from ..lifecycles.record import Intent, Record
-from ..specs.base import Spec
-from ..specs.differ import Differ, Difference, held_paths
+from ..specs.base import CloudSpec, Spec
+from ..specs.differ import Differ, Difference, held_paths, related
 from ..specs.fields import Change, Flag, dotted, fields_of
 from ..specs.references import Place
 from ..specs.unknown import UNKNOWN, NotKnownError
+from .state import Header
+
+IN_THE_ID = frozenset({"name", "project", "zone", "zones", "region", "cluster", "instance_group_manager"})
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,21 @@ def keep_spelling(before: Intent, now: Intent) -> Spec:
     return new.but(**kept)
 
 
-def plan(record: Record, intent: Intent, secret_paths: Collection[str], cascade: bool) -> Plan:
+def plan(
+    record: Record, intent: Intent, header: Header, secret_paths: Collection[str], cascade: bool
+) -> Plan:
     """With `cascade`, unknowns stand for the outputs of a resource that is about to be deleted."""
+    if cascade and intent.spec.creates_first and "name" in intent.defaulted:
+        # It may be in use. Its own step replaces it, create first, once the values are known.
+        return Plan(changes=True)
     wanted: Spec = intent.spec.placed(Place.of(record.id))
     changes = differences(record.spec, wanted, record.differ(intent))
-    fixed = [change for change in changes if change.change is Change.REPLACE]
+    fixed = [
+        change
+        for change in changes
+        if change.change is Change.REPLACE
+        or (change.change is Change.IN_PLACE and _is_listed(change, header.replace_on))
+    ]
     reasons = [change.describe(secret_paths) for change in fixed]
     certain = cascade or not all(change.uncertain for change in fixed)
     if cascade:
@@ -60,7 +73,7 @@ def plan(record: Record, intent: Intent, secret_paths: Collection[str], cascade:
         if fixed or not lifts_guard:
             reasons, certain = [f"it is {record.dead}", *reasons], True
     if reasons:
-        return _replacement(record, intent, fixed, reasons, certain)
+        return _replacement(record, intent, fixed, reasons, certain, header.retained)
     notes = [f"Its {record.unfinished} did not finish; this update resumes it."] if record.unfinished else []
     edits = [change for change in changes if change.change is Change.IN_PLACE]
     try:
@@ -73,14 +86,18 @@ def plan(record: Record, intent: Intent, secret_paths: Collection[str], cascade:
     return Plan(changes=bool(changes or (record.unfinished and not record.dead)), notes=notes)
 
 
+def _is_listed(change: Difference, paths: Collection[str]) -> bool:
+    return any(not path or related(dotted(change.path), path) for path in paths)
+
+
 def _replacement(
-    record: Record, intent: Intent, fixed: list[Difference], reasons: list[str], certain: bool
+    record: Record, intent: Intent, fixed: list[Difference], reasons: list[str], certain: bool, retained: bool
 ) -> Plan:
     keys = list(dict.fromkeys(change.path[0] for change in fixed)) or ["state"]
     why = "; ".join(reasons)
     wanted: Spec = intent.spec
-    new_name = "name" in intent.defaulted or not {"name", "project", "region"}.isdisjoint(keys)
-    delete_first = not (wanted.creates_first and new_name)
+    new_id = not IN_THE_ID.isdisjoint(keys) or (wanted.creates_first and "name" in intent.defaulted)
+    delete_first = not (wanted.creates_first and new_id)
     # A guard that this very edit raises counts too.
     guards = {name: getattr(wanted, name) for name, f in fields_of(type(wanted)).items() if f.has(Flag.GUARD)}
     guarded = record.spec.but(**{name: value for name, value in guards.items() if value is not UNKNOWN})
@@ -91,10 +108,20 @@ def _replacement(
         )
         return Plan(changes=True, replaces=keys, refusal=refusal)
     note = f"{'Replaced' if certain else 'May be replaced'} because {why}."
-    if getattr(record.spec, "deletion_policy", None) == "ABANDON":
-        note += ' The old object is left running, as its deletion_policy is "ABANDON".'
+    abandoned = getattr(record.spec, "deletion_policy", None) == "ABANDON"
+    if isinstance(wanted, CloudSpec) and (abandoned or retained):
+        setting = 'deletion_policy="ABANDON"' if abandoned else "retain_on_delete"
+        if certain and not new_id and not record.dead:
+            refusal = RefusedError(
+                f"It would be replaced ({why}), but {setting} leaves the old object under the same name.",
+                f"Give it a new name= as well, or drop {setting} in an `up` of its own.",
+            )
+            return Plan(changes=True, replaces=keys, refusal=refusal)
+        note += "" if record.dead else f" The old object is left as it is, because of {setting}."
     elif delete_first and (loss := record.spec.loss(record.status)):
         note += f" It is deleted first, which {loss}."
+    if record.dead and not fixed:
+        note += " If it has been repaired since it was last read, run `pulumi up --refresh` instead."
     return Plan(changes=True, replaces=keys, notes=[note], delete_first=delete_first)
 
 

@@ -40,7 +40,7 @@ class Provider(dynamic.ResourceProvider):
                 serving.warn_once(warning)
             # Naming the property would make the engine print its whole value, secrets included.
             failures = [dynamic.CheckFailure("", serving.redacted(fault)) for fault in checked.faults]
-            return dynamic.CheckResult(checked.inputs, failures)
+            return dynamic.CheckResult(serving.sealed(checked.inputs), failures)
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         with self._serving("diff", _id, _olds, _news) as serving:
@@ -51,7 +51,7 @@ class Provider(dynamic.ResourceProvider):
             # Before it deletes a resource first, the engine asks about each dependant, with unknowns
             # for what comes from that resource. It then acts on the answer, whatever the values will be.
             cascade = not checked and has_unknown(dump(intent.spec))
-            plan = planning.plan(record, intent, {*old.secrets, *old.concealed, *new.secrets}, cascade)
+            plan = planning.plan(record, intent, new, {*old.secrets, *old.concealed, *new.secrets}, cascade)
             # A refresh asks too, only to label its own result. It must neither fail nor speak of plans.
             if checked or cascade:
                 if plan.refusal:
@@ -95,7 +95,7 @@ class Provider(dynamic.ResourceProvider):
             inputs = None
             if before.differ().compare(record.spec, before.spec):
                 given = as_inputs(record.spec, record.held | record.defaulted)
-                inputs = write_inputs(given, serving.header)
+                inputs = serving.sealed(write_inputs(given, serving.header))
             return dynamic.ReadResult(id_, serving.outputs(record), inputs)
 
     def _get(self, written: str, props: Props, serving: Serving) -> dynamic.ReadResult:

@@ -11,6 +11,9 @@ from ..specs.merging import CONCEALED
 _RUN = 16
 """A stretch this long that also occurs in a secret is taken to come from it."""
 _SHORTEST_LINE = 8
+_SHORTEST_COPY = 4
+_SECRET = {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270"}
+"""How Pulumi's protocol marks a secret."""
 _WORD = re.compile(r"[\w+/-]{6,}")
 
 
@@ -24,6 +27,18 @@ def secret_values(props: Any, paths: Collection[str], where: str = "") -> Iterat
             yield from secret_values(item, paths, where)
     elif isinstance(props, str | float) and any(where.startswith(f"{path}.") for path in paths):
         yield props if isinstance(props, str) else str(props).removesuffix(".0")
+
+
+def copies(props: dict[str, Any], secrets: Collection[str]) -> set[str]:
+    """The properties that repeat a secret, as when an argument is stored in another form."""
+    telling = [secret for secret in secrets if len(secret) >= _SHORTEST_COPY]
+    texts = ((key, text) for key in props if not key.startswith("__") for text in secret_values(props, [key]))
+    return {key for key, text in texts if any(secret in text for secret in telling)}
+
+
+def seal(props: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    """Marks properties as secret. The engine itself marks only the paths where the program gave one."""
+    return {key: {**_SECRET, "value": value} if key in keys else value for key, value in props.items()}
 
 
 def redact(message: str, secrets: Collection[str]) -> str:

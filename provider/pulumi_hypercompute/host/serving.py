@@ -13,7 +13,7 @@ from ..lifecycles.record import PartialError, Record
 from ..specs.kinds import spec_of
 from . import checking
 from .entry import RECORD_KEY, token
-from .redaction import redact, secret_values
+from .redaction import copies, redact, seal, secret_values
 from .runtime import DEBUG_VARIABLE, Runtime
 from .state import Header, Props, write_outputs
 
@@ -56,11 +56,24 @@ class Serving:
             self.runtime.require_same_cloud(self.header)
 
     def redacted(self, message: str) -> str:
-        secrets = (
-            {text for props in self.props for text in secret_values(props, self.paths)} if self.paths else ()
-        )
         # Pulumi's display reads "<{%" as the start of a colour command.
-        return redact(message, secrets).replace("<{%", "<{ %")
+        return redact(message, self._secrets()).replace("<{%", "<{ %")
+
+    def sealed(self, props: Props) -> Props:
+        if not (self.paths and props):
+            return props
+        homes = {path.partition(".")[0] for path in self.paths}
+        # A read has no inputs to find the secrets in, so it goes by what was sealed before.
+        earlier = self.props[-1].get(RECORD_KEY, {}).get("sealed", ()) if self.verb == "read" else ()
+        keys = sorted({*copies(props, self._secrets()), *earlier} - homes)
+        return seal(props, keys) | {RECORD_KEY: props[RECORD_KEY] | ({"sealed": keys} if keys else {})}
+
+    def _secrets(self) -> set[str]:
+        return (
+            {text for props in self.props for text in secret_values(props, self.paths)}
+            if self.paths
+            else set()
+        )
 
     def outputs(self, record: Record, header: Header | None = None) -> Props:
         """The record as it is stored. Prose in its status comes from Google, and may quote a secret."""
@@ -71,7 +84,9 @@ class Serving:
             return self.redacted(value) if isinstance(value, str) and " " in value else value
 
         status = record.status.but(**{name: cleared(value) for name, value in vars(record.status).items()})
-        return write_outputs(replace(record, status=status, dead=cleared(record.dead)), header or self.header)
+        return self.sealed(
+            write_outputs(replace(record, status=status, dead=cleared(record.dead)), header or self.header)
+        )
 
     def _say(self, message: str, **kind: bool) -> None:
         self.runtime.log(

@@ -36,6 +36,10 @@ class Header:
     withheld: list[str] = field(default_factory=list)
     """The names of those settings whose values must not be stored."""
     timeouts: dict[str, float] = field(default_factory=dict)
+    replace_on: list[str] = field(default_factory=list)
+    """The option `replace_on_changes`, which the engine cannot apply here. "" is any path."""
+    retained: bool = False
+    """The option `retain_on_delete`."""
 
     @classmethod
     def of(cls, props: Props) -> Header:
@@ -86,7 +90,7 @@ def write_outputs(record: Record, header: Header) -> Props:
     return (
         dump(concealed(record.spec, header.concealed), defaults=True)
         | dump(record.status, defaults=True)
-        | header.stored(held=sorted(record.held), **more)
+        | header.stored(applied=True, held=sorted(record.held), **more)
     )
 
 

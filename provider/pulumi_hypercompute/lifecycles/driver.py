@@ -65,7 +65,7 @@ class Driver:
             tracker.uid = record.uid
             found = tracker.look()
             if found is None and record.unfinished == "create":
-                tracker.create()
+                self._create_again(tracker, intent)
             elif found is None:
                 raise VanishedError
             elif found.mark and found.mark.supersedes(record.mark):
@@ -165,6 +165,15 @@ class Driver:
         if any(change.field.has(Flag.WAITS) for change in planned):
             return False
         return not record.unfinished or any(change.field.has(Flag.GUARD) for change in planned)
+
+    def _create_again(self, tracker: Tracker, intent: Intent) -> None:
+        try:
+            tracker.create()
+        except ApiError as error:
+            if error.is_local and (len(intent.spec.placements()) > 1 or intent.spec.keeps_trying()):
+                hint = "An update cannot move it. Run `pulumi up --refresh` to try every zone again."
+                raise error.recast(error.cause, hint) from None
+            raise
 
     def _refuse_surprise(self, found: Observed[Any], differ: Differ, planned: list[Difference]) -> None:
         """Stops an edit that preview took to be in place, and that the live object no longer allows."""

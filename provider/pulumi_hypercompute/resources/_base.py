@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import pulumi.dynamic
 
 from ..host.entry import RECORD_KEY, token
 from ..specs.references import Place
-from ._context import context, with_outputs
+from ._context import context, timeout_seconds, with_outputs
 from ._outputs import Deferred, prepare
 
 _Init = TypeVar("_Init", bound=Callable[..., None])
@@ -76,9 +77,7 @@ class Resource(pulumi.dynamic.Resource):
         refuse_foreign_options(name, opts)
         arguments |= vars(self).pop("_stray", {})
         props = with_outputs({key: value for key, value in arguments.items() if value is not None})
-        if opts.delete_before_replace is None and not self._creates_first:
-            # `up --replace` never asks the provider, and would create first under the same name.
-            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(delete_before_replace=True))
+        opts = self._completed(name, opts)
         type_token = f"pulumi-python:{self._resource_type_name}"
         hidden = {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, opts)}
 
@@ -90,6 +89,19 @@ class Resource(pulumi.dynamic.Resource):
         if "zones" in props:
             # In the preview of an update, only the id tells which of them it is in.
             vars(self)["zone"] = self.id.apply(lambda resource_id: Place.of(resource_id).location)
+
+    def _completed(self, name: str, opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
+        opts = copy.copy(opts)
+        if opts.delete_before_replace is None and not self._creates_first:
+            # `up --replace` never asks the provider, and would create first under the same name.
+            opts.delete_before_replace = True
+        if limits := timeout_seconds(name, opts.custom_timeouts):  # The engine knows no days.
+            opts.custom_timeouts = pulumi.CustomTimeouts(
+                **{verb: f"{limit}s" for verb, limit in limits.items()}
+            )
+        if "network_configs" in (opts.ignore_changes or ()):  # A refresh stores a list of one in this form.
+            opts.ignore_changes = [*(opts.ignore_changes or ()), "network_config"]
+        return opts
 
 
 class CloudResource(Resource):

@@ -7,7 +7,9 @@ import contextlib
 import contextvars
 import datetime
 import inspect
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import KeysView, Mapping, ValuesView
 from typing import Any
 
 import pulumi
@@ -54,7 +56,11 @@ def with_outputs(value: Any) -> Any:
     """A copy in which every awaitable is an Output, which can be awaited more than once."""
     if isinstance(value, Mapping):
         return {str(key): with_outputs(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, os.PathLike):
+        raise pulumi.RunError(
+            f"An argument is the path {os.fspath(value)}. Pass its read_text(), or a string."
+        )
+    if isinstance(value, list | tuple | KeysView | ValuesView):
         return [with_outputs(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
@@ -72,7 +78,10 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
     known = _shared_context() | {
         "name": name,
         "place": f"{type_token}::{name}",
-        "timeouts": _timeouts(name, opts.custom_timeouts),
+        "timeouts": timeout_seconds(name, opts.custom_timeouts),
+        "replace_on": [_dotted(path) for path in opts.replace_on_changes or ()],
+        "ignored": [_dotted(path) for path in opts.ignore_changes or ()],
+        "retained": opts.retain_on_delete,
     }
     if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
         known = {key: known[key] for key in ("name", "config", "withheld")}
@@ -88,6 +97,11 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
         return known | {"secrets": sorted(await _secret_paths(props, ""))}
 
     return asyncio.ensure_future(completed())
+
+
+def _dotted(path: str) -> str:
+    """A Pulumi property path in our form, up to its first index or wildcard."""
+    return re.split(r"\[|\*", re.sub(r'\["(.*?)"\]', r".\1", path))[0].strip(".")
 
 
 def _holds_output(value: Any) -> bool:
@@ -107,8 +121,8 @@ async def _secret_paths(value: Any, where: str) -> list[str]:
     return []
 
 
-def _timeouts(name: str, timeouts: pulumi.CustomTimeouts | None) -> dict[str, float]:
-    """For the stock host, which drops the engine's own copy."""
+def timeout_seconds(name: str, timeouts: pulumi.CustomTimeouts | None) -> dict[str, float]:
+    """The limits by verb. The stock host drops the engine's own copy."""
     found: dict[str, float] = {}
     for verb in ("create", "update", "delete"):
         if written := with_outputs(getattr(timeouts, verb, None)):

@@ -19,6 +19,7 @@ from pulumi.runtime import resource as sdk_resource
 from pulumi.runtime import rpc
 
 from ..cloud.settings import STOCK_HOST_VARIABLE, is_on
+from ..host.entry import RECORD_KEY
 
 _ANSWERS = "_hypercompute_answers"
 _transfer_properties: Any = getattr(rpc, "transfer_properties", None)
@@ -80,7 +81,7 @@ def prepare(
         return
     register(dict.fromkeys(hints))
     for name, hint in hints.items():
-        vars(resource)[name] = _typed(vars(resource)[name], hint)
+        vars(resource)[name] = _typed(resource, name, hint)
 
 
 class Deferred:
@@ -94,27 +95,44 @@ class Deferred:
             return self
         if _ANSWERS not in vars(resource):
             raise AttributeError(self.name)
-        resolvers = _transfer_properties(resource, {self.name: None}, True)
-        vars(resource)[_ANSWERS].deliver(self.name, resolvers[self.name])
-        vars(resource)[self.name] = _typed(vars(resource)[self.name], self.hint)
+        vars(resource)[self.name] = _typed(resource, self.name, self.hint)
         return vars(resource)[self.name]
 
 
-def _typed(output: pulumi.Output[Any], hint: Any) -> pulumi.Output[Any]:
+def _raw(resource: Any, name: str) -> pulumi.Output[Any]:
+    if name not in vars(resource):
+        vars(resource)[_ANSWERS].deliver(name, _transfer_properties(resource, {name: None}, True)[name])
+    found: pulumi.Output[Any] = vars(resource)[name]
+    return found
+
+
+def _typed(resource: Any, name: str, hint: Any) -> pulumi.Output[Any]:
     (inner,) = typing.get_args(hint)
-    return output.apply(lambda value: _converted(value, inner))
+    if not (pulumi.runtime.is_dry_run() and _holds_block(inner)):
+        return _raw(resource, name).apply(lambda value: _converted(value, inner, None))
+
+    # The preview of a create or update echoes the inputs. What a block lacks there is unknown, not None.
+    def convert(both: list[Any]) -> Any:
+        return _converted(both[0], inner, None if "applied" in both[1] else pulumi.UNKNOWN)
+
+    return pulumi.Output.all(_raw(resource, name), _raw(resource, RECORD_KEY)).apply(convert)
 
 
-def _converted(value: Any, hint: Any) -> Any:
+def _holds_block(hint: Any) -> bool:
+    inner = typing.get_args(hint)
+    return any(map(_holds_block, inner)) if inner else issubclass(hint, dict)
+
+
+def _converted(value: Any, hint: Any, absent: Any) -> Any:
     """`value` with whole numbers as int and blocks as their result classes."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is types.UnionType:
-        return _converted(value, arguments[0])
+        return _converted(value, arguments[0], absent)
     if isinstance(value, list) and origin is list:
-        return [_converted(item, arguments[0]) for item in value]
+        return [_converted(item, arguments[0], absent) for item in value]
     if isinstance(value, dict) and origin is dict:
-        return {key: _converted(item, arguments[1]) for key, item in value.items()}
+        return {key: _converted(item, arguments[1], absent) for key, item in value.items()}
     if isinstance(value, dict) and isinstance(hint, type) and issubclass(hint, dict):
         inner = typing.get_type_hints(hint)
-        return hint(**{name: _converted(value.get(name), inner[name]) for name in inner})
+        return hint(**{name: _converted(value.get(name, absent), inner[name], absent) for name in inner})
     return int(value) if hint is int and isinstance(value, float) else value

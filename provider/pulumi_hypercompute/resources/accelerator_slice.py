@@ -153,7 +153,7 @@ class AcceleratorSlice(pulumi.ComponentResource):
         zone, region = given.get("zone", checked.zone), given.get("region", checked.region)
         reservation = given.get("reservation")
         capacity: dict[str, Any] = {
-            "capacity": given.get("capacity") or default_capacity(reservation),
+            "capacity": given.get("capacity") or _then(reservation, default_capacity),
             "reservation": reservation,
         }
         # The group's guards stop a destroy before it reaches these two, which edits must be free to replace.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 from . import machines, shapes, values
-from .base import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil, chips_lost, configured
+from .base import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil, chips_lost
 from .compute_base import (
     CAPACITY,
     OURS,
@@ -20,6 +20,7 @@ from .compute_base import (
     one_of,
     saved_only,
     usually,
+    zone_or_region,
 )
 from .differ import Difference
 from .fields import Block, Change, Chosen, Flag, Parse, dotted
@@ -181,8 +182,8 @@ class InstanceGroupSpec(ComputeSpec):
             if change.new is None:
                 return root in _OPEN or self._would_default_to(current, change)
             if root == "reservation" and change.old is not None and not change.uncertain:
-                same = local_reservation(change.new, current.project) == change.old
-                return bool(same or not pinned)
+                old, new = (local_reservation(each, current.project) for each in (change.old, change.new))
+                return bool(old == new or not pinned)
             return (root in _OF_THE_TEMPLATE and not pinned) or (root == "topology" and movable)
 
         def moves(change: Difference) -> bool:
@@ -247,13 +248,7 @@ class InstanceGroupSpec(ComputeSpec):
 
     @rule()
     def _find_location(self, check: Check) -> None:
-        if self.zone is not None and self.region is not None:
-            check.refuse("region", "it excludes zone; keep only one of the two", self.region)
-        elif self.zone is None and self.region is None:
-            if check.scope.zone is None and check.scope.region is not None:
-                self.region = configured(check, "region", values.region)
-            else:
-                self.zone = configured(check, "zone", values.zone)
+        self.zone, self.region = zone_or_region(check, self.zone, self.region)
 
     @rule("instance_template")
     def _find_template(self, check: Check) -> None:

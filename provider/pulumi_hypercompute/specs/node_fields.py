@@ -124,7 +124,9 @@ class NodeFields(CloudSpec):
         return f"projects/{self.project}/locations/{self.zone}/{self.collection}/{self.name}"
 
     def placed(self, place: Place) -> Self:
-        if self.network_configs is UNKNOWN or len(self.network_configs) != 1:
+        if self.network_configs is UNKNOWN:
+            return self.but(network_config=UNKNOWN)
+        if len(self.network_configs) != 1:
             return self
         (nic,) = self.network_configs
         return self.but(
@@ -153,6 +155,8 @@ class NodeFields(CloudSpec):
         for change in changes:
             if change.path[-1] == "enable_external_ips" and change.new is False:
                 yield f"{dotted(change.path)}: the workers lose their public addresses."
+            elif change.path == ("tags",) and not change.uncertain and set(current.tags) - set(self.tags):
+                yield "tags: firewall rules for the tags that are dropped no longer apply."
             elif change.path == ("data_disks",) and not change.uncertain:
                 kept = {(last(disk.source_disk), disk.mode) for disk in self.data_disks}
                 if any((last(disk.source_disk), disk.mode) not in kept for disk in current.data_disks):

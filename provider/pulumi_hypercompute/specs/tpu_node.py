@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 from ..errors import RefusedError
@@ -78,9 +79,7 @@ class TpuNodeSpec(NodeFields):
     """When every zone is out of stock, go round again until the create's time limit."""
     by_zone: Annotated[dict[str, ZoneConfig], Change.LOCAL, Keys(values.zone)] = {}
     """Disks and networks for each zone. Those of the node's own zone change as the fields they stand for."""
-    desired_state: Annotated[
-        str | None, Change.IN_PLACE, DESIRED_STATE, Chosen(lambda state, _: state == "running")
-    ] = None
+    desired_state: Annotated[str | None, Change.IN_PLACE, DESIRED_STATE, Chosen(lambda *_: False)] = None
     """"running" or "stopped". Left unset, the node starts running and a stop by hand is respected."""
 
     def placements(self) -> list[Self]:
@@ -114,6 +113,15 @@ class TpuNodeSpec(NodeFields):
             if nics is None
             else overrides | {"network_config": NetworkConfig(), "network_configs": nics}
         )
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        # Dropping "running" asks nothing of the node, but the state must learn that a stop is now respected.
+        return [
+            replace(change, change=Change.LOCAL)
+            if change.path == ("desired_state",) and change.new is None and change.old == "running"
+            else change
+            for change in super().revise(current, changes)
+        ]
 
     def loss(self, status: TpuNodeStatus) -> str:
         disks = "erases its boot disks (data disks are kept)"

@@ -1,3 +1,3 @@
-encryptionsalt: v1:s/Op/eoR2Y4=:v1:lRMcGEH4yUXEdUz9:74/eChh8UgC6uHYcTcwXfcFNLse/tg==
+encryptionsalt: v1:V1k1+Cb4LGw=:v1:swWJ1F3c0Abgio+2:6XhmPSEjqhRysnzuNwkJKIYZD8aclA==
 config:
   gcp:project: demo
