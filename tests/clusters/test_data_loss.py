@@ -122,6 +122,6 @@ def test_an_unknown_home_is_a_possible_replacement(engine):
 
 def test_abandoning_loses_no_data_and_needs_no_permission(engine, cloud):
     up(engine, program := OWN_HOME | {"deletion_policy": "ABANDON"})
-    assert "left running" in preview(engine, program | {"name": "lab2"}).text
+    assert "left as it is" in preview(engine, program | {"name": "lab2"}).text
     engine.destroy()
     assert cloud.get(NAME)

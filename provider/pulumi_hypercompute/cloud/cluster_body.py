@@ -102,6 +102,10 @@ def _edit_slurm(draft: Draft, slurm: Slurm, changes: list[Difference]) -> None:
     for name in touched(changes, "partitions"):
         others = [member for member in draft.members(name) if member not in ids.values()]
         draft.set_members(name, [*(ids.get(member, member) for member in members.get(name, [])), *others])
+    # Left to itself, a default that goes would pass to the oldest partition, which may be a pool's.
+    default = draft.slurm.get("defaultPartition")
+    if default and not draft.members(default) and slurm.partitions:
+        draft.slurm["defaultPartition"] = slurm.partitions[0].id
 
 
 def cluster_spec(layout: Layout, asked: ClusterSpec | None) -> ClusterSpec:

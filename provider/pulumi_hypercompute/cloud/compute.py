@@ -1,13 +1,11 @@
 """Compute Engine's policies, templates, groups and VMs. Everything goes in and out as the API's own JSON.
 
-Changes go through google-cloud-compute, whose import takes two seconds. Reads are plain JSON, so a refresh
+Changes go through google-cloud-compute, which is slow to import. Reads are plain JSON, so a refresh
 never pays that. Operations are polled here too: the client's own polling ignores a custom endpoint.
 """
 
 from __future__ import annotations
 
-import functools
-import gc
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from google.protobuf import json_format
 
 from ..specs.references import last, relative
 from ..specs.spelling import snake
+from .compute_client import client_class, message_class
 from .connection import TIMEOUT, Cloud
 from .failures import ApiError, Json
 from .operations import Operation
@@ -31,19 +30,6 @@ _TYPES = {
     "instanceGroupManagers": ("InstanceGroupManager", "instance_group_manager"),
     "resizeRequests": ("InstanceGroupManagerResizeRequest", "resize_request"),
 }
-
-
-@functools.cache
-def client_module() -> Any:
-    # The import makes a great many objects that all stay, so collecting meanwhile is wasted time.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        from google.cloud import compute_v1
-    finally:
-        if collecting:
-            gc.enable()
-    return compute_v1
 
 
 def scope_of(name: str) -> str:
@@ -153,11 +139,11 @@ class Compute:
         if verb == "insert":
             del request[parameter]
         if body is not None:
-            kind = getattr(client_module(), message)
+            kind = message_class(message)
             request[f"{snake(message)}_resource"] = kind.wrap(json_format.ParseDict(body, kind.pb()()))
         regional = "Region" if scope == "regions" else ""
         service = "ResourcePolicies" if message == "ResourcePolicy" else f"{regional}{message}s"
-        client = self.cloud.connection.client(getattr(client_module(), f"{service}Client"), "compute")
+        client = self.cloud.connection.client(client_class(service), "compute")
         method = getattr(client, f"{verb}_unary")
         answer = self.cloud.send(f"compute {verb}", lambda: method(request=request, timeout=TIMEOUT))
         return self._operation(name, json_format.MessageToDict(type(answer).pb(answer)))

@@ -107,6 +107,9 @@ def _replacement(
             "That takes an `up` of its own, before the edit that replaces it.",
         )
         return Plan(changes=True, replaces=keys, refusal=refusal)
+    if certain and (obstacle := wanted.creation_obstacle()):
+        refusal = RefusedError(f"It would be replaced ({why}), but {obstacle}.", "Correct that first.")
+        return Plan(changes=True, replaces=keys, refusal=refusal)
     note = f"{'Replaced' if certain else 'May be replaced'} because {why}."
     abandoned = getattr(record.spec, "deletion_policy", None) == "ABANDON"
     if isinstance(wanted, CloudSpec) and (abandoned or retained):

@@ -44,7 +44,7 @@ def _observed(
         if follows and mounted(spec.node_set.storage_configs) == mounted(_usual(layout).storage_configs):
             spec.node_set.storage_configs = []
         joined = [each["id"] for each in layout.partitions if body["id"] in each.get("nodeSetIds", [])]
-        spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), None)
+        spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), "")
     return Observed(
         uid=f"{layout.uid}/{tag.serial if tag else _UNTAGGED}",
         mark=tag.mark if tag else None,

@@ -81,6 +81,8 @@ class Driver:
             paths = None if record.unfinished else [dotted(change.path) for change in planned]
             if found:
                 self._refuse_surprise(found, record.differ(intent), planned)
+            if found and not record.unfinished:
+                self._refuse_unseen_loss(found, record, record.differ(intent), planned)
             tracker.converge(lambda seen: self._edits(seen, record.differ(intent), paths))
             return self._finish(intent)
 
@@ -187,6 +189,27 @@ class Driver:
                     "Run `pulumi up --refresh`.",
                 )
 
+    def _refuse_unseen_loss(
+        self, found: Observed[Any], record: Record, differ: Differ, planned: list[Difference]
+    ) -> None:
+        """Stops an edit that costs the live object something which preview did not name."""
+        assert self._tracker
+        spec, edits = self._tracker.spec, [each for each in planned if each.change is Change.IN_PLACE]
+        # In the state's spelling, and with those entries of others that the program now names.
+        named = replace(differ, held={*differ.held, *held_paths(spec, differ.defaulted)})
+        live = absorb(record.spec, found.spec, named, drift=True)
+        due = self._edits(replace(found, spec=live), differ, [dotted(each.path) for each in edits])
+        shown = set(spec.disturbances(record.spec, edits))
+        if unseen := [loss for loss in spec.disturbances(live, due) if loss not in shown]:
+            self._tracker = None
+            list(spec.notes(live, due, found.status))  # Its own refusal is more exact.
+            raise RefusedError(
+                "It was left untouched, as the edit would cost more than preview showed:\n  "
+                + "\n  ".join(unseen),
+                "Run `pulumi up --refresh`. If somebody else made an entry of that name, pick another name, "
+                "or first make the program match that entry.",
+            )
+
     def _track(self, resource_id: str, spec: CloudSpec, mark: Mark) -> Tracker:
         self._tracker = Tracker(self.lifecycle, resource_id, spec, mark)
         return self._tracker
@@ -201,9 +224,9 @@ class Driver:
         resource_id, mark = spec.resource_id(), Mark.new(intent.owner, after=found.mark)
         if not ours and not spec.adopt:
             raise NameTakenError(found, mark)
-        if found.phase is Phase.DEAD:
-            if not ours:
-                raise RefusedError(f"It cannot be adopted, as it is {found.detail}", "Delete it first.")
+        if found.phase is Phase.DEAD and not ours:
+            raise RefusedError(f"It cannot be adopted, as it is {found.detail}", "Delete it first.")
+        if found.phase is Phase.DEAD and spec.replaces_dead(found.status):
             self.call.info(f"Removing {resource_id}, which an earlier run left behind: {found.detail}")
             Tracker(self.lifecycle, resource_id, spec, mark).remove(found)
             return False

@@ -135,7 +135,7 @@ class Tracker:
             ):
                 raise VanishedError
             elif found and phase is not Phase.PENDING and not (running and lasted < GRACE):
-                raise unusable(found)
+                raise self._unusable(found)
             return Pending((operation and operation.progress) or (found.detail if found else "requested"))
 
         return self.call.wait(look)
@@ -186,7 +186,7 @@ class Tracker:
         if self.lifecycle.editable(found):
             return found
         if found.phase is not Phase.PENDING:
-            raise unusable(found)
+            raise self._unusable(found)
         return Pending(found.detail)
 
     def _step(
@@ -218,7 +218,7 @@ class Tracker:
             if shows and (not running or (ready and (self.lifecycle.object_tells_all or lasted >= GRACE))):
                 return True
             if seen.phase in (Phase.DEAD, Phase.DELETING) and lasted >= GRACE:
-                raise unusable(seen)
+                raise self._unusable(seen)
             if not running and not shows and lasted >= GRACE and seen.phase is not Phase.PENDING:
                 raise HypercomputeError(
                     f"Google accepted the change of {', '.join(sorted(todo))}, but has not applied it.",
@@ -272,14 +272,14 @@ class Tracker:
 
         self.call.wait(look)
 
-
-def unusable(found: Observed[Any]) -> HypercomputeError:
-    hints = {
-        Phase.DEAD: "The next `pulumi up` replaces it.",
-        Phase.DELETING: "Once it is gone, `pulumi up --refresh` creates it again.",
-    }
-    hint = hints.get(found.phase, "Correct the cause, then run `pulumi up` again.")
-    return HypercomputeError(f"It is not usable: {found.detail}", hint)
+    def _unusable(self, found: Observed[Any]) -> HypercomputeError:
+        hint = "Correct the cause, then run `pulumi up` again."
+        if found.phase is Phase.DEAD:
+            replaced = self.spec.replaces_dead(found.status)
+            hint = "The next `pulumi up` replaces it." if replaced else self.spec.revival
+        elif found.phase is Phase.DELETING:
+            hint = "Once it is gone, `pulumi up --refresh` creates it again."
+        return HypercomputeError(f"It is not usable: {found.detail}", hint)
 
 
 class _Since:

@@ -43,6 +43,8 @@ class Spec(Block):
     timeouts: ClassVar[Timeouts]
     creates_first: ClassVar[bool] = False
     """Whether a generated name holds a hash of the content, so that a replacement can be made first."""
+    revival: ClassVar[str] = "To replace it, run `pulumi up --replace URN`."
+    """The next step for a dead resource that the program does not replace by itself."""
     always_known: ClassVar[tuple[str, ...]] = ()
     """Outputs that are optional as fields, yet never None once the resource exists."""
 
@@ -76,6 +78,10 @@ class Spec(Block):
     def replaces_dead(self, status: Any) -> bool:
         """Whether this program wants a resource that has died to be replaced."""
         return True
+
+    def creation_obstacle(self) -> str | None:
+        """Why Google would refuse to make this anew, although one that exists is unharmed."""
+        return None
 
     def deletion_obstacle(self) -> str | None:
         """Why this stored resource must not be deleted, as "<reason>. To allow it, set <argument>"."""

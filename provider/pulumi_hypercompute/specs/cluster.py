@@ -128,7 +128,8 @@ class ClusterSpec(CloudSpec):
         data = cluster_changes.stored_data(self.storage_resources.values())
         erases = f"erases {data}, with all the data there" if data else "keeps its existing storage"
         released = values.counted(self.static_nodes(), "static node")
-        return f"ends every job, {erases}, and releases {released}; they may not come back"
+        pools = "every pool that a ComputeResource added, from any stack"
+        return f"ends every job, {erases}, and releases {released} and {pools}; they may not come back"
 
     def deletion_obstacle(self) -> str | None:
         data = cluster_changes.stored_data(self.storage_resources.values())

@@ -176,6 +176,15 @@ def node_losses(name: str, old: Nodes, changes: list[Difference], reason: str = 
     for change in changes:
         if change.field.name in _COUNTS and not change.uncertain and change.new < change.old:
             yield f"{_resized(name, change)}. The nodes that go end their jobs, and may not come back."
+    yield from unmounts(f'Node set "{name}"', changes)
+
+
+def unmounts(who: str, changes: list[Difference]) -> Iterator[str]:
+    for change in changes:
+        # An empty list follows the cluster's mounts, which only a Cluster resolves before this.
+        if change.path == ("storage_configs",) and change.new and not change.uncertain:
+            for _, path in sorted(mounted(change.old) - mounted(change.new)):
+                yield f"{who}: {path} is unmounted, under any job that uses it."
 
 
 def node_remarks(name: str, changes: list[Difference]) -> Iterator[str]:
@@ -200,6 +209,11 @@ def losses(current: ClusterSpec, wanted: ClusterSpec, changes: list[Difference])
             yield f'Storage "{name}" is detached from the cluster. {old.target} and its data are kept.'
     if current.slurm is None:
         return
+    if any(
+        change.uncertain and change.field.name in (*_COUNTS, "node_sets", "slurm") and change.old
+        for change in changes
+    ):
+        yield "Node sets or their counts are not known yet. If any shrinks, nodes go and their jobs end."
     swapped = touched(changes, "compute_resources")
     for node_set in current.slurm.node_sets:
         key, reason = node_set.compute_id, ""
@@ -211,6 +225,10 @@ def losses(current: ClusterSpec, wanted: ClusterSpec, changes: list[Difference])
     for change in under(changes, "slurm", "partitions"):
         if len(change.path) == 1 and change.new is None:
             yield f'Partition "{change.path[0]}" is removed, and its jobs are ended.'
+        elif change.field.name == "node_set_ids" and not change.uncertain:
+            for name in sorted(set(change.old) - set(change.new)):
+                yield f'Node set "{name}" leaves partition "{change.path[0]}", whose jobs on it are ended.'
+    yield from unmounts("The login nodes", under(changes, *_LOGIN))
     if restarts := [field for field in touched(changes, *_LOGIN) if field in _RESTARTS_LOGIN]:
         yield f"The login nodes restart or are made anew for {', '.join(restarts)}. Sessions end; jobs go on."
     for change in under(changes, *_LOGIN, "count"):

@@ -13,7 +13,7 @@ from .cluster_ids import CLUSTER, KEYS, LABEL, NODE_SETS
 from .cluster_resources import ComputeResourceConfig
 from .cluster_slurm import Nodes
 from .differ import Difference
-from .fields import Block, Change, Chosen, Flag, Parse
+from .fields import Block, Change, Chosen, Flag, Parse, fields_of
 from .names import Naming
 from .parsing import Check, rule
 from .references import Place, Ref, last, region_of
@@ -68,6 +68,9 @@ class ComputeResourceSpec(CloudSpec):
         return f"{self.cluster}/{self.collection}/{self.name}"
 
     def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        if current.partition == "" and not under(changes, "partition"):  # It is in none, so no job can run.
+            field = fields_of(type(self))["partition"]
+            changes = [*changes, Difference(("partition",), None, self.partition, Change.IN_PLACE, field)]
         return [change for change in changes if self.node_set is not None or change.path != ("partition",)]
 
     def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:

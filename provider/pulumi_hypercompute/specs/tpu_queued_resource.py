@@ -64,6 +64,7 @@ class TpuQueuedResourceSpec(NodeFields):
 
     noun: ClassVar[str] = "queued TPU request"
     collection: ClassVar[str] = "queuedResources"
+    revival: ClassVar[str] = "Set renew=True to pay for a new run."
     Status: ClassVar[type[Block]] = TpuQueuedResourceStatus
     timeouts: ClassVar[Timeouts] = Timeouts(create=24 * HOUR, update=24 * HOUR, delete=_PROVISIONING)
     always_known: ClassVar[tuple[str, ...]] = (
@@ -136,12 +137,23 @@ class TpuQueuedResourceSpec(NodeFields):
             naming = change.path[0] in ("node_id", "node_id_prefix") and not change.uncertain
             return naming and (change.old or current.name) == (change.new or current.name)
 
+        def spells_out_a_default(change: Difference) -> bool:
+            # A request reports only what was asked for, so Google's default reads as unset.
+            chosen, nic = change.field.marker(Chosen), current.network_config
+            if change.old is not None or change.uncertain or not (chosen and chosen.usual):
+                return False
+            if change.path[0] == "network_configs" or (
+                change.path[0] == "network_config" and {nic.network, nic.subnetwork} - {None, "default"}
+            ):
+                return False
+            return chosen.usual(change.new, current.place())
+
         # The window only says when the queue may serve it, so afterwards it is not worth the chips.
         moot = () if current.waiting else WINDOW
         return [
             replace(change, change=Change.LOCAL) if change.path[0] in moot else change
             for change in super().revise(current, changes)
-            if not renames_nothing(change)
+            if not (renames_nothing(change) or spells_out_a_default(change))
         ]
 
     def notes(
@@ -164,6 +176,12 @@ class TpuQueuedResourceSpec(NodeFields):
         if status.state in (*UNSERVED, None):
             return f"gives up its place in the queue or, if it was served since the last refresh, {chips}"
         return "frees the quota that it holds"
+
+    def creation_obstacle(self) -> str | None:
+        end = deadlines.instant(self.valid_until) if isinstance(self.valid_until, str) else None
+        if end is not None and end <= time.time():
+            return f'valid_until, "{self.valid_until}", has passed, so Google would refuse the new request'
+        return None
 
     def replaces_dead(self, status: TpuQueuedResourceStatus) -> bool:
         return status.state == "FAILED" or self.capacity != "flex-start" or self.renew

@@ -1,0 +1,81 @@
+"""Edits that would cost more than their preview shows."""
+
+import pytest
+
+from tests.clusters.programs import (
+    GPU_SET,
+    HOME,
+    KINDS,
+    LAB,
+    LOGIN,
+    NAME,
+    by_hand,
+    lab,
+    node_sets,
+    partitions,
+    pool,
+    preview,
+    slurm,
+    up,
+)
+from tests.support.engine import UNKNOWN, Engine, Failed
+
+
+def test_a_raise_that_is_really_a_cut_is_refused(engine, cloud):
+    up(engine, lab())
+    by_hand(cloud, nodeSets=[found | {"staticNodeCount": "40"} for found in slurm(cloud)["nodeSets"]])
+    with pytest.raises(Failed, match="cost more than preview showed"):
+        up(engine, lab({f"{GPU_SET}.static_node_count": 8}))
+    assert node_sets(cloud)["gpu"]["staticNodeCount"] == "40"
+
+
+def test_declaring_a_name_that_somebody_else_added_does_not_swap_theirs_away(engine, cloud):
+    up(engine, lab())
+    reserved = {"newReservedInstances": {"reservation": "projects/demo/zones/us-central1-b/reservations/r"}}
+    cloud.modify(NAME, {"computeResources": {"big": {"config": reserved}}})
+    live = slurm(cloud)["nodeSets"]
+    by_hand(cloud, nodeSets=[*live, live[0] | {"id": "big", "computeId": "big", "staticNodeCount": "64"}])
+    engine.refresh()
+    ours = [*LAB["slurm"]["node_sets"], {"id": "big", "compute_id": "big", "static_node_count": 1}]
+    with pytest.raises(Failed, match="cost more than preview showed"):
+        up(engine, lab({"compute_resources.big": KINDS["spot"], "slurm.node_sets": ours}))
+    assert node_sets(cloud)["big"]["staticNodeCount"] == "64"
+
+
+def test_an_adoption_unmounts_nothing(engine, cloud):
+    data = {"id": "data", "local_mount": "/data"}
+    bucket = {"existing_bucket": {"bucket": "corpus"}}
+    up(engine, lab({"storage_resources.data": bucket, f"{LOGIN}.storage_configs": [HOME, data]}))
+    with pytest.raises(Failed, match="/data is unmounted"):
+        up(Engine(cloud, stack="other"), lab({"adopt": True}))
+
+
+def test_preview_says_when_a_node_set_leaves_a_partition(engine):
+    up(engine, lab())
+    assert "leaves partition" in preview(engine, lab({"slurm.partitions.1.node_set_ids": ["cpu"]})).text
+
+
+@pytest.mark.parametrize("path", ["slurm.node_sets", f"{GPU_SET}.static_node_count"])
+def test_preview_warns_of_counts_that_it_does_not_know(engine, path):
+    up(engine, lab())
+    assert "If any shrinks" in preview(engine, lab({path: UNKNOWN})).text
+
+
+def test_a_renamed_partition_stays_the_default_beside_a_pools(engine, cloud):
+    def named(name):
+        only = [{"id": name, "node_set_ids": ["gpu", "cpu"]}]
+        return lab({"slurm.partitions": only, "slurm.default_partition": None})
+
+    up(engine, named("train"))
+    engine.up("ComputeResource", "burst", **pool())
+    up(engine, named("main"))
+    assert slurm(cloud)["defaultPartition"] == "main"
+
+
+def test_a_pool_that_lost_its_partition_gets_it_back(engine, cloud):
+    up(engine, lab())
+    engine.up("ComputeResource", "burst", **pool())
+    by_hand(cloud, partitions=[found for found in slurm(cloud)["partitions"] if found["id"] != "burst"])
+    engine.refresh()
+    engine.up("ComputeResource", "burst", **pool())
+    assert "burst" in partitions(cloud)
