@@ -106,8 +106,8 @@ def add_peers(*names: str) -> None:
 
 
 def test(arguments: list[str]) -> int:
-    # One more worker than cores, since a test of the CLI spends some of its time waiting.
-    workers = min((os.cpu_count() or 1) + 1, 8)
+    # More workers than cores, since a test of the CLI spends much of its time waiting.
+    workers = min((os.cpu_count() or 1) + (1 if "--peers" in arguments else 3), 8)
     pytest = ["pytest", "--numprocesses", str(workers), "--dist", "worksteal"]
     if "--peers" in arguments:
         add_peers()

@@ -10,6 +10,7 @@ from pulumi_hypercompute.cloud.connection import Cloud, Connection
 from pulumi_hypercompute.cloud.settings import Settings
 from pulumi_hypercompute.emulator import Scenario
 from pulumi_hypercompute.lifecycles.base import lifecycle_of
+from pulumi_hypercompute.specs.kinds import spec_of
 from tests.support.engine import Engine, Failed, Killed
 from tests.support.samples import all_samples, cloud_kinds, samples_of
 
@@ -60,7 +61,9 @@ def surveyed(engine, kind):
 
 def cases():
     for sample, verb in itertools.product(all_samples(), ("create", "update", "replace", "delete")):
-        if verb != "update" or sample.update:
+        # A replacement that deletes first is a delete and then a create, so one kind stands for all.
+        replaces = spec_of(sample.kind).creates_first or sample.kind == "TpuNode"
+        if {"update": sample.update, "replace": replaces}.get(verb, True):
             yield from (
                 pytest.param(sample, verb, how, id=f"{sample}-{verb}-{how}") for how in ("kill", "interrupt")
             )

@@ -32,7 +32,6 @@ def test_an_example_comes_up_shows_no_drift_and_goes(hypercompute_stack, hyperco
     stack = hypercompute_stack(example)
     stack.up()
     assert hypercompute_emulator.objects()
-    stack.refresh()
-    assert stack.preview().changes == {}
+    assert stack.preview("--refresh").changes == {}
     stack.destroy()
     assert hypercompute_emulator.objects() == []

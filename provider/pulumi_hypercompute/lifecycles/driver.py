@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,17 +12,19 @@ from ..cloud.connection import Cloud
 from ..cloud.failures import ApiError, Cause
 from ..errors import HypercomputeError, RefusedError
 from ..specs.base import CloudSpec
-from ..specs.differ import Differ, Difference, held_paths, related
+from ..specs.differ import Differ, Difference, held_paths
 from ..specs.fields import Change, Flag, dotted
 from ..specs.marks import Mark
 from ..specs.merging import absorb
 from ..specs.references import Place
 from .base import Lifecycle, Observed, Phase
 from .record import Claims, Intent, PartialError, Record
+from .surprises import edits, vet_takeover, vet_update
 from .tracking import GRACE, NameTakenError, Tracker, VanishedError
 
 _LAST_LOOK = 2
 _BETWEEN_ROUNDS = 30
+_NAMESAKE = "is gone. The object that has its name now is not ours, and is left alone."
 
 
 class Driver:
@@ -43,7 +45,9 @@ class Driver:
             if not self._take_over(intent):
                 tracker = self._place(intent)
                 differ = Differ(Place.of(tracker.id), defaulted=intent.defaulted)
-                tracker.converge(lambda seen: self._edits(seen, differ, self.lifecycle.set_after_create))
+                tracker.converge(
+                    lambda seen: edits(seen.spec, tracker.spec, differ, self.lifecycle.set_after_create)
+                )
             return self._finish(intent)
 
     def update(self, record: Record, intent: Intent) -> Record:
@@ -60,30 +64,22 @@ class Driver:
             return replace(
                 record, spec=record.spec.but(**local), held=frozenset(held), defaulted=intent.defaulted
             )
+        tracker, differ = Tracker(self.lifecycle, record.id, spec, record.mark), record.differ(intent)
+        tracker.uid = record.uid
         with self._keeping_what_exists(intent, record):
-            tracker = self._track(record.id, spec, record.mark)
-            tracker.uid = record.uid
-            found = tracker.look()
-            if found is None and record.unfinished == "create":
-                self._create_again(tracker, intent)
-            elif found is None:
+            if found := tracker.look():
+                vet_update(found, record, spec, differ, planned)
+                if found.mark and found.mark.supersedes(record.mark):
+                    tracker.mark = found.mark
+            elif record.unfinished != "create":
                 raise VanishedError
-            elif found.mark and found.mark.supersedes(record.mark):
-                if found.mark.owner != record.owner:
-                    self._tracker = None
-                    raise RefusedError(
-                        "Another resource has adopted it, so it was left untouched.",
-                        "Remove it from this program, which then deletes nothing.",
-                    )
-                tracker.mark = found.mark
+            self._tracker = tracker  # Until here a failure has changed nothing, and saves nothing.
+            if found is None:
+                self._create_again(tracker, intent)
             self.claims.add(record.id, tracker.uid, tracker.mark.nonce)
             # Drift that no refresh has shown is not in the preview, so it is not undone either.
             paths = None if record.unfinished else [dotted(change.path) for change in planned]
-            if found:
-                self._refuse_surprise(found, record.differ(intent), planned)
-            if found and not record.unfinished:
-                self._refuse_unseen_loss(found, record, record.differ(intent), planned)
-            tracker.converge(lambda seen: self._edits(seen, record.differ(intent), paths))
+            tracker.converge(lambda seen: edits(seen.spec, spec, differ, paths))
             return self._finish(intent)
 
     def read(self, record: Record) -> Record | None:
@@ -92,9 +88,7 @@ class Driver:
         if found is None:
             return None
         if not self._is_the_one(found, record):
-            self.call.warn(
-                f"{record.id} is gone. The object that has its name now is not ours, and is left alone."
-            )
+            self.call.warn(f"{record.id} {_NAMESAKE}")
             return None
         if found.mark and found.mark.owner != record.owner and found.mark.supersedes(record.mark):
             self.call.warn(
@@ -129,9 +123,7 @@ class Driver:
         if found is None:
             return
         if not self._is_the_one(found, record):
-            self.call.warn(
-                f"{record.id} is gone. The object that has its name now is not ours, and is left alone."
-            )
+            self.call.warn(f"{record.id} {_NAMESAKE}")
         elif self.claims.by_another(record.id, found.uid, record.nonce):
             self.call.info(f"{record.id} is kept, as this stack goes on using it.")
         elif found.mark and found.mark.supersedes(record.mark):
@@ -177,39 +169,6 @@ class Driver:
                 raise error.recast(error.cause, hint) from None
             raise
 
-    def _refuse_surprise(self, found: Observed[Any], differ: Differ, planned: list[Difference]) -> None:
-        """Stops an edit that preview took to be in place, and that the live object no longer allows."""
-        assert self._tracker
-        spec, paths = self._tracker.spec, {change.path for change in planned}
-        for change in spec.revise(found.spec, differ.compare(found.spec, spec)):
-            if change.change is Change.REPLACE and change.path in paths:
-                self._tracker = None
-                raise RefusedError(
-                    f"It has changed since the last refresh: {dotted(change.path)} now needs a replacement.",
-                    "Run `pulumi up --refresh`.",
-                )
-
-    def _refuse_unseen_loss(
-        self, found: Observed[Any], record: Record, differ: Differ, planned: list[Difference]
-    ) -> None:
-        """Stops an edit that costs the live object something which preview did not name."""
-        assert self._tracker
-        spec, edits = self._tracker.spec, [each for each in planned if each.change is Change.IN_PLACE]
-        # In the state's spelling, and with those entries of others that the program now names.
-        named = replace(differ, held={*differ.held, *held_paths(spec, differ.defaulted)})
-        live = absorb(record.spec, found.spec, named, drift=True)
-        due = self._edits(replace(found, spec=live), differ, [dotted(each.path) for each in edits])
-        shown = set(spec.disturbances(record.spec, edits))
-        if unseen := [loss for loss in spec.disturbances(live, due) if loss not in shown]:
-            self._tracker = None
-            list(spec.notes(live, due, found.status))  # Its own refusal is more exact.
-            raise RefusedError(
-                "It was left untouched, as the edit would cost more than preview showed:\n  "
-                + "\n  ".join(unseen),
-                "Run `pulumi up --refresh`. If somebody else made an entry of that name, pick another name, "
-                "or first make the program match that entry.",
-            )
-
     def _track(self, resource_id: str, spec: CloudSpec, mark: Mark) -> Tracker:
         self._tracker = Tracker(self.lifecycle, resource_id, spec, mark)
         return self._tracker
@@ -233,7 +192,8 @@ class Driver:
         differ = Differ(
             Place.of(resource_id), defaulted=intent.defaulted, strict=bool(ours) and not spec.adopt
         )
-        self._refuse_mismatch(spec, found, differ, resumed=bool(ours))
+        for note in vet_takeover(found, spec, differ, self.secret_paths, resumed=bool(ours)):
+            self.call.warn(note)
         self.call.info(
             f"Resuming {resource_id}, which an earlier run made." if ours else f"Adopting {resource_id}."
         )
@@ -241,7 +201,7 @@ class Driver:
         tracker = self._track(resource_id, spec, mark)
         tracker.uid, tracker.found = found.uid, found
         try:
-            tracker.converge(lambda seen: self._edits(seen, differ))
+            tracker.converge(lambda seen: edits(seen.spec, spec, differ))
             tracker.await_ready()
         except VanishedError:
             if not ours:
@@ -258,30 +218,6 @@ class Driver:
             return Pending("waiting for an earlier object of this name to go") if deleting else found
 
         return self.call.wait(look)
-
-    def _refuse_mismatch(
-        self, spec: CloudSpec, found: Observed[Any], differ: Differ, *, resumed: bool
-    ) -> None:
-        changes = spec.revise(found.spec, differ.compare(found.spec, spec))
-        edits = [change for change in changes if change.change is Change.IN_PLACE]
-        untouched = (
-            "It was left untouched. Make the program match it first; a later edit then shows in preview."
-        )
-        if fixed := [
-            change.describe(self.secret_paths) for change in changes if change.change is Change.REPLACE
-        ]:
-            whose = "An earlier run made it" if resumed else "It cannot be adopted: it exists"
-            raise RefusedError(
-                f"{whose} with values that only a replacement could change (cloud => program):\n  "
-                + "\n  ".join(fixed),
-                untouched,
-            )
-        if not resumed and (listed := "\n  ".join(spec.disturbances(found.spec, edits))):
-            raise RefusedError(
-                f"It cannot be adopted, as matching the program would disturb it:\n  {listed}", untouched
-            )
-        for note in spec.notes(found.spec, edits, found.status):
-            self.call.warn(note)
 
     def _place(self, intent: Intent) -> Tracker:
         """Creates the object in the first place that has room."""
@@ -310,19 +246,6 @@ class Driver:
                     f"No zone could take it, and nothing is left behind:{listed}", " ".join(hints)
                 )
             self.call.pause(_BETWEEN_ROUNDS, "every zone is out of stock; going round again")
-
-    def _edits(
-        self, found: Observed[Any], differ: Differ, paths: Collection[str] | None = None
-    ) -> list[Difference]:
-        """The in-place changes that `found` still lacks, among `paths` if given."""
-        assert self._tracker
-        spec = self._tracker.spec
-        return [
-            change
-            for change in spec.revise(found.spec, differ.compare(found.spec, spec))
-            if change.change is Change.IN_PLACE
-            and (paths is None or any(related(dotted(change.path), path) for path in paths))
-        ]
 
     def _finish(self, intent: Intent) -> Record:
         tracker = self._tracker
