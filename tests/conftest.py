@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -40,6 +41,9 @@ def pytest_configure(config):
     config.add_cleanup(gcloud.cleanup)
     os.environ.update(CLOUDSDK_CONFIG=gcloud.name, NO_GCE_CHECK="true")
     os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), shared_fence().variables()["no_proxy"]))
+    # A job in the background ignores Ctrl-C and passes that on, which would hang the tests that send one.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.addaudithook(refuse_beyond_loopback)
 
 

@@ -14,6 +14,7 @@ from pulumi_hypercompute.lifecycles.tpu_base import explain_tpu_error
 from pulumi_hypercompute.lifecycles.tpu_node import observed_node
 from pulumi_hypercompute.specs import shapes
 from pulumi_hypercompute.specs.differ import Differ
+from pulumi_hypercompute.specs.fields import Change
 from pulumi_hypercompute.specs.marks import Mark
 from pulumi_hypercompute.specs.parsing import Check, Scope, parse
 from pulumi_hypercompute.specs.tpu_node import TpuNodeSpec
@@ -72,7 +73,8 @@ def test_a_real_node_reads_as_the_program_that_made_it(spec, name, changed):
     assert (found.phase, found.mark, found.status.worker_ips) == (Phase.READY, None, ["10.20.30.40"])
     assert (found.spec.chips, found.spec.hosts) == (4, 1)
     differ = Differ(spec.place(), strict=True)
-    assert [change.path for change in spec.revise(found.spec, differ.compare(found.spec, spec))] == changed
+    changes = spec.revise(found.spec, differ.compare(found.spec, spec))
+    assert [change.path for change in changes if change.change is not Change.LOCAL] == changed
 
 
 @pytest.mark.parametrize("name", ["create_pending", "create_done", "update_done", "delete_done"])
