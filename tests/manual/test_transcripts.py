@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -39,6 +40,17 @@ def test_the_rehearsal_of_a_bad_night(tmp_path):
     assert "PREEMPTED" in printed[3]
     assert "us-east1-d" in printed[4]
     assert "us-east5-b" not in printed[4].partition("READY")[0]
+
+
+@pytest.mark.cli
+def test_the_migration_guide_adopts_what_runs(hypercompute_stack, hypercompute_emulator):
+    blocks = re.findall(r"(?ms)^ *```py\n(.*?)^ *```", (ROOT / "docs/migrating.md").read_text("utf-8"))
+    ours = [textwrap.dedent(block) for block in blocks if "hc." in block]
+    program = "\n".join(["import pulumi_hypercompute as hc", *ours])
+    hypercompute_stack(program).up()
+    running = {row.id for row in hypercompute_emulator.objects()}
+    assert "Adopting" in hypercompute_stack(program).up().text
+    assert {row.id for row in hypercompute_emulator.objects()} == running
 
 
 def test_the_table_of_shapes(tmp_path):
