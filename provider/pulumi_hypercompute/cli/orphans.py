@@ -59,6 +59,7 @@ def orphans(
     from ..cloud.call import Call, SystemClock
     from ..cloud.connection import Cloud, Connection
     from ..cloud.settings import CONNECTION, DEFAULTS, Settings
+    from ..host.entry import RECORD_KEY
     from ..host.ownership import default_owner
     from ..host.runtime import Runtime
     from ..host.state import Header
@@ -82,7 +83,7 @@ def orphans(
             Runtime(os.environ).require_same_cloud(header)
             stacks.add(Mark(header.owner, "").stack)  # It differs after a stack rename.
             named.add(Place.of(resource["id"]).project)
-            held.add((resource["id"], outputs["__hc"].get("uid")))
+            held.add((resource["id"], outputs[RECORD_KEY].get("uid")))
     try:
         projects = sorted({values.project(name) for name in named if name})
     except ValueError as error:

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 TICK = 1.5
 """Seconds between looks while a wait is young: 0.75 s of lag on average, at 40 reads a minute."""
+READ_LIMIT = 90
+"""Seconds of retrying for a read: longer than the minute after which rate limits refill."""
 _YOUNG = 300
 _HEARTBEAT = 60
 

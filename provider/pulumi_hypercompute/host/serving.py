@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import traceback
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..cloud.call import Call
+from ..cloud.call import READ_LIMIT, Call
 from ..errors import HypercomputeError, RefusedError
 from ..lifecycles.record import PartialError, Record
 from ..specs.kinds import spec_of
@@ -20,9 +21,6 @@ from .state import Header, Props, write_outputs
 if TYPE_CHECKING:
     from ..lifecycles.actions import ActionDriver
     from ..lifecycles.driver import Driver
-
-_READ_LIMIT = 90
-"""Seconds of retrying for a read: longer than the minute after which rate limits refill."""
 
 
 class Serving:
@@ -57,7 +55,7 @@ class Serving:
 
     def redacted(self, message: str) -> str:
         # Pulumi's display reads "<{%" as the start of a colour command.
-        return redact(message, self._secrets()).replace("<{%", "<{ %")
+        return redact(message, self._secrets).replace("<{%", "<{ %")
 
     def sealed(self, props: Props) -> Props:
         if not (self.paths and props):
@@ -65,9 +63,10 @@ class Serving:
         homes = {path.partition(".")[0] for path in self.paths}
         # A read has no inputs to find the secrets in, so it goes by what was sealed before.
         earlier = self.props[-1].get(RECORD_KEY, {}).get("sealed", ()) if self.verb == "read" else ()
-        keys = sorted({*copies(props, self._secrets()), *earlier} - homes)
+        keys = sorted({*copies(props, self._secrets), *earlier} - homes)
         return seal(props, keys) | {RECORD_KEY: props[RECORD_KEY] | ({"sealed": keys} if keys else {})}
 
+    @functools.cached_property
     def _secrets(self) -> set[str]:
         return (
             {text for props in self.props for text in secret_values(props, self.paths)}
@@ -112,7 +111,7 @@ class Serving:
         asked = asked or self.header.timeouts.get(verb)
         call: Call = Call(
             self.runtime.clock,
-            asked or (_READ_LIMIT if self.verb == "read" else spec.time_limit(verb)),
+            asked or (READ_LIMIT if self.verb == "read" else spec.time_limit(verb)),
             cancelled=lambda: self._cancelled(call),
             on_status=lambda state: self._say(state, status=True),
             info=self._say,

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import pulumi
 
-from ..cloud.call import Call, SystemClock
+from ..cloud.call import READ_LIMIT, Call, SystemClock
 from ..cloud.settings import Settings
 from ..errors import HypercomputeError, TimedOutError
 from ._context import stack_config
@@ -47,9 +47,6 @@ __all__ = [
     "list_runtime_versions",
     "list_runtime_versions_output",
 ]
-
-_LIMIT = 90
-"""Seconds of retrying: longer than the minute after which rate limits refill."""
 
 
 def get_node(name: str, *, zone: str | None = None, project: str | None = None) -> NodeInfo:
@@ -201,7 +198,7 @@ def _ask(lookup: str, config: dict[str, str], arguments: dict[str, Any]) -> Any:
 
     connection = _connection(frozenset(config.items()), frozenset(os.environ.items()))
     query = Query(
-        Cloud(connection, Call(SystemClock(), _LIMIT)), arguments.pop("project"), arguments.pop("zone")
+        Cloud(connection, Call(SystemClock(), READ_LIMIT)), arguments.pop("project"), arguments.pop("zone")
     )
     try:
         return getattr(query, lookup)(**arguments)
