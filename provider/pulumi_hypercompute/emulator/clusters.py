@@ -136,13 +136,13 @@ def create_cluster(call: Call) -> Json:
     if error := _provide(world, cluster, body, {}):
         cluster.notes["failed"] = True
         end = operations.finish if world.scenario.failed_cluster_readable else operations.finish_by_dropping
-        world.after(world.scenario.durations.stock_out, end, cluster, error=error)
+        world.after(world.scenario.durations.stock_out, end, cluster, error)
     else:
         world.after(seconds, cluster_settled, cluster)
     return operations.begin(call, cluster, "create", steps=_steps("create", body), duration=seconds)
 
 
-@action
+@action("cluster_settled")
 def cluster_settled(world: World, cluster: Record) -> None:
     cluster.notes |= {"updated": world.now, "logins": int(dig(cluster.body, f"{_SLURM}.loginNodes.count", 0))}
     cluster.notes.pop("failed", None)
@@ -177,7 +177,7 @@ def update_cluster(call: Call) -> Json:
         )
     seconds = world.scenario.durations.cluster_update
     if error := _provide(world, cluster, body, {} if "failed" in cluster.notes else cluster.body):
-        world.after(world.scenario.durations.stock_out, operations.finish, cluster, error=error)
+        world.after(world.scenario.durations.stock_out, operations.finish, cluster, error)
     else:
         cluster.body = body
         world.after(seconds, cluster_settled, cluster)

@@ -242,14 +242,14 @@ def insert_request(call: Call) -> Json:
         raise invalid_field("resource.requestedRunDuration", seconds, "Must be from 600 to 604800 seconds.")
     body = sent | {"state": "CREATING", "status": {}}
     request = world.add("resize-request", name, body, group=group.id, count=count)
-    world.after(0, accept_request, request, names=names or [""] * count)
+    world.after(0, accept_request, request, names or [""] * count)
     world.after(world.scenario.durations.group_create * PLACED, operations.finish, request)
     # gcloud adds the request's name to this operation's targetLink, so Google must give the group's.
     verb = "compute.instanceGroupManagerResizeRequests.insert"
     return operations.begin(call, request, verb, links_to=group.name)
 
 
-@action
+@action("accept_request", "names")
 def accept_request(world: World, request: Record, names: list[str]) -> None:
     group = world.by_id[request.notes["group"]]
     request.body["state"] = "ACCEPTED"

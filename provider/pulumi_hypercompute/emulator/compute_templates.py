@@ -155,7 +155,7 @@ def delete(call: Call) -> Json:
         if not world.scenario.in_use_fails_in_operation:
             raise ApiError(400, message, reason="resourceInUseByAnotherResource")
         error = operations.compute_error(400, "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE", message)
-        world.after(seconds, operations.finish, record, error=error)
+        world.after(seconds, operations.finish, record, error)
         return operations.begin(call, record, "delete")
     answer, going = operations.begin_delete(call, record)
     if going:

@@ -88,7 +88,7 @@ def delete_vm(world: World, vm: Record) -> None:
     world.after(world.scenario.durations.group_delete, vm_gone, vm)
 
 
-@action
+@action("place_vms")
 def place_vms(world: World, group: Record) -> None:
     pending, bulk = group.notes["pending"], is_bulk(group.body)
     batches = itertools.groupby(pending, lambda each: "all" if bulk else each["request"] or each["name"])
@@ -239,9 +239,9 @@ def start(world: World, group: Record, vm: Record, doing: str) -> None:
     vm.notes |= {"status": "PROVISIONING", "action": doing, "template": template, "wired": False, "guest": {}}
     whole = world.scenario.durations.group_create
     running = _RUNNING if topology_is_shown(world, group) else 1
-    world.after(whole * (_STAGING - PLACED), vm_noted, vm, status="STAGING")
+    world.after(whole * (_STAGING - PLACED), vm_noted, vm, "STAGING")
     world.after(whole * (running - PLACED), vm_running, vm)
-    world.after(whole * (1 - PLACED), vm_noted, vm, wired=True)
+    world.after(whole * (1 - PLACED), vm_noted, vm, None, True)
 
 
 def is_slice(group: Record) -> bool:
@@ -255,12 +255,12 @@ def topology_is_shown(world: World, group: Record) -> bool:
     return is_slice(group) or world.scenario.gpu_topology_status or "topology" in group.notes
 
 
-@action
-def vm_noted(world: World, vm: Record, **notes: object) -> None:
-    vm.notes |= notes
+@action("vm_noted", "status", "wired")
+def vm_noted(world: World, vm: Record, status: str | None, connected: bool | None) -> None:
+    vm.notes |= {"status": status} if status else {"wired": connected}
 
 
-@action
+@action("vm_running")
 def vm_running(world: World, vm: Record) -> None:
     vm.notes |= {"status": "RUNNING", "action": "NONE"}
     vm.body["lastStartTimestamp"] = pacific(world.now)
@@ -273,7 +273,7 @@ def vm_running(world: World, vm: Record) -> None:
         world.after(int(limit), vm_run_ends, vm)
 
 
-@action
+@action("vm_run_ends")
 def vm_run_ends(world: World, vm: Record) -> None:
     if dig(vm.body, "scheduling.instanceTerminationAction") == "STOP":
         terminate(world, vm)
@@ -282,7 +282,7 @@ def vm_run_ends(world: World, vm: Record) -> None:
         vm_gone(world, vm)
 
 
-@action
+@action("vm_gone")
 def vm_gone(world: World, vm: Record) -> None:
     vm.notes["action"] = "DELETING"
     world.drop(vm)

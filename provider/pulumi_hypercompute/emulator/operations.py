@@ -57,7 +57,7 @@ def begin_delete(call: Call, record: Record, verb: str = "delete", **notes: Any)
     return answer, True
 
 
-@action
+@action("finish", "error")
 def finish(world: World, record: Record, error: Json | None = None) -> None:
     """End the operation that is at work on a record, if there is one."""
     operation, record.operation = world.records.get(record.operation or ""), None
@@ -77,7 +77,7 @@ def finish(world: World, record: Record, error: Json | None = None) -> None:
         _end(world, operation, error)
 
 
-@action
+@action("finish_by_dropping", "error")
 def finish_by_dropping(world: World, record: Record, error: Json | None = None) -> None:
     world.drop(record)
     finish(world, record, error)
@@ -91,7 +91,7 @@ def abandon(world: World, record: Record) -> None:
     finish_by_dropping(world, record, error)
 
 
-@action
+@action("fail_operation")
 def fail_operation(world: World, operation: Record) -> None:
     message = operation.notes["message"]
     if operation.body["api"] == "compute":

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import operator
 import os
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from .world import Event, Record, World
 
 FORMAT = "hypercompute-emulator-state"
 VERSION = 1
-_PLAIN = ("requests", "waiting", "zone_changes", "planted_fields")
-_RECORD = [field.name for field in dataclasses.fields(Record)]
+# The stored names of Record's fields, in their order. A field can be renamed; these cannot.
+_RECORD_KEYS = ("kind", "name", "id", "created", "body", "notes", "holds", "epoch", "operation")
+_values = operator.attrgetter(*(field.name for field in dataclasses.fields(Record)))
 
 
 def _digest(text: str) -> str:
@@ -66,11 +68,15 @@ class StateFile:
         )
 
     def save(self, world: World) -> None:
-        saved = {name: getattr(world, name) for name in _PLAIN} | {
+        saved = {
+            "requests": world.requests,
+            "waiting": world.waiting,
+            "zone_changes": world.zone_changes,
+            "planted_fields": world.planted_fields,
             "offset": world.clock.offset if isinstance(world.clock, OffsetClock) else 0,
             "counters": world.counters,
             "records": [
-                {name: getattr(record, name) for name in _RECORD} for record in world.records.values()
+                dict(zip(_RECORD_KEYS, _values(each), strict=True)) for each in world.records.values()
             ],
             "events": [event for event in world.events if event.record_id in world.by_id],
         }
@@ -92,10 +98,10 @@ class StateFile:
 
 
 def _restore(world: World, saved: Json) -> None:
-    for name in _PLAIN:
-        setattr(world, name, saved[name])
+    world.requests, world.waiting = saved["requests"], saved["waiting"]
+    world.zone_changes, world.planted_fields = saved["zone_changes"], saved["planted_fields"]
     for record in saved["records"]:
-        world.index(Record(**record))
+        world.index(Record(*(record[key] for key in _RECORD_KEYS)))
     world.counters.update(saved["counters"])
     world.events = sorted(Event(*event) for event in saved["events"])
     if isinstance(world.clock, OffsetClock):

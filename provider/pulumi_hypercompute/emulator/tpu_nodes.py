@@ -60,7 +60,7 @@ def set_state(node: Record, state: str) -> None:
         node.body.pop("health", None)
 
 
-@action
+@action("node_ready")
 def node_ready(world: World, node: Record) -> None:
     set_state(node, "READY")
     _assign_addresses(world, node)
@@ -69,14 +69,14 @@ def node_ready(world: World, node: Record) -> None:
     operations.finish(world, node)
 
 
-@action
+@action("node_stopped", "error")
 def node_stopped(world: World, node: Record, error: Json | None = None) -> None:
     set_state(node, "STOPPED")
     capacity.give_back(world, node)
     operations.finish(world, node, error)
 
 
-@action
+@action("node_updated", "sent", "paths")
 def node_updated(world: World, node: Record, sent: Json, paths: list[str]) -> None:
     for path in paths:
         copy_masked(node.body, sent, path)
@@ -85,7 +85,7 @@ def node_updated(world: World, node: Record, sent: Json, paths: list[str]) -> No
     operations.finish(world, node)
 
 
-@action
+@action("preempt_node")
 def preempt_node(world: World, node: Record) -> None:
     if node.body["state"] == "DELETING":
         return
@@ -111,7 +111,7 @@ def create_node(call: Call) -> Json:
     capacity.take_quota(world, node, zone, shape.chips)
     if shortage := capacity.take(world, node, _need(node)):
         error = tpu_rules.shortage_error(shortage, zone)
-        world.after(world.scenario.durations.stock_out, operations.finish_by_dropping, node, error=error)
+        world.after(world.scenario.durations.stock_out, operations.finish_by_dropping, node, error)
     else:
         world.after(world.scenario.durations.node_create, node_ready, node)
     return operations.begin(call, node, "create")
@@ -141,7 +141,7 @@ def update_node(call: Call) -> Json:
     for path in paths:
         copy_masked(masked, sent, path)
     tpu_rules.check_changeable(call.project, call.location, masked, node.notes["hosts"])
-    call.world.after(call.world.scenario.durations.node_update, node_updated, node, sent=masked, paths=paths)
+    call.world.after(call.world.scenario.durations.node_update, node_updated, node, masked, paths)
     return operations.begin(call, node, "update")
 
 
@@ -170,7 +170,7 @@ def start_node(call: Call) -> Json:
     capacity.give_back(world, node)
     if shortage := capacity.take(world, node, _need(node)):
         error = tpu_rules.shortage_error(shortage, call.location)
-        world.after(world.scenario.durations.stock_out, node_stopped, node, error=error)
+        world.after(world.scenario.durations.stock_out, node_stopped, node, error)
     else:
         world.after(world.scenario.durations.node_start, node_ready, node)
     return operations.begin(call, node, "start")
@@ -198,7 +198,7 @@ def start_deleting(world: World, node: Record, seconds: float) -> None:
 def _tell_queue(world: World, node: Record) -> None:
     if queue := world.by_id.get(node.notes.get("queue", "")):
         # By name, because queued resources are built on nodes and not the other way round.
-        ACTIONS["suspend_queue"](world, queue, initiator="USER")
+        ACTIONS["suspend_queue"](world, queue, {"initiator": "USER"})
 
 
 @route("tpu", "zone", "POST nodes/*:getGuestAttributes")

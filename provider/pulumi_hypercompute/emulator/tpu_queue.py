@@ -110,20 +110,20 @@ def create_queue(call: Call) -> Json:
     queue = world.add("queued-resource", name, body, plan=plan, chips=chips, nodes=[], version=call.version)
     set_state(queue, "CREATING")
     capacity.take_quota(world, queue, zone, chips)
-    world.after(world.scenario.durations.queue_create * _ADMISSION, admit_queue, queue, start=start)
+    world.after(world.scenario.durations.queue_create * _ADMISSION, admit_queue, queue, start)
     if end is not None:
         world.after(end - world.now, expire_queue, queue)
     return operations.begin(call, queue, "create")
 
 
-@action
+@action("admit_queue", "start")
 def admit_queue(world: World, queue: Record, start: float) -> None:
     set_state(queue, "WAITING_FOR_RESOURCES")
     world.after(max(world.scenario.durations.queue_create * _QUEUEING, start - world.now), serve_queue, queue)
     operations.finish(world, queue)
 
 
-@action
+@action("serve_queue")
 def serve_queue(world: World, queue: Record) -> None:
     if taken := [name for name in queue.notes["plan"] if name in world.records]:
         return fail_queue(
@@ -152,7 +152,7 @@ def serve_queue(world: World, queue: Record) -> None:
     return world.after(world.scenario.durations.queue_create * _PROVISIONING, activate_queue, queue)
 
 
-@action
+@action("activate_queue")
 def activate_queue(world: World, queue: Record) -> None:
     set_state(queue, "ACTIVE")
     run = queue.body.get("runDuration", {})
@@ -165,10 +165,10 @@ def activate_queue(world: World, queue: Record) -> None:
         if limit is not None:
             node.body["schedulingConfig"]["terminationTimestamp"] = utc(world.now + limit)
     if limit is not None:
-        world.after(limit, suspend_queue, queue, initiator="SERVICE")
+        world.after(limit, suspend_queue, queue, "SERVICE")
 
 
-@action
+@action("expire_queue")
 def expire_queue(world: World, queue: Record) -> None:
     if state_of(queue) in ("CREATING", "WAITING_FOR_RESOURCES"):
         message = "The queued resource could not be provisioned before its valid-until time."
@@ -182,17 +182,17 @@ def fail_queue(world: World, queue: Record, error: Json) -> None:
     operations.finish(world, queue)
 
 
-@action
+@action("suspend_queue", "initiator")
 def suspend_queue(world: World, queue: Record, initiator: str) -> None:
     if state_of(queue) in ("PROVISIONING", "ACTIVE"):
         world.interrupt(queue)
         set_state(queue, "SUSPENDING", initiator)
         for node in nodes_of(world, queue):
             tpu_nodes.start_deleting(world, node, world.scenario.durations.node_delete)
-        world.after(world.scenario.durations.node_delete, queue_suspended, queue, initiator=initiator)
+        world.after(world.scenario.durations.node_delete, queue_suspended, queue, initiator)
 
 
-@action
+@action("queue_suspended", "initiator")
 def queue_suspended(world: World, queue: Record, initiator: str) -> None:
     set_state(queue, "SUSPENDED", initiator)
     _drop_nodes(world, queue)
@@ -228,9 +228,7 @@ def _refuse(call: Call, queue: Record, verb: str, states: tuple[str, ...]) -> Js
         f"{verb.title()}QueuedResource is not supported when state is {state_of(queue)} "
         f"(must be one of [{' '.join(states)}])"
     )
-    call.world.after(
-        0, operations.finish, queue, firm=True, error={"code": 9, "message": errors.with_eid(message)}
-    )
+    call.world.after(0, operations.finish, queue, {"code": 9, "message": errors.with_eid(message)}, firm=True)
     return operations.begin(call, queue, verb)
 
 

@@ -56,6 +56,8 @@ class Record:
 
 
 class Event(NamedTuple):
+    """A scheduled action. State files hold its fields as a list, in this order."""
+
     due: float
     order: int
     action: str
@@ -64,14 +66,21 @@ class Event(NamedTuple):
     arguments: Json
 
 
-Action = TypeVar("Action", bound=Callable[..., None])
-ACTIONS: dict[str, Callable[..., None]] = {}
+Action = Callable[..., None]
+Function = TypeVar("Function", bound=Action)
+ACTIONS: dict[str, Callable[["World", Record, Json], None]] = {}
+_STORED_AS: dict[Action, tuple[str, tuple[str, ...]]] = {}
 
 
-def action(function: Action) -> Action:
-    """Lets a function of (world, record) be scheduled. Its name is part of the saved format."""
-    ACTIONS[function.__name__] = function
-    return function
+def action(name: str, *keys: str) -> Callable[[Function], Function]:
+    """Lets a function be scheduled. State files hold `name`, and its extra arguments under `keys`."""
+
+    def register(function: Function) -> Function:
+        ACTIONS[name] = lambda world, record, stored: function(world, record, *map(stored.get, keys))
+        _STORED_AS[function] = name, keys
+        return function
+
+    return register
 
 
 @dataclass(frozen=True)
@@ -171,29 +180,21 @@ class World:
         rest, last = divmod(self.counters["address"] - 1, 254)
         return f"127.{rest // 256 % 254 + 1}.{rest % 256}.{last + 1}"
 
-    def after(
-        self,
-        seconds: float,
-        function: Callable[..., None],
-        record: Record,
-        *,
-        firm: bool = False,
-        **arguments: Any,
-    ) -> None:
+    def after(self, seconds: float, function: Action, record: Record, *args: Any, firm: bool = False) -> None:
         """Schedule an action. `interrupt` calls it off, unless it is firm."""
         self.counters["event"] += 1
+        name, keys = _STORED_AS[function]
+        stored = {key: value for key, value in zip(keys, args, strict=False) if value is not None}
         epoch = _ANY_EPOCH if firm else record.epoch
-        event = Event(
-            self.now + seconds, self.counters["event"], function.__name__, record.id, epoch, arguments
-        )
+        event = Event(self.now + seconds, self.counters["event"], name, record.id, epoch, stored)
         heapq.heappush(self.events, event)
 
     def interrupt(self, record: Record) -> None:
         record.epoch += 1
         self.waiting.pop(record.id, None)
 
-    def wait(self, function: Callable[..., None], record: Record) -> None:
-        self.waiting[record.id] = function.__name__
+    def wait(self, function: Action, record: Record) -> None:
+        self.waiting[record.id] = _STORED_AS[function][0]
 
     def wake(self) -> None:
         self._freed = True
@@ -210,7 +211,7 @@ class World:
             record = self.by_id.get(event.record_id)
             if record and event.epoch in (_ANY_EPOCH, record.epoch):
                 self.now, self.changed = event.due, True
-                ACTIONS[event.action](self, record, **event.arguments)
+                ACTIONS[event.action](self, record, event.arguments)
         self.now = present
 
     def _retry_waiting(self) -> None:
@@ -218,4 +219,4 @@ class World:
         for record_id in list(self.waiting):
             if name := self.waiting.pop(record_id, None):
                 self.changed = True
-                ACTIONS[name](self, self.by_id[record_id])
+                ACTIONS[name](self, self.by_id[record_id], {})
