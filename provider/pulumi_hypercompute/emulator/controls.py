@@ -3,11 +3,16 @@
 import difflib
 from dataclasses import dataclass
 
-from . import compute_groups, compute_rules, compute_vms, hardware, operations, tpu_nodes, tpu_queue
+from . import hardware, operations
 from .clock import utc
-from .compute_status import TOPOLOGY_STATES
+from .compute import groups as compute_groups
+from .compute import validation as compute_rules
+from .compute import vms as compute_vms
+from .compute.group_status import TOPOLOGY_STATES
 from .errors import ApiError, EmulatorError, Json
 from .messages import merge_patch
+from .tpu import nodes as tpu_nodes
+from .tpu import queued_resources as tpu_queue
 from .world import KINDS, Record, World
 
 LISTED = ("node", "queued-resource", "policy", "template", "group", "resize-request", "cluster")

@@ -8,12 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import catalogue, clusters, compute_groups, compute_status, faults, operations, tpu_queue
+from . import catalogue, faults, operations
 from .calls import Call
 from .clock import OffsetClock
+from .clusters import clusters
+from .compute import group_status as compute_status
+from .compute import groups as compute_groups
 from .errors import ApiError, Json
 from .messages import camel
 from .storage import StateFile
+from .tpu import queued_resources as tpu_queue
 from .world import World
 
 HANDLER_MODULES = (catalogue, clusters, compute_groups, compute_status, tpu_queue)

@@ -4,13 +4,13 @@ import math
 import re
 from dataclasses import dataclass
 
-from . import capacity, catalogue, errors, hardware, references
-from .calls import lookup, zone_is_open
-from .compute_vms import is_bulk
-from .errors import ApiError, Json, invalid_field
-from .messages import dig, merge_patch
-from .references import link
-from .world import Record, World, region_of
+from .. import capacity, catalogue, errors, hardware, references
+from ..calls import lookup, zone_is_open
+from ..errors import ApiError, Json, invalid_field
+from ..messages import dig, merge_patch
+from ..references import link
+from ..world import Record, World, region_of
+from .vms import is_bulk
 
 _SUB_BLOCK = 18
 _BASE_NAME = r"[a-z](([-a-z0-9]{0,57})|([-a-z0-9]{0,51}-#{1,10}(\[[0-9]{1,10}\])?))"

@@ -2,12 +2,14 @@
 
 import copy
 
-from . import capacity, errors, hardware, operations, references, tpu_nodes, tpu_rules
-from .calls import Call, route
-from .clock import instant_of, seconds_of, utc
-from .errors import Json, tpu_bad_request
-from .messages import dig
-from .world import KINDS, Kind, Record, World, action, project_number
+from .. import capacity, errors, hardware, operations, references
+from ..calls import Call, route
+from ..clock import instant_of, seconds_of, utc
+from ..errors import Json, tpu_bad_request
+from ..messages import dig
+from ..world import KINDS, Kind, Record, World, action, project_number
+from . import nodes as tpu_nodes
+from . import validation as tpu_rules
 
 _DELETABLE = ("ACCEPTED", "WAITING_FOR_RESOURCES", "SUSPENDED", "FAILED")
 _WEEK = 7 * 86400

@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from . import hardware, operations
-from .calls import Call, route
-from .clock import utc
-from .compute_reads import identity
-from .compute_templates import fingerprint
-from .compute_vms import is_bulk, is_slice, pending_link, topology_is_shown, vms_of
-from .errors import Json
-from .references import link
-from .world import KINDS, Kind, Record, World
+from .. import hardware, operations
+from ..calls import Call, route
+from ..clock import utc
+from ..errors import Json
+from ..references import link
+from ..world import KINDS, Kind, Record, World
+from .reads import identity
+from .templates import fingerprint
+from .vms import is_bulk, is_slice, pending_link, topology_is_shown, vms_of
 
 TOPOLOGY_STATES = (
     "INCOMPLETE",

@@ -9,7 +9,7 @@ from tests.emulator.client import TPU, ZONE, node
 
 NODES = f"{TPU}/nodes"
 CREATE = f"{NODES}?nodeId=a"
-SHAPES = Path(__file__).parents[3] / "shared" / "facts" / "tpu_shapes.csv"
+SHAPES = Path(__file__).parents[4] / "shared" / "facts" / "tpu_shapes.csv"
 
 
 def test_a_node_lives_and_goes(cloud):

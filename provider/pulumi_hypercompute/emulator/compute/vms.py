@@ -10,15 +10,15 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator
 
-from . import capacity, errors, hardware
-from .calls import Call, route
-from .clock import pacific, utc
-from .compute_reads import identity
-from .errors import Json
-from .messages import dig
-from .references import last, link, unlink
-from .tpu_nodes import guest_entries
-from .world import KINDS, Kind, Record, World, action, region_of
+from .. import capacity, errors, hardware
+from ..calls import Call, route
+from ..clock import pacific, utc
+from ..errors import Json
+from ..messages import dig
+from ..references import last, link, unlink
+from ..tpu.nodes import guest_entries
+from ..world import KINDS, Kind, Record, World, action, region_of
+from .reads import identity
 
 # The shares of a create that have passed when the VMs are placed, staging and running.
 PLACED, _STAGING, _RUNNING = 0.2, 0.5, 0.8

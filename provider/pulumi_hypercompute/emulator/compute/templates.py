@@ -4,13 +4,13 @@ import base64
 import hashlib
 import json
 
-from . import hardware, operations, references
-from .calls import Call, route
-from .compute_reads import identity
-from .errors import ApiError, Json, invalid_field
-from .messages import dig
-from .references import link, resolve
-from .world import KINDS, Kind, Record, World
+from .. import hardware, operations, references
+from ..calls import Call, route
+from ..errors import ApiError, Json, invalid_field
+from ..messages import dig
+from ..references import link, resolve
+from ..world import KINDS, Kind, Record, World
+from .reads import identity
 
 _SCHEDULING = "resource.properties.scheduling"
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from . import operations
-from .calls import Call, route, unreachable_zones
-from .clock import pacific
-from .errors import Json
-from .references import link, scope_link
-from .world import Record
+from .. import operations
+from ..calls import Call, route, unreachable_zones
+from ..clock import pacific
+from ..errors import Json
+from ..references import link, scope_link
+from ..world import Record
 
 _KINDS = {
     "resourcePolicies": ("policy", "resourcePolicy"),

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from pulumi_hypercompute.emulator import EmulatorError, Fault, Scenario
-from pulumi_hypercompute.emulator.compute_status import TOPOLOGY_STATES
+from pulumi_hypercompute.emulator.compute.group_status import TOPOLOGY_STATES
 from tests.emulator import client
 from tests.emulator.client import ALPHA, CLUSTERS, GROUPS, REGIONAL, TPU, ZONE, Cloud
 

@@ -3,10 +3,10 @@
 import copy
 import re
 
-from . import capacity, hardware, references
-from .errors import ApiError, Json, detail, tpu_bad_request, with_eid
-from .hardware import Shape
-from .world import World, project_number, region_of
+from .. import capacity, hardware, references
+from ..errors import ApiError, Json, detail, tpu_bad_request, with_eid
+from ..hardware import Shape
+from ..world import World, project_number, region_of
 
 _AUTH = "https://www.googleapis.com/auth/"
 _SCOPES = ["devstorage.read_write", "logging.write", "service.management", "servicecontrol", "cloud-platform"]

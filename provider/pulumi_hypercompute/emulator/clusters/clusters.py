@@ -3,14 +3,15 @@
 import copy
 import uuid
 
-from . import capacity, cluster_rules, hardware, operations
-from .calls import Call, route
-from .clock import utc
-from .cluster_rules import MAPS, node_sets, variant
-from .errors import Json
-from .messages import copy_masked, dig, write
-from .references import last
-from .world import KINDS, Kind, Record, World, action, region_of
+from .. import capacity, hardware, operations
+from ..calls import Call, route
+from ..clock import utc
+from ..errors import Json
+from ..messages import copy_masked, dig, write
+from ..references import last
+from ..world import KINDS, Kind, Record, World, action, region_of
+from . import validation as cluster_rules
+from .validation import MAPS, node_sets, variant
 
 _SLURM = "orchestrator.slurm"
 _SLURM_FIELDS = "loginNodes nodeSets partitions defaultPartition prologBashScripts epilogBashScripts"

@@ -2,13 +2,14 @@
 
 import secrets
 
-from . import capacity, operations, references, tpu_rules
-from .calls import Call, route
-from .clock import utc
-from .errors import ApiError, Json, tpu_bad_request
-from .hardware import Shape
-from .messages import copy_masked
-from .world import ACTIONS, KINDS, Kind, Record, World, action
+from .. import capacity, operations, references
+from ..calls import Call, route
+from ..clock import utc
+from ..errors import ApiError, Json, tpu_bad_request
+from ..hardware import Shape
+from ..messages import copy_masked
+from ..world import ACTIONS, KINDS, Kind, Record, World, action
+from . import validation as tpu_rules
 
 _MASK = ("description", "tags", "labels", "metadata", "dataDisks", "networkConfig.enableExternalIps")
 _PREEMPTIBLE_LIFE = 24 * 3600

@@ -1,15 +1,17 @@
 """Managed instance groups, and their resize requests."""
 
-from . import compute_rules, compute_vms, errors, hardware, operations, references
-from .calls import Call, route
-from .compute_reads import envelope, identity, instance_group
-from .compute_rules import Settings
-from .compute_templates import fingerprint
-from .compute_vms import PLACED, is_bulk, is_slice, vms_of
-from .errors import ApiError, Json, invalid_field
-from .messages import dig, merge_patch
-from .references import link
-from .world import KINDS, Kind, Record, World, action
+from .. import errors, hardware, operations, references
+from ..calls import Call, route
+from ..errors import ApiError, Json, invalid_field
+from ..messages import dig, merge_patch
+from ..references import link
+from ..world import KINDS, Kind, Record, World, action
+from . import validation as compute_rules
+from . import vms as compute_vms
+from .reads import envelope, identity, instance_group
+from .templates import fingerprint
+from .validation import Settings
+from .vms import PLACED, is_bulk, is_slice, vms_of
 
 _GROUP = "instanceGroupManagers/*"
 _FIXED = ("name", "baseInstanceName", "distributionPolicy.zones", "targetSizePolicy.mode")

@@ -2,12 +2,12 @@
 
 import re
 
-from . import references
-from .clock import seconds_of
-from .errors import ApiError, Json
-from .messages import dig
-from .scenario import ZONE
-from .world import region_of
+from .. import references
+from ..clock import seconds_of
+from ..errors import ApiError, Json
+from ..messages import dig
+from ..scenario import ZONE
+from ..world import region_of
 
 MAPS = ("networkResources", "storageResources", "computeResources")
 _LABEL = "[a-z]([a-z0-9-]{0,61}[a-z0-9])?"

@@ -1,0 +1,1 @@
+"""The Compute Engine API: resource policies, instance templates and managed instance groups."""
