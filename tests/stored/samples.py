@@ -1,0 +1,46 @@
+"""What earlier releases stored, loaded for tests.
+
+Each folder has a program, its `pulumi stack export` (without source positions and plugin paths), and the
+emulator's state file, all written by the release itself. Secrets are made up. They are either exported in
+clear, or encrypted with the test stacks' passphrase and the salt in the folder's `settings.yaml`.
+"""
+
+import json
+from pathlib import Path
+
+from tests.support.engine import SECRET, Engine, Saved
+
+FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
+
+
+def resources(folder):
+    """The library's own resources in a folder's state, dependencies first."""
+    state = json.loads((folder / "state.json").read_bytes())
+    return [each for each in state["deployment"]["resources"] if "__hc" in each.get("outputs", {})]
+
+
+def decoded(value):
+    """Exported properties, with each secret in the form that a provider returns."""
+    if isinstance(value, list):
+        return [decoded(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if SECRET in value:
+        return {SECRET: value[SECRET], "value": decoded(json.loads(value["plaintext"]))}
+    return {key: decoded(item) for key, item in value.items()}
+
+
+class StoredEngine(Engine):
+    """An engine that starts from a state exported with `--show-secrets`."""
+
+    def __init__(self, emulator, folder):
+        super().__init__(emulator)
+        self.context = {}
+        """What the program sends beside the arguments, over what `Engine` sends."""
+        for each in resources(folder):
+            kind, name = each["type"].rpartition(":")[2], each["urn"].rpartition("::")[2]
+            self.state[name] = Saved(kind, each["id"], decoded(each["inputs"]), decoded(each["outputs"]))
+
+    def _registered(self, kind, name, arguments):
+        props = super()._registered(kind, name, arguments)
+        return props | {"__hc": props["__hc"] | self.context}
