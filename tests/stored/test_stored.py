@@ -1,40 +1,93 @@
-"""What earlier releases stored opens with an empty preview, and can be destroyed.
+"""A stack that release 0.1 deployed previews no change, refreshes, updates in place and is destroyed."""
 
-Each folder has a program, its `pulumi stack export` (without source positions and plugin paths), its stack
-settings, and the emulator's state file after `pulumi up`. The passphrase is the test stacks' own.
-"""
-
-import json
 import shutil
 from pathlib import Path
 
+import pulumi.dynamic
 import pytest
 
+import pulumi_hypercompute as hc
 from pulumi_hypercompute.emulator import Emulator, Scenario
 from pulumi_hypercompute.host.state import FORMAT
-from pulumi_hypercompute.specs.kinds import kinds
+from tests.stored.samples import FOLDERS, resources
 
-HERE = Path(__file__).parent
+SAMPLE = Path(__file__).with_name("format-1")
+READS = {"listManagedInstances"}
+"""The calls that change nothing, although they are no GET."""
+EDITS = {
+    'labels={"team": "vision"}': 'labels={"team": "speech"}',
+    "target=node.id": 'target=node.id, triggers={"run": "2"}',
+    'valid_until="7d"': 'valid_until="7d", renew=True',
+    "=template.id": '=template.id, all_instances_config={"labels": {"a": "b"}}',
+    'region="us-central1",': 'region="us-central1", description="Shared",',
+    '"static_node_count": 1': '"static_node_count": 3',
+}
+"""One for each kind that has an edit in place. The gate's and the queued resource's reach only the state."""
 
 
 def test_every_kind_is_stored_in_the_present_format():
-    stored = [json.loads(path.read_bytes()) for path in HERE.glob(f"format-{FORMAT}*/state.json")]
-    types = {found["type"] for state in stored for found in state["deployment"]["resources"]}
-    assert {f"pulumi-python:dynamic/hypercompute:{kind}" for kind in kinds()} <= types
+    classes = {name: getattr(hc, name) for name in hc.__all__ if name[0].isupper()}
+    kinds = {name for name, each in classes.items() if issubclass(each, pulumi.dynamic.Resource)}
+    found = [each for folder in FOLDERS for each in resources(folder)]
+    types = {each["type"] for each in found if each["outputs"]["__hc"]["format"] == FORMAT}
+    assert types == {f"pulumi-python:dynamic/hypercompute:{kind}" for kind in kinds}
+
+
+def edited(program):
+    for old, new in EDITS.items():
+        assert program.count(old) == 1
+        program = program.replace(old, new)
+    return program
+
+
+def by_kind_and_name(stack):
+    return {
+        each["urn"].rpartition("hypercompute:")[2]: each for each in stack.state()["deployment"]["resources"]
+    }
+
+
+def server_ids(cloud):
+    return {row.name: row.id for row in cloud.objects()}
 
 
 @pytest.mark.cli
 @pytest.mark.host
-@pytest.mark.parametrize("folder", sorted(HERE.glob("format-*")), ids=lambda path: path.name)
-def test_a_stored_stack_opens_unchanged(hypercompute_stack, tmp_path, folder):
-    shutil.copy(folder / "cloud.json", tmp_path)
-    with Emulator(scenario=Scenario.instant(), state_file=tmp_path / "cloud.json") as cloud:
-        stack = hypercompute_stack(folder / "program.py", emulator=cloud)
-        shutil.copy(folder / "settings.yaml", stack.folder / "Pulumi.dev.yaml")
-        stack.run("stack", "import", f"--file={folder / 'state.json'}")
-        assert len(cloud.objects()) > 8
+def test_a_stored_stack_previews_no_change_refreshes_updates_and_is_destroyed(hypercompute_stack, tmp_path):
+    file = shutil.copy(SAMPLE / "cloud.json", tmp_path)
+    with Emulator(scenario=Scenario.instant(), state_file=file) as cloud:
+        stack = hypercompute_stack(SAMPLE / "program.py", emulator=cloud)
+        shutil.copy(SAMPLE / "settings.yaml", stack.folder / "Pulumi.dev.yaml")
+        stack.run("stack", "import", f"--file={SAMPLE / 'state.json'}")
+        deployed = server_ids(cloud)
+        assert len(deployed) > 8
+
         assert stack.preview().changes == {}
-        stack.refresh()
-        assert stack.preview().changes == {}
+        assert cloud.requests == []
+
+        # One command refreshes, and shows that the refreshed state plans no change either.
+        assert stack.up("--refresh").changes == {}
+        assert {sent.path.rpartition("/")[2] for sent in cloud.requests if sent.method != "GET"} <= READS
+        read = {sent.path[sent.path.index("projects/") :] for sent in cloud.requests}
+        assert read >= deployed.keys() & {each["id"] for each in resources(SAMPLE)}
+
+        stack.write(edited((SAMPLE / "program.py").read_text()))
+        assert stack.up().changes == {"update": len(EDITS)}
+        assert server_ids(cloud) == deployed
+        state = by_kind_and_name(stack)
+        node, group, cluster = (
+            cloud.get(state[name]["id"]) for name in ("TpuNode::node", "InstanceGroup::gpus", "Cluster::lab")
+        )
+        assert node["labels"]["team"] == "speech"
+        assert node["metadata"]["startup-script"] == "echo made-up-token"
+        assert group["allInstancesConfig"]["properties"]["labels"] == {"a": "b"}
+        assert cluster["description"].splitlines()[0] == "Shared"
+        counts = {
+            each["id"]: each["staticNodeCount"] for each in cluster["orchestrator"]["slurm"]["nodeSets"]
+        }
+        assert counts.pop("cpu") == "2"
+        assert list(counts.values()) == ["3"]
+        assert state["WorkerGroup::gate"]["outputs"]["triggers"] == {"run": "2"}
+        assert state["TpuQueuedResource::request"]["outputs"]["renew"] is True
+
         stack.destroy()
         assert cloud.objects() == []
