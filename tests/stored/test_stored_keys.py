@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,9 @@ SETTINGS = {"billingProject": "payer", "userProjectOverride": "true"}
 @pytest.fixture
 def cloud(tmp_path):
     file = shutil.copy(SAMPLE / "cloud.json", tmp_path)
-    with Emulator(clock=ManualClock(), scenario=Scenario.instant(), state_file=file) as emulator:
+    exported = json.loads((SAMPLE / "state.json").read_bytes())["deployment"]["manifest"]["time"]
+    clock = ManualClock(datetime.fromisoformat(exported).timestamp())
+    with Emulator(clock=clock, scenario=Scenario.instant(), state_file=file) as emulator:
         yield emulator
 
 
