@@ -15,10 +15,11 @@ import typing
 from collections.abc import Iterator
 from pathlib import Path
 
-from pulumi_hypercompute.specs import values
-from pulumi_hypercompute.specs.base import CloudSpec, Spec
-from pulumi_hypercompute.specs.fields import Block, Change, Field, Flag, fields_of
-from pulumi_hypercompute.specs.kinds import kinds, module_name, spec_of
+from pulumi_hypercompute.core.schema import values
+from pulumi_hypercompute.core.schema.fields import Block, Change, Field, Flag, fields_of
+from pulumi_hypercompute.core.schema.spec import CloudSpec, Spec
+from pulumi_hypercompute.core.schema.spelling import snake
+from pulumi_hypercompute.registry import KINDS, spec_of
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "provider" / "pulumi_hypercompute"
@@ -99,8 +100,8 @@ def facade(kind: str) -> Iterator[str]:
     spec = spec_of(kind)
     base = "CloudResource" if issubclass(spec, CloudSpec) else "Resource"
     home = "_base"
-    if (PACKAGE / "resources" / f"_{module_name(kind)}.py").exists():  # Behaviour of its own.
-        home, base = f"_{module_name(kind)}", f"{kind}Base"
+    if (PACKAGE / "resources" / f"_{snake(kind)}.py").exists():  # Behaviour of its own.
+        home, base = f"_{snake(kind)}", f"{kind}Base"
     docs = field_docs(spec) | field_docs(spec.Status)
     outputs = fields_of(spec) | fields_of(spec.Status)
     yield f'"""The typed form of {kind}. {NOTICE}"""'
@@ -207,12 +208,12 @@ def tidied(path: Path, lines: Iterator[str]) -> str:
 def files(wanted: list[str]) -> dict[Path, str]:
     made = {}
     for kind in wanted:
-        path = PACKAGE / "resources" / f"{module_name(kind)}.py"
+        path = PACKAGE / "resources" / f"{snake(kind)}.py"
         made[path] = tidied(path, facade(kind))
         made[ROOT / "docs" / "reference" / f"{path.stem}.md"] = "\n".join(reference(kind)) + "\n"
     return made | {PACKAGE / "__init__.py": tidied(PACKAGE / "__init__.py", exports(made))}
 
 
 if __name__ == "__main__":
-    for target, text in files(sys.argv[1:] or kinds()).items():
+    for target, text in files(sys.argv[1:] or list(KINDS)).items():
         target.write_text(text, "utf-8")

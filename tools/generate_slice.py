@@ -9,9 +9,9 @@ import inspect
 
 from generate import ROOT, field_docs, rows
 
+from pulumi_hypercompute.compute.slice.spec import SliceArguments
+from pulumi_hypercompute.core.schema.fields import Change
 from pulumi_hypercompute.resources.accelerator_slice import AcceleratorSlice
-from pulumi_hypercompute.specs.accelerator_slice import SliceArguments
-from pulumi_hypercompute.specs.fields import Change
 
 PAGE = ROOT / "docs" / "reference" / "accelerator_slice.md"
 OPTIONS = """\

@@ -3,7 +3,7 @@ import sys
 
 SCRIPT = """
 import sys
-from pulumi_hypercompute.cloud.compute_client import client_class
+from pulumi_hypercompute.compute.shared.client import client_class
 ours = client_class("RegionInstanceGroupManagers")
 assert "google.cloud.compute_v1.services.firewalls" not in sys.modules
 from google.cloud import compute_v1

@@ -9,19 +9,19 @@ from pathlib import Path
 import pytest
 
 import pulumi_hypercompute as hc
-from pulumi_hypercompute.cloud.compute_bodies import group_spec, template_spec
-from pulumi_hypercompute.cloud.failures import Cause, from_response
-from pulumi_hypercompute.cloud.operations import Operation
-from pulumi_hypercompute.lifecycles.base import Phase
-from pulumi_hypercompute.lifecycles.group_health import Health
-from pulumi_hypercompute.specs import shapes
-from pulumi_hypercompute.specs.accelerator_slice import SliceArguments
-from pulumi_hypercompute.specs.differ import Differ
-from pulumi_hypercompute.specs.fields import fields_of
-from pulumi_hypercompute.specs.instance_group import InstanceGroupSpec
-from pulumi_hypercompute.specs.instance_template import InstanceTemplateSpec
-from pulumi_hypercompute.specs.parsing import Check, Scope, parse
-from pulumi_hypercompute.specs.references import Place, relative
+from pulumi_hypercompute.catalog import shapes
+from pulumi_hypercompute.compute.instance_group.health import Health
+from pulumi_hypercompute.compute.instance_group.spec import InstanceGroupSpec
+from pulumi_hypercompute.compute.instance_template.spec import InstanceTemplateSpec
+from pulumi_hypercompute.compute.shared.convert import group_spec, template_spec
+from pulumi_hypercompute.compute.slice.spec import SliceArguments
+from pulumi_hypercompute.core.gcp.api_errors import Cause, from_response
+from pulumi_hypercompute.core.gcp.operations import Operation
+from pulumi_hypercompute.core.reconcile.lifecycle import Phase
+from pulumi_hypercompute.core.schema.differ import Differ
+from pulumi_hypercompute.core.schema.fields import fields_of
+from pulumi_hypercompute.core.schema.parsing import Check, Scope, parse
+from pulumi_hypercompute.core.schema.references import Place, relative
 from tests.compute.kit import FLEX, REGION, ZONE
 from tests.support.discovery import schema
 from tests.support.engine import Engine

@@ -15,16 +15,16 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pulumi_hypercompute.cloud.call import Call, SystemClock
-from pulumi_hypercompute.cloud.compute import Compute
-from pulumi_hypercompute.cloud.connection import Cloud, Connection
-from pulumi_hypercompute.cloud.failures import ApiError, Cause
-from pulumi_hypercompute.cloud.settings import Settings
-from pulumi_hypercompute.cloud.tpu import Tpu
+from pulumi_hypercompute.compute.shared.api import Compute
+from pulumi_hypercompute.core.gcp.api_errors import ApiError, Cause
+from pulumi_hypercompute.core.gcp.call import Call, SystemClock
+from pulumi_hypercompute.core.gcp.connection import Cloud, Connection
+from pulumi_hypercompute.core.gcp.settings import Settings
 from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.sandbox.environment import without_cloud_settings
 from pulumi_hypercompute.sandbox.fence import shared_fence
 from pulumi_hypercompute.testing import Stack
+from pulumi_hypercompute.tpu.shared.api import Tpu
 
 SMALLEST_TPU = "v5litepod-1"
 HOW_TO_START = "To accept that and run it, set HYPERCOMPUTE_LIVE_PROJECT and HYPERCOMPUTE_LIVE_ZONE."

@@ -57,10 +57,10 @@ def gate_then_all_reduce(addresses):
     import tensorflow as tf
     from tensorflow.core.framework.device_attributes_pb2 import DeviceAttributes
 
-    from pulumi_hypercompute.cloud.workers.findings import Wanted
-    from pulumi_hypercompute.cloud.workers.group import complete_group
-    from pulumi_hypercompute.cloud.workers.status import StatusProbe
-    from pulumi_hypercompute.specs.worker_address import Address
+    from pulumi_hypercompute.workers.group.findings import Wanted
+    from pulumi_hypercompute.workers.group.probes.complete_group import complete_group
+    from pulumi_hypercompute.workers.group.probes.get_status import StatusProbe
+    from pulumi_hypercompute.workers.shared.address import Address
 
     probe = StatusProbe()
     for _ in range(2):

@@ -5,10 +5,10 @@ import signal
 
 import pytest
 
-from pulumi_hypercompute.cloud.workers.findings import Wanted, explain
-from pulumi_hypercompute.cloud.workers.group import complete_group
-from pulumi_hypercompute.cloud.workers.status import StatusProbe
-from pulumi_hypercompute.specs.worker_address import Address
+from pulumi_hypercompute.workers.group.findings import Wanted, explain
+from pulumi_hypercompute.workers.group.probes.complete_group import complete_group
+from pulumi_hypercompute.workers.group.probes.get_status import StatusProbe
+from pulumi_hypercompute.workers.shared.address import Address
 from tests.peers.frameworks import Frameworks, free_ports
 
 pytestmark = pytest.mark.peers

@@ -8,7 +8,7 @@ import pytest
 
 import pulumi_hypercompute as hc
 from pulumi_hypercompute.emulator import Emulator, Scenario
-from pulumi_hypercompute.host.state import FORMAT
+from pulumi_hypercompute.engine.state import FORMAT
 from tests.stored.samples import FOLDERS, resources
 
 SAMPLE = Path(__file__).with_name("format-1")

@@ -13,9 +13,9 @@ from google.protobuf import json_format, struct_pb2
 from pulumi.output import Unknown
 from pulumi.runtime.rpc import UNKNOWN as WIRE_UNKNOWN
 
+from pulumi_hypercompute.engine.runtime import Runtime
 from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.host.provider import Provider
-from pulumi_hypercompute.host.runtime import Runtime
 
 UNKNOWN = WIRE_UNKNOWN
 """Put it anywhere in a resource's arguments, for a preview."""

@@ -7,8 +7,9 @@ import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pulumi_hypercompute.specs.base import CloudSpec
-from pulumi_hypercompute.specs.kinds import kinds, module_name, spec_of
+from pulumi_hypercompute.core.schema.spec import CloudSpec
+from pulumi_hypercompute.core.schema.spelling import snake
+from pulumi_hypercompute.registry import KINDS, spec_of
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class Sample:
 
 
 def cloud_kinds():
-    return [kind for kind in kinds() if issubclass(spec_of(kind), CloudSpec)]
+    return [kind for kind in KINDS if issubclass(spec_of(kind), CloudSpec)]
 
 
 def samples_of(kind):
-    name = f"tests.samples.{module_name(kind)}"
+    name = f"tests.samples.{snake(kind)}"
     try:
         return importlib.import_module(name).SAMPLES
     except ModuleNotFoundError as error:

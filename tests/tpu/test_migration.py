@@ -10,9 +10,9 @@ import pytest
 import requests
 
 import pulumi_hypercompute as hc
+from pulumi_hypercompute.core.schema.fields import fields_of
 from pulumi_hypercompute.resources._context import with_outputs
-from pulumi_hypercompute.specs.fields import fields_of
-from pulumi_hypercompute.specs.tpu_node import TpuNodeSpec
+from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
 from tests.tpu.helpers import NODE, PARENT, REQUEST, ROOT, ZONE, changes, failure, settled
 
 BY_GCLOUD = {

@@ -6,18 +6,18 @@ from string import Template
 
 import pytest
 
-from pulumi_hypercompute.cloud.failures import Cause, from_response, from_status
-from pulumi_hypercompute.cloud.operations import Operation
-from pulumi_hypercompute.cloud.tpu_nodes import node_body, pruned
-from pulumi_hypercompute.lifecycles.base import Phase
-from pulumi_hypercompute.lifecycles.tpu_base import explain_tpu_error
-from pulumi_hypercompute.lifecycles.tpu_node import observed_node
-from pulumi_hypercompute.specs import shapes
-from pulumi_hypercompute.specs.differ import Differ
-from pulumi_hypercompute.specs.fields import Change
-from pulumi_hypercompute.specs.marks import Mark
-from pulumi_hypercompute.specs.parsing import Check, Scope, parse
-from pulumi_hypercompute.specs.tpu_node import TpuNodeSpec
+from pulumi_hypercompute.catalog import shapes
+from pulumi_hypercompute.core.gcp.api_errors import Cause, from_response, from_status
+from pulumi_hypercompute.core.gcp.operations import Operation
+from pulumi_hypercompute.core.reconcile.lifecycle import Phase
+from pulumi_hypercompute.core.schema.differ import Differ
+from pulumi_hypercompute.core.schema.fields import Change
+from pulumi_hypercompute.core.schema.owner_tags import Mark
+from pulumi_hypercompute.core.schema.parsing import Check, Scope, parse
+from pulumi_hypercompute.tpu.node.lifecycle import observed_node
+from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
+from pulumi_hypercompute.tpu.shared.convert import node_body, pruned
+from pulumi_hypercompute.tpu.shared.lifecycle import explain_tpu_error
 from tests.tpu.helpers import SHARED, needs_shared
 
 pytestmark = needs_shared

@@ -14,8 +14,14 @@ from typing import Annotated, Any, Literal
 import typer
 import yaml
 
-from pulumi_hypercompute.cloud.call import Call, SystemClock
-from pulumi_hypercompute.cloud.settings import CONNECTION, STOCK_HOST_VARIABLE, Settings, is_credential, is_on
+from pulumi_hypercompute.core.gcp.call import Call, SystemClock
+from pulumi_hypercompute.core.gcp.settings import (
+    CONNECTION,
+    STOCK_HOST_VARIABLE,
+    Settings,
+    is_credential,
+    is_on,
+)
 from pulumi_hypercompute.errors import HypercomputeError, TimedOutError
 from pulumi_hypercompute.sandbox import pulumi_cli
 
@@ -118,7 +124,7 @@ def _check_python(project: Path | None) -> _Finding:
 
 
 def _check_host() -> _Finding:
-    from pulumi_hypercompute.host.upgrade import self_test
+    from pulumi_hypercompute.host.sdk_patches import self_test
 
     sdk = f"SDK {version('pulumi')} with grpcio {version('grpcio')}"
     if is_on(os.environ, STOCK_HOST_VARIABLE):
@@ -164,9 +170,9 @@ def _read_config(cli: pulumi_cli.PulumiCli, stack: str | None) -> Generator[_Fin
 
 
 def _check_access(settings: Settings) -> Iterator[_Finding]:
-    from pulumi_hypercompute.cloud import credentials
-    from pulumi_hypercompute.cloud.connection import Cloud, Connection
-    from pulumi_hypercompute.cloud.failures import ApiError, Cause
+    from pulumi_hypercompute.core.gcp import credentials
+    from pulumi_hypercompute.core.gcp.api_errors import ApiError, Cause
+    from pulumi_hypercompute.core.gcp.connection import Cloud, Connection
 
     connection = Connection(settings)
     if settings.emulator:

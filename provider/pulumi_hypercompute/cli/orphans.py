@@ -56,17 +56,17 @@ def orphans(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List what carries this stack's mark and is not in its state. Deletes nothing."""
-    from ..cloud.call import Call, SystemClock
-    from ..cloud.connection import Cloud, Connection
-    from ..cloud.settings import CONNECTION, DEFAULTS, Settings
+    from ..core.gcp.call import Call, SystemClock
+    from ..core.gcp.connection import Cloud, Connection
+    from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
+    from ..core.schema import values
+    from ..core.schema.owner_tags import Mark, stack_key
+    from ..core.schema.references import Place
+    from ..engine.default_owner import default_owner
+    from ..engine.orphans import find_orphans
+    from ..engine.runtime import Runtime
+    from ..engine.state import Header
     from ..host.entry import RECORD_KEY
-    from ..host.ownership import default_owner
-    from ..host.runtime import Runtime
-    from ..host.state import Header
-    from ..lifecycles.orphans import find_orphans
-    from ..specs import values
-    from ..specs.marks import Mark, stack_key
-    from ..specs.references import Place
 
     source = _Stack(cwd.resolve(), stack)
     config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from pulumi_hypercompute.catalog import shapes as catalogue
+from pulumi_hypercompute.catalog.shapes import GENERATIONS, Shape
+from pulumi_hypercompute.core.schema import values
+from pulumi_hypercompute.core.schema.parsing import shown
 from pulumi_hypercompute.errors import HypercomputeError
-from pulumi_hypercompute.specs import shapes as catalogue
-from pulumi_hypercompute.specs import values
-from pulumi_hypercompute.specs.parsing import shown
-from pulumi_hypercompute.specs.shapes import GENERATIONS, Shape
 
 from ._table import table
 

@@ -1,1 +1,1 @@
-"""Pulumi's side: the dynamic provider, the stored format, and the upgrade of the process that hosts it."""
+"""The adapter for Pulumi's dynamic provider host."""

@@ -18,7 +18,7 @@ def token(kind: str) -> str:
 
 
 def provider(kind: str) -> Provider:
+    from ..engine.runtime import process_runtime
     from .provider import Provider
-    from .runtime import process_runtime
 
     return Provider(kind, process_runtime())

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 from pulumi import dynamic
 
+from ..core.schema.fields import dump
+from ..core.schema.merging import as_inputs
+from ..core.schema.references import relative
+from ..core.schema.unknown import has_unknown
+from ..engine import checking, planning
+from ..engine.request import Serving
+from ..engine.runtime import Runtime
+from ..engine.state import Header, Props, read_intent, read_record, write_inputs
 from ..errors import HypercomputeError, RefusedError
-from ..specs.fields import dump
-from ..specs.merging import as_inputs
-from ..specs.references import relative
-from ..specs.unknown import has_unknown
-from . import checking, planning
 from .entry import RECORD_KEY
-from .runtime import Runtime
-from .serving import Serving
-from .state import Header, Props, read_intent, read_record, write_inputs
 
 if TYPE_CHECKING:
     pass

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import pulumi
 import pulumi.dynamic
 
+from ..core.schema.references import Place
 from ..host.entry import RECORD_KEY, token
-from ..specs.references import Place
 from ._context import context, timeout_seconds, with_outputs
 from ._outputs import Deferred, prepare
 

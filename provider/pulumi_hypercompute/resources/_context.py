@@ -14,8 +14,8 @@ from typing import Any
 
 import pulumi
 
-from ..cloud.settings import CONNECTION, DEFAULTS, is_credential
-from ..specs import values
+from ..core.gcp.settings import CONNECTION, DEFAULTS, is_credential
+from ..core.schema import values
 
 _RUN = {"declared": 0, "parallel": 0}
 """One dict for all resources: it is read when they are sent, by when the program has declared the rest."""

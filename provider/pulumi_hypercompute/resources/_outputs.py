@@ -18,7 +18,7 @@ import pulumi
 from pulumi.runtime import resource as sdk_resource
 from pulumi.runtime import rpc
 
-from ..cloud.settings import STOCK_HOST_VARIABLE, is_on
+from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
 from ..host.entry import RECORD_KEY
 
 _ANSWERS = "_hypercompute_answers"

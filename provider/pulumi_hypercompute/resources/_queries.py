@@ -7,18 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..cloud import tpu_lookups
-from ..cloud.connection import Cloud
-from ..cloud.failures import Json
-from ..cloud.reading import unless_missing
-from ..cloud.tpu_lookups import ALL_ZONES
-from ..cloud.tpu_nodes import node_fields, node_status, worker_ips
+from ..catalog import shapes
+from ..core.gcp.api_errors import Json
+from ..core.gcp.connection import Cloud
+from ..core.gcp.reading import unless_missing
+from ..core.schema import values
+from ..core.schema.parsing import shown
+from ..core.schema.references import Place, last, relative
+from ..core.schema.spelling import snake
 from ..errors import HypercomputeError
-from ..specs import shapes, values
-from ..specs.node_fields import NodeFields, known_shape
-from ..specs.parsing import shown
-from ..specs.references import Place, last, relative
-from ..specs.spelling import snake
+from ..tpu.shared import lookups as tpu_lookups
+from ..tpu.shared.convert import node_fields, node_status, worker_ips
+from ..tpu.shared.lookups import ALL_ZONES
+from ..tpu.shared.spec import NodeFields, known_shape
 from .lookup_results import (
     AcceleratorTypeInfo,
     AcceleratorTypeList,

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import pulumi
 
-from ..cloud.settings import Settings
-from ..specs import values
-from ..specs.accelerator_slice import SHAPE_ARGUMENTS, SliceArguments, default_capacity
-from ..specs.parsing import Check, Scope, parse
-from ..specs.references import region_of
-from ..specs.unknown import UNKNOWN
+from ..compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments, default_capacity
+from ..core.gcp.settings import Settings
+from ..core.schema import values
+from ..core.schema.parsing import Check, Scope, parse
+from ..core.schema.references import region_of
+from ..core.schema.unknown import UNKNOWN
 from ._base import forgiving, refuse_foreign_options
 from ._context import stack_config, with_outputs
 from .instance_group import InstanceGroup, InstanceResult

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import pulumi
 
-from ..specs import machines, shapes, values
-from ..specs.launch import Layout
+from ..catalog import machines, shapes
+from ..core.schema import values
+from ..workers.shared.launch import Layout
 
 __all__ = ["LaunchSettings"]
 

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import pulumi
 
-from ..cloud.call import READ_LIMIT, Call, SystemClock
-from ..cloud.settings import Settings
+from ..core.gcp.call import READ_LIMIT, Call, SystemClock
+from ..core.gcp.settings import Settings
 from ..errors import HypercomputeError, TimedOutError
 from ._context import stack_config
 from .lookup_results import (
@@ -29,7 +29,7 @@ from .lookup_results import (
 )
 
 if TYPE_CHECKING:
-    from ..cloud.connection import Connection
+    from ..core.gcp.connection import Connection
 
 __all__ = [
     "get_accelerator_type",
@@ -186,14 +186,14 @@ def get_guest_attributes_output(
 
 @functools.lru_cache(maxsize=1)
 def _connection(config: frozenset[tuple[str, str]], environ: frozenset[tuple[str, str]]) -> Connection:
-    from ..cloud.connection import Connection
+    from ..core.gcp.connection import Connection
 
     return Connection(Settings(dict(config), dict(environ)))
 
 
 def _ask(lookup: str, config: dict[str, str], arguments: dict[str, Any]) -> Any:
     # Late, so that a program pays for Google's libraries only when it looks something up.
-    from ..cloud.connection import Cloud
+    from ..core.gcp.connection import Cloud
     from ._queries import Query
 
     connection = _connection(frozenset(config.items()), frozenset(os.environ.items()))

@@ -2,7 +2,7 @@
 
 import pulumi
 
-from ..specs import worker_beacon
+from ..workers.shared import report as worker_beacon
 
 __all__ = ["startup_fragment"]
 

@@ -1,0 +1,1 @@
+"""Accelerator shapes and machine types, as data."""

@@ -1,1 +1,0 @@
-"""Talking to Google: settings, credentials, retries, waiting, and a module for each API."""

@@ -1,0 +1,1 @@
+"""The Hypercompute Cluster API."""

@@ -1,0 +1,170 @@
+"""A whole cluster: what a ClusterSpec sends, and what it reads back."""
+
+from __future__ import annotations
+
+from ...core.gcp.api_errors import Json
+from ...core.gcp.reading import dig
+from ...core.schema.differ import Difference
+from ...core.schema.owner_tags import Mark, split_labels
+from ...core.schema.references import Place, last
+from ...errors import RefusedError
+from ..shared.blocks import NetworkResource
+from ..shared.changes import touched, under
+from ..shared.convert import carry, from_json, to_json
+from ..shared.draft import Draft
+from ..shared.ids import KEYS
+from ..shared.slurm import LoginNodes, NodeSet, Partition, Slurm, mounted
+from ..shared.view import COMPUTE, STORAGE, Layout, machines
+from .spec import ClusterSpec, ClusterStatus
+
+_SETTINGS = ("default_partition", "prolog_bash_scripts", "epilog_bash_scripts")
+
+
+def zone_of(spec: ClusterSpec) -> str | None:
+    return next((zone for _, zone in spec.zones()), None)
+
+
+def cluster_body(spec: ClusterSpec, mark: Mark) -> Json:
+    draft = Draft(spec.resource_id(), {}, zone_of(spec))
+    draft.labels |= spec.labels | mark.labels()
+    for collection, entries in (
+        ("networkResources", spec.network_resources),
+        (STORAGE, spec.storage_resources),
+        (COMPUTE, spec.compute_resources),
+    ):
+        for name, config in entries.items():
+            draft.put(collection, name, config)
+    if spec.slurm:
+        _add_slurm(draft, spec.slurm)
+    return draft.body | ({"description": spec.description} if spec.description else {})
+
+
+def _add_slurm(draft: Draft, slurm: Slurm) -> None:
+    body = to_json(slurm.but(node_sets=[]), draft.at) | {"loginNodes": draft.machine_json(slurm.login_nodes)}
+    draft.body.setdefault("orchestrator", {})["slurm"] = body
+    for node_set in slurm.node_sets:
+        _put_node_set(draft, slurm, node_set, [])
+
+
+def _put_node_set(draft: Draft, slurm: Slurm, node_set: NodeSet, changes: list[Difference]) -> None:
+    mounting = node_set.but(storage_configs=slurm.mounts_of(node_set))
+    draft.put_node_set(node_set.id, mounting, node_set.compute_id, [change.path for change in changes])
+
+
+def edit_cluster(draft: Draft, spec: ClusterSpec, changes: list[Difference]) -> None:
+    """Applies every change but those of the labels."""
+    _refuse_trespass(draft, changes)
+    if under(changes, "description"):
+        draft.body["description"] = spec.description
+    declared = {node_set.id for node_set in spec.slurm.node_sets} if spec.slurm else set()
+    ours = [draft.login, *(each for name, each in draft.node_sets().items() if name in declared)]
+    for name in touched(changes, "storage_resources"):
+        draft.put(STORAGE, name, spec.storage_resources.get(name), ours)
+    for name in touched(changes, "compute_resources"):
+        draft.put(COMPUTE, name, spec.compute_resources.get(name), ours)
+    if spec.slurm and draft.slurm:
+        _edit_slurm(draft, spec.slurm, under(changes, "slurm"))
+    elif spec.slurm and under(changes, "slurm"):
+        _add_slurm(draft, spec.slurm)
+
+
+def _refuse_trespass(draft: Draft, changes: list[Difference]) -> None:
+    pools, pooled = draft.tags(), draft.pooled_node_sets()
+    taken = [
+        (f"compute_resources.{name}", name) for name in touched(changes, "compute_resources") if name in pools
+    ]
+    taken += [
+        (f"slurm.node_sets.{name}", pooled[name])
+        for name in touched(changes, "slurm", "node_sets")
+        if name in pooled
+    ]
+    for path, pool in taken:
+        raise RefusedError(
+            f'{path}: the cluster already has an entry of that name, from the ComputeResource "{pool}".',
+            "It was left untouched. Pick another name.",
+        )
+
+
+def _edit_slurm(draft: Draft, slurm: Slurm, changes: list[Difference]) -> None:
+    login = draft.machine_json(slurm.login_nodes)
+    for change in under(changes, "login_nodes"):
+        carry(draft.login, login, change.path)
+    for name in set(touched(changes)) & set(_SETTINGS):
+        carry(draft.slurm, to_json(slurm, draft.at), (name,))
+    node_sets = {node_set.id: node_set for node_set in slurm.node_sets}
+    for name in touched(changes, "node_sets"):
+        if name in node_sets:
+            _put_node_set(draft, slurm, node_sets[name], under(changes, "node_sets", name))
+        else:
+            draft.drop_node_set(name)
+    ids = {name: each["id"] for name, each in draft.node_sets().items() if name in node_sets}
+    members = {partition.id: partition.node_set_ids for partition in slurm.partitions}
+    for name in touched(changes, "partitions"):
+        others = [member for member in draft.members(name) if member not in ids.values()]
+        draft.set_members(name, [*(ids.get(member, member) for member in members.get(name, [])), *others])
+    # Left to itself, a default that goes would pass to the oldest partition, which may be a pool's.
+    default = draft.slurm.get("defaultPartition")
+    if default and not draft.members(default) and slurm.partitions:
+        draft.slurm["defaultPartition"] = slurm.partitions[0].id
+
+
+def cluster_spec(layout: Layout, asked: ClusterSpec | None) -> ClusterSpec:
+    """The live cluster in a program's terms. Given that program, what ComputeResources own is left out."""
+    body, place = layout.body, Place.of(layout.name)
+    pools = layout.tags() if asked else {}
+    networks = body.get("networkResources", {})
+    return ClusterSpec(
+        name=last(layout.name),
+        project=place.project,
+        region=place.location,
+        description=body.get("description", ""),
+        labels=split_labels(body.get("labels", {}))[0],
+        network_resources={
+            key: from_json(NetworkResource, each.get("config", {})) for key, each in networks.items()
+        },
+        storage_resources=layout.storage(),
+        compute_resources={name: config for name, config in layout.compute().items() if name not in pools},
+        slurm=_slurm(layout, asked) if layout.slurm else None,
+    )
+
+
+def _slurm(layout: Layout, asked: ClusterSpec | None) -> Slurm:
+    login, live = machines(LoginNodes, layout.login), layout.node_sets()
+    declared = {each.id: each for each in asked.slurm.node_sets} if asked and asked.slurm else {}
+    pooled = layout.pooled_node_sets() if asked else {}
+    node_sets = []
+    for name in (name for name in live if name not in pooled):
+        found = machines(NodeSet, live[name])
+        follows = name in declared and not declared[name].storage_configs
+        if follows and mounted(found.storage_configs) == mounted(login.storage_configs):
+            found.storage_configs = []
+        node_sets.append(found.but(id=name, compute_id=KEYS.name_of(found.compute_id)))
+    # The node sets of others may join our partitions, and that is no drift.
+    names = {live[each.id]["id"]: each.id for each in node_sets if not asked or each.id in declared}
+    partitions = [
+        Partition(
+            id=each["id"], node_set_ids=[names[id_] for id_ in each.get("nodeSetIds", []) if id_ in names]
+        )
+        for each in layout.partitions
+    ]
+    partitions = [partition for partition in partitions if partition.node_set_ids]
+    return from_json(Slurm, layout.slurm).but(login_nodes=login, node_sets=node_sets, partitions=partitions)
+
+
+def cluster_status(layout: Layout) -> ClusterStatus:
+    body = layout.body
+    network: Json = next((each.get("network", {}) for each in body.get("networkResources", {}).values()), {})
+    storage = {
+        name: target
+        for name, key in layout.keys(STORAGE).items()
+        for product in ("filestore", "lustre", "bucket")
+        if (target := dig(body[STORAGE][key], product, product))
+    }
+    return ClusterStatus(
+        reconciling=bool(body.get("reconciling")),
+        login_instances=sorted(each.get("instance", "") for each in layout.login.get("instances", [])),
+        network=network.get("network"),
+        subnetwork=network.get("subnetwork"),
+        storage=storage,
+        create_time=body.get("createTime"),
+    )

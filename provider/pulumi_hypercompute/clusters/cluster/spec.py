@@ -1,0 +1,241 @@
+"""A Hypercompute (Cluster Director) cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Flag, Keys, Parse, dotted
+from ...core.schema.names import Naming
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import SUBNETWORK, Place, region_of
+from ...core.schema.spec import HOUR, CloudSpec, Labels, Timeouts, configured, with_default_labels
+from ...core.schema.unknown import UNKNOWN
+from ..shared import changes as cluster_changes
+from ..shared.blocks import (
+    TPU_FAMILIES,
+    ComputeResourceConfig,
+    InClusterZone,
+    NetworkResource,
+    StorageResource,
+    given_fields,
+)
+from ..shared.ids import CLUSTER, KEYS, LABEL
+from ..shared.slurm import A4X_RACK, HOME, Slurm, check_member, known
+
+ApiVersion = Annotated[str, Change.LOCAL, Parse(values.choice("v1", "v1beta", beta="v1beta"))]
+_MOUNT_ROOTS = {"filestore": "/shared", "lustre": "/scratch", "bucket": "/data"}
+
+
+def _description(value: Any) -> str:
+    if len(text := values.text(value)) > 2048:
+        raise ValueError("use at most 2048 characters")
+    return text
+
+
+class ClusterStatus(Block):
+    reconciling: bool = False
+    """Whether a change was under way when the cluster was last read."""
+    login_instances: list[str] = []
+    """The full name of each login VM."""
+    network: str | None = None
+    """The full name of the VPC network."""
+    subnetwork: str | None = None
+    """The full name of the subnetwork."""
+    storage: dict[str, str] = {}
+    """The Filestore instance, Lustre instance or bucket behind each key of `storage_resources`."""
+    create_time: str | None = None
+    """When the cluster was created."""
+
+
+class ClusterSpec(CloudSpec):
+    """A Cluster Director cluster: a network, storage, compute resources and Slurm. It counts as created
+    once Google has finished reconciling it."""
+
+    noun: ClassVar[str] = "cluster"
+    collection: ClassVar[str] = "clusters"
+    naming: ClassVar[Naming] = CLUSTER
+    Status: ClassVar[type[Block]] = ClusterStatus
+    timeouts: ClassVar[Timeouts] = Timeouts(create=2 * HOUR, update=2 * HOUR, delete=2 * HOUR)
+    always_known: ClassVar[tuple[str, ...]] = (*CloudSpec.always_known, "region")
+    hints: ClassVar[dict[str, str]] = {
+        "cluster_id": "say name=",
+        "location": "say region=",
+        "zone": "say region=; the zone goes in each compute resource and in the login nodes",
+        "orchestrator": "say slurm={...}",
+    }
+
+    region: Annotated[str | None, Change.REPLACE, Parse(values.region)] = None
+    """The region. Default: `gcp:region`."""
+    description: Annotated[str, Change.IN_PLACE, Parse(_description)] = ""
+    """Text for people."""
+    labels: Labels = {}
+    """Labels, on top of `gcp:defaultLabels`."""
+    network_resources: Annotated[dict[str, NetworkResource], Change.REPLACE, Keys(LABEL.clean)]
+    """Exactly one network, under a name of your choice."""
+    storage_resources: Annotated[
+        dict[str, StorageResource], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.clean)
+    ] = {}
+    """File systems and buckets, by name. Editing the one at /home replaces the cluster."""
+    compute_resources: Annotated[
+        dict[str, ComputeResourceConfig], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.clean)
+    ] = {}
+    """Kinds of VM, by name. Editing one swaps it, and replaces the nodes that use it."""
+    slurm: Annotated[Slurm | None, Change.IN_PLACE] = None
+    """Login nodes, node sets and partitions. Taking Slurm away replaces the cluster."""
+    allow_data_loss: Annotated[bool, Change.LOCAL, Flag.GUARD] = False
+    """Permit deleting storage that the cluster created. A destroy or replacement needs it set by an
+    earlier `up`."""
+    api_version: ApiVersion = "v1"
+    """"v1", or "v1beta" for the fields that only it has."""
+
+    def place(self) -> Place:
+        return Place(self.project or "", self.region) if self._is_located() else Place("")
+
+    def _is_located(self) -> bool:
+        return self.project is not UNKNOWN and self.region is not UNKNOWN
+
+    def resource_id(self) -> str:
+        return f"projects/{self.project}/locations/{self.region}/clusters/{self.name}"
+
+    def zones(self) -> Iterator[tuple[str, str]]:
+        """Each place where a zone is named, with that zone. Google wants them all the same."""
+        with Check.if_known():
+            if self.slurm is not None and self.slurm.login_nodes.zone:
+                yield "slurm.login_nodes.zone", self.slurm.login_nodes.zone
+        for name, config in self.compute_resources.items():
+            with Check.if_known():
+                if config.zone:
+                    field = "reservation" if config.capacity == "reserved" else "zone"
+                    yield f"compute_resources.{name}.{config.kind}.{field}", config.zone
+
+    def static_nodes(self) -> int:
+        return sum(node_set.static_node_count for node_set in self.slurm.node_sets) if self.slurm else 0
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        return cluster_changes.revised(current, self, changes)
+
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        return cluster_changes.losses(current, self, changes)
+
+    def notes(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
+        cluster_changes.refuse_unsafe(current, self, changes)
+        yield from self.disturbances(current, changes)
+        yield from cluster_changes.remarks(changes)
+
+    def loss(self, status: ClusterStatus) -> str:
+        data = cluster_changes.stored_data(self.storage_resources.values())
+        erases = f"erases {data}, with all the data there" if data else "keeps its existing storage"
+        released = values.counted(self.static_nodes(), "static node")
+        pools = "every pool that a ComputeResource added, from any stack"
+        return f"ends every job, {erases}, and releases {released} and {pools}; they may not come back"
+
+    def deletion_obstacle(self) -> str | None:
+        data = cluster_changes.stored_data(self.storage_resources.values())
+        guarded = data and not self.allow_data_loss and self.deletion_policy != "ABANDON"
+        erases = f"deleting it would erase {data}. To allow it, set allow_data_loss=True"
+        return super().deletion_obstacle() or (erases if guarded else None)
+
+    @rule()
+    def _find_region(self, check: Check) -> None:
+        if self.region is None:
+            self.region = configured(check, "region", values.region)
+
+    @rule()
+    def _add_default_labels(self, check: Check) -> None:
+        self.labels = with_default_labels(self.labels, check)
+
+    @rule()
+    def _check_version(self, check: Check) -> None:
+        cluster_changes.check_version(self, self.api_version, check)
+
+    @rule()
+    def _check_network(self, check: Check) -> None:
+        if len(self.network_resources) != 1:
+            check.refuse("network_resources", f"there are {len(self.network_resources)}; give exactly one")
+        for name, network in self.network_resources.items():
+            subnetwork = network.existing_network.subnetwork if network.existing_network else ""
+            if SUBNETWORK.location(subnetwork) not in (None, self.region):
+                where = f"network_resources.{name}.existing_network.subnetwork"
+                check.refuse(where, f"give a subnetwork in the cluster's region, {self.region}", subnetwork)
+
+    @rule()
+    def _check_zones(self, check: Check) -> None:
+        first: tuple[str, str] | None = None
+        for where, zone in self.zones():
+            if self.region is not UNKNOWN and region_of(zone) != self.region:
+                check.refuse(where, f"give a zone of the cluster's region, {self.region}", zone)
+            elif (first := first or (where, zone))[1] != zone:
+                check.refuse(where, f'a cluster has one zone, and {first[0]} is "{first[1]}"; use that', zone)
+
+    @rule()
+    def _check_bare_names(self, check: Check) -> None:
+        if self.slurm is not None or any(config.zone for config in self.compute_resources.values()):
+            return
+        for path, field, value in given_fields(self):
+            if isinstance(ref := field.reference, InClusterZone) and not ref.location(value):
+                fix = f"nothing else names the cluster's zone; give {ref.scope}/ZONE/{ref.collection}/{value}"
+                check.refuse(dotted(path), fix, value)
+
+    @rule()
+    def _check_node_sets(self, check: Check) -> None:
+        for node_set in known(self.slurm.node_sets if self.slurm else []):
+            here = check.at("slurm", "node_sets", node_set.id)
+            check_member(here, "compute_id", node_set.compute_id, self.compute_resources, "compute_resources")
+            with check.if_known():
+                if config := self.compute_resources.get(node_set.compute_id):
+                    node_set.check_size(config, here)
+
+    @rule()
+    def _check_reserved_racks(self, check: Check) -> None:
+        if not (self.slurm and self.slurm.login_nodes.machine_type.startswith("c4a-")):
+            return
+        for node_set in known(self.slurm.node_sets):
+            total = node_set.static_node_count + node_set.max_dynamic_node_count
+            config = self.compute_resources.get(node_set.compute_id)
+            if config and config.capacity == "reserved" and total % A4X_RACK:
+                advice = "C4A login nodes go with A4X, whose static plus dynamic nodes are a multiple of 18"
+                check.warn(f"slurm.node_sets.{node_set.id}", f"{advice}; these make {total}")
+
+    @rule()
+    def _check_tpu_partitions(self, check: Check) -> None:
+        if self.slurm is None:
+            return
+        sorts = {}
+        for node_set in known(self.slurm.node_sets):
+            with check.if_known():
+                if (config := self.compute_resources.get(node_set.compute_id)) and config.machine_type:
+                    tpu = "static TPU" if node_set.static_node_count else "dynamic TPU"
+                    sorts[node_set.id] = tpu if config.machine_type.startswith(TPU_FAMILIES) else "other"
+        for partition in known(self.slurm.partitions):
+            if len(mixed := {sorts[member] for member in partition.node_set_ids if member in sorts}) > 1:
+                fix = f"it mixes {' and '.join(sorted(mixed))} nodes; give each sort a partition of its own"
+                check.refuse(f"slurm.partitions.{partition.id}.node_set_ids", fix, partition.node_set_ids)
+
+    @rule()
+    def _check_mounts(self, check: Check) -> None:
+        if self.slurm is None:
+            return
+        machines = {f"node_sets.{node_set.id}": node_set for node_set in known(self.slurm.node_sets)}
+        for where, machine in {"login_nodes": self.slurm.login_nodes, **machines}.items():
+            with check.if_known():
+                for mount in known(machine.storage_configs):
+                    here = check.at("slurm", where, "storage_configs", mount.id)
+                    check_member(here, "id", mount.id, self.storage_resources, "storage_resources")
+                    with check.if_known():
+                        if storage := self.storage_resources.get(mount.id):
+                            _check_mount_point(mount.local_mount, storage.product, here)
+        if self.slurm.home() is None:
+            fix = 'Slurm needs Filestore or Lustre at /home; add {"id": ..., "local_mount": "/home"}'
+            check.refuse("slurm.login_nodes.storage_configs", fix)
+
+
+def _check_mount_point(path: str, product: str, check: Check) -> None:
+    if path == HOME and product == "bucket":
+        check.warn(
+            "local_mount", "Google documents only Filestore and Lustre there, and this is a bucket", path
+        )
+    elif path != HOME and not path.startswith(root := _MOUNT_ROOTS.get(product, "/")):
+        check.warn("local_mount", f"gcloud mounts a {product} only under {root}; it is sent as written", path)

@@ -1,0 +1,147 @@
+"""One compute resource, with its node set and partition, in a cluster made elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, ClassVar, Self
+
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, fields_of
+from ...core.schema.names import Naming
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import Place, Ref, last, region_of
+from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured
+from ...core.schema.unknown import UNKNOWN
+from ..cluster.spec import ApiVersion
+from ..shared import changes as cluster_changes
+from ..shared.blocks import ComputeResourceConfig
+from ..shared.changes import under
+from ..shared.ids import CLUSTER, KEYS, LABEL, NODE_SETS
+from ..shared.slurm import Nodes
+
+_CLUSTER = Ref("clusters", "locations")
+
+
+class OwnNodeSet(Nodes):
+    id: Annotated[str | None, Parse(NODE_SETS.clean), Chosen(lambda *_: True)] = None
+    """Its name: at most 15 lower-case letters and digits. Default: made from the resource's name."""
+
+
+class ComputeResourceStatus(Block):
+    zone: str | None = None
+    """The zone of its VMs."""
+
+
+class ComputeResourceSpec(CloudSpec):
+    """One ComputeResourceConfig, with its node set and partition, in a cluster made elsewhere. It changes
+    and removes only what it added."""
+
+    noun: ClassVar[str] = "compute resource"
+    collection: ClassVar[str] = "computeResources"
+    naming: ClassVar[Naming] = Naming(limit=45)  # The name is part of the label that holds its mark.
+    Status: ClassVar[type[Block]] = ComputeResourceStatus
+    # Changes of one cluster run one after another, and the time in that queue counts.
+    timeouts: ClassVar[Timeouts] = Timeouts(create=6 * HOUR, update=6 * HOUR, delete=6 * HOUR)
+    hints: ClassVar[dict[str, str]] = {
+        **{
+            name: f'say node_set={{"{name}": ...}}'
+            for name in ("static_node_count", "max_dynamic_node_count", "storage_configs", "compute_instance")
+        },
+        **dict.fromkeys(("region", "location"), "give the cluster's full name in cluster="),
+    }
+
+    cluster: Annotated[str, Change.REPLACE, _CLUSTER]
+    """The cluster's id. A bare name is looked for in the region of the config's zone."""
+    config: Annotated[ComputeResourceConfig, Change.IN_PLACE]
+    """The kind of VM. Editing it swaps the entry, and replaces the nodes."""
+    node_set: Annotated[OwnNodeSet | None, Change.IN_PLACE] = None
+    """The Slurm nodes that run on it. Without one it makes no VM."""
+    partition: Annotated[str | None, Change.IN_PLACE, Flag.DEFAULTED, Parse(LABEL.clean)] = None
+    """The partition that the node set joins, made if there is none. Default: the logical name."""
+    api_version: ApiVersion = "v1"
+    """"v1", or "v1beta" for the fields that only it has. Use the version that the cluster was made with."""
+
+    def place(self) -> Place:
+        return Place("") if self.cluster is UNKNOWN else Place.of(self.cluster)
+
+    def resource_id(self) -> str:
+        return f"{self.cluster}/{self.collection}/{self.name}"
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        if current.partition == "" and not under(changes, "partition"):  # It is in none, so no job can run.
+            field = fields_of(type(self))["partition"]
+            changes = [*changes, Difference(("partition",), None, self.partition, Change.IN_PLACE, field)]
+        return [change for change in changes if self.node_set is not None or change.path != ("partition",)]
+
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        if current.node_set is None:
+            return
+        name, reason = current.node_set.id or "", ""
+        if under(changes, "config"):
+            reason = cluster_changes.swap_reason(current.name or "", current.config, self.config)
+        yield from cluster_changes.node_losses(name, current.node_set, under(changes, "node_set"), reason)
+        if current.partition and under(changes, "partition"):
+            yield f'Node set "{name}" leaves partition "{current.partition}", whose jobs on it are ended.'
+
+    def notes(self, current: Self, changes: list[Difference], status: ComputeResourceStatus) -> Iterator[str]:
+        cluster_changes.refuse_blind_version(current, self.api_version)
+        yield from self.disturbances(current, changes)
+        if current.node_set:
+            yield from cluster_changes.node_remarks(current.node_set.id or "", under(changes, "node_set"))
+
+    def loss(self, status: ComputeResourceStatus) -> str | None:
+        nodes = cluster_changes.nodes_of(self.node_set) if self.node_set else None
+        return nodes and f"ends its jobs and releases its {nodes}; they may not come back"
+
+    @rule("project")
+    def _find_project(self, check: Check) -> None:
+        named = Place.of(self.cluster).project if self.cluster.startswith("projects/") else None
+        if named and self.project not in (None, named):
+            check.refuse("project", f'the cluster is in "{named}"; leave project out', self.project)
+        self.project = named or self.project or configured(check, "project", values.project)
+
+    @rule()
+    def _find_cluster(self, check: Check) -> None:
+        written, self.cluster = self.cluster, UNKNOWN
+        if check.clean("cluster", written, lambda name: CLUSTER.clean(last(name))) is UNKNOWN:
+            return
+        location = _CLUSTER.location(written) or region_of(self.config.zone or "")
+        region = (
+            check.clean("cluster", location, values.region)
+            if location
+            else configured(check, "region", values.region)
+        )
+        self.cluster = f"projects/{self.project}/locations/{region}/clusters/{last(written)}"
+
+    @rule()
+    def _check_zone(self, check: Check) -> None:
+        region = Place.of(self.cluster).location
+        if self.config.zone and region_of(self.config.zone) != region:
+            check.refuse(
+                f"config.{self.config.kind}",
+                f"give a zone of the cluster's region, {region}",
+                self.config.zone,
+            )
+
+    @rule()
+    def _check_name(self, check: Check) -> None:
+        check.clean("name", self.name, KEYS.clean)
+
+    @rule()
+    def _check_version(self, check: Check) -> None:
+        cluster_changes.check_version(self, self.api_version, check)
+
+    @rule()
+    def _find_partition(self, check: Check) -> None:
+        if self.partition is None:
+            self.partition = LABEL.generate(check.scope.logical_name).rpartition("-")[0]
+        elif self.node_set is None:
+            check.refuse("partition", "there is no node set to put in it; give node_set too", self.partition)
+
+    @rule()
+    def _check_node_set(self, check: Check) -> None:
+        if self.node_set is None:
+            check.warn("node_set", 'without one it makes no VM; give one such as {"static_node_count": 2}')
+        else:
+            self.node_set.check_size(self.config, check.at("node_set"))

@@ -1,0 +1,186 @@
+"""The calls of the Hypercompute Cluster API, as plain JSON.
+
+Google's client drops the fields that it lacks, so an entry that it read would go back altered.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import re
+import threading
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.gcp.api_errors import Json
+from ...core.gcp.call import Pending
+from ...core.gcp.connection import Cloud
+from ...core.gcp.operations import Operation
+from ...core.gcp.reading import unless_denied, unless_missing
+from ...core.gcp.sharing import SharedList
+from ...core.schema.references import last, same_name
+
+_API = "hypercomputecluster"
+_VERBS = ("create", "update", "delete")
+_OPEN_OPERATION = 30
+"""Seconds for which an operation that has not ended holds up the next writer of an idle cluster."""
+
+
+def verb_of(operation: Operation) -> str:
+    return str(operation.body.get("metadata", {}).get("verb", ""))
+
+
+def steps(operation: Json) -> str:
+    """An operation's progress, such as "step 2 of 7: create filestore instance"."""
+    listed = operation.get("metadata", {}).get("progress", {}).get("steps", [])
+    running = [key for step in listed if step.get("state") == "IN_PROGRESS" for key in step if key != "state"]
+    if not running:
+        return ""
+    done = sum(step.get("state") == "DONE" for step in listed)
+    words = ", ".join(re.sub("(?=[A-Z])", " ", name).lower() for name in dict.fromkeys(running))
+    return f"step {done + 1} of {len(listed)}: {words}"
+
+
+def _time(text: str | None) -> float:
+    return datetime.datetime.fromisoformat(text).timestamp() if text else 0
+
+
+def _recency(operation: Json) -> tuple[float, int, bool]:
+    metadata = operation.get("metadata", {})
+    verb = metadata.get("verb")
+    return (
+        _time(metadata.get("createTime")),
+        _VERBS.index(verb) if verb in _VERBS else 1,
+        "error" in operation,
+    )
+
+
+@dataclass
+class _Writers:
+    """The resources that change one cluster in this run."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    last_operation: str | None = None
+
+
+class Clusters:
+    """The API as one call uses it. It remembers the operation that the call started."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.version = "v1"
+        self.started: Operation | None = None
+        self._followed: Operation | None = None
+        self._may_list = True
+
+    def _json(self, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
+        return self.cloud.json(_API, method, f"{self.version}/{path}", body, **query)
+
+    def _list(self, parent: str, collection: str) -> list[Json]:
+        pages = self.cloud.pages(_API, f"{self.version}/{parent}/{collection}", pageSize=500)
+        return [item for page in pages for item in page.get(collection, [])]
+
+    def _operation(self, body: Json) -> Operation:
+        return Operation(body, lambda: self._json("GET", body["name"]), steps)
+
+    def _start(self, method: str, path: str, body: Json | None = None, **query: Any) -> Operation:
+        # One id for each attempt: a resend of it is idempotent, and a new attempt gets a new answer.
+        self.started = self._operation(self._json(method, path, body, requestId=str(uuid.uuid4()), **query))
+        return self.started
+
+    def get(self, name: str) -> Json | None:
+        """Waits in one region share a list call."""
+        parent = name.rsplit("/", 2)[0]
+        shared = self.cloud.connection.shared((_API, self.version, parent), SharedList)
+
+        def list_all() -> dict[str, Json]:
+            return {last(cluster["name"]): cluster for cluster in self._list(parent, "clusters")}
+
+        return shared.read(self.cloud.call, last(name), list_all) or self._get_alone(name)
+
+    def _get_alone(self, name: str) -> Json | None:
+        return unless_missing(lambda: self._json("GET", name))
+
+    def in_project(self, project: str) -> Iterator[tuple[str, Json]]:
+        """Every cluster, with its id."""
+        for location in self._list(f"projects/{project}", "locations"):
+            parent = f"projects/{project}/locations/{location['locationId']}"
+            for cluster in self._list(parent, "clusters"):
+                yield f"{parent}/clusters/{last(cluster['name'])}", cluster
+
+    def create(self, name: str, body: Json) -> Operation:
+        parent, _, cluster_id = name.rpartition("/")
+        return self._start("POST", parent, body, clusterId=cluster_id)
+
+    def delete(self, name: str) -> Operation:
+        return self._start("DELETE", name)
+
+    def patch(self, name: str, body: Json, mask: list[str]) -> Operation:
+        """Call it inside `turn`, with a body made from what that read."""
+        operation = self._start("PATCH", name, body, updateMask=",".join(mask))
+        self._writers(name).last_operation = operation.body["name"]
+        return operation
+
+    def _writers(self, name: str) -> _Writers:
+        # Without the project, which one writer may give by its number and another by its id.
+        return self.cloud.connection.shared(("cluster writers", *name.split("/")[2:]), _Writers)
+
+    @contextlib.contextmanager
+    def turn(self, name: str) -> Iterator[Json | None]:
+        """The cluster, idle and freshly read, while nothing else in this run can write it.
+
+        The API has no etag and takes whole maps, so a write from a stale read would undo another's edit.
+        """
+        writers, call = self._writers(name), self.cloud.call
+        queued = Pending("waiting for its turn to change the cluster")
+        call.wait(lambda: writers.lock.acquire(timeout=0.5) or queued)
+        try:
+            yield self._idle(name, writers.last_operation)
+        finally:
+            writers.lock.release()
+
+    def _idle(self, name: str, previous: str | None) -> Json | None:
+        call = self.cloud.call
+        earlier = self._operation({"name": previous}) if previous else None
+        busy_at = call.clock.now()
+
+        def look() -> Json | Pending | None:
+            nonlocal busy_at
+            if earlier:
+                earlier.poll()
+            cluster = self._get_alone(name)  # A shared read may be older than the lock.
+            if cluster and cluster.get("reconciling"):
+                busy_at = call.clock.now()
+            elif not cluster or not earlier or earlier.done or call.clock.now() - busy_at >= _OPEN_OPERATION:
+                return cluster
+            return Pending("waiting for another change of the cluster to end")
+
+        return call.wait(look)
+
+    def latest(self, name: str, cluster: Json) -> Operation | None:
+        """The operation that is at work on a cluster, or else the last one, if Google will say."""
+        busy = bool(cluster.get("reconciling"))
+        if self.started and not (busy and self.started.done):
+            return self.started
+        if busy and self._followed:
+            self._followed.poll()
+            if not self._followed.done:
+                return self._followed
+        since = _time(cluster.get("createTime"))
+        relevant = [
+            operation
+            for operation in self._operations_on(name)
+            # One that ended before the cluster began was about a namesake.
+            if not operation.get("done")
+            or (not busy and _time(operation["metadata"].get("endTime")) >= since)
+        ]
+        self._followed = self._operation(max(relevant, key=_recency)) if relevant else None
+        return self._followed
+
+    def _operations_on(self, name: str) -> list[Json]:
+        parent = name.rsplit("/", 2)[0]
+        listed = unless_denied(lambda: self._list(parent, "operations")) if self._may_list else None
+        self._may_list = listed is not None
+        return [each for each in listed or [] if same_name(each.get("metadata", {}).get("target", ""), name)]

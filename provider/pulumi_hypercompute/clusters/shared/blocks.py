@@ -1,0 +1,349 @@
+"""The network, storage and compute entries of a cluster. Google can add or remove one, but not edit it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar
+
+from ...core.schema import values
+from ...core.schema.fields import Block, Chosen, Flag, Parse, Path, Same, fields_of
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import NETWORK, SUBNETWORK, Place, Ref
+from ...core.schema.unknown import UNKNOWN
+
+
+class InClusterZone(Ref):
+    """A reference whose bare name means the cluster's zone, of which its id says nothing."""
+
+    def same(self, one: str, other: str, place: Place) -> bool:
+        return super().same(one, other, Place(place.project, self.location(one) or self.location(other)))
+
+
+INSTANCE = InClusterZone("instances", "locations")
+RESERVATION = InClusterZone("reservations", "zones")
+BETA_ONLY = ("network_tags", "reservation_block", "reservation_sub_block", "existing_nfs")
+TPU_FAMILIES = ("ct", "tpu")
+
+_GPUS = ("a3-megagpu", "a3-ultragpu", "a4-")
+_OFFERED = {
+    "on-demand": ("N2, C4A and TPU", ("n2-", "c4a-", *TPU_FAMILIES)),
+    "spot": ("N2, A3 Mega, A3 Ultra, A4 and TPU", ("n2-", *_GPUS, *TPU_FAMILIES)),
+    "flex-start": ("A3 Mega, A3 Ultra, A4, G4, H4D and TPU", (*_GPUS, "g4-", "h4d-", *TPU_FAMILIES)),
+}
+_CAPACITY = {
+    "new_on_demand_instances": "on-demand",
+    "new_spot_instances": "spot",
+    "new_reserved_instances": "reserved",
+    "new_flex_start_instances": "flex-start",
+}
+_BLOCK = r"projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+"
+_BLOCK_EXAMPLE = "give a path such as projects/P/zones/Z/reservations/R/reservationBlocks/B"
+
+machine_type = values.machine_type("n2-standard-8")
+_bucket = values.matching(
+    r"[a-z0-9][-a-z0-9_.]{1,220}[a-z0-9]",
+    'give the name of a bucket, such as "my-data"',
+    lambda value: values.text(value).removeprefix("gs://").rstrip("/"),
+)
+NetworkTags = Annotated[list[str], Flag.UNORDERED, Parse(values.network_tag)]
+
+
+def cluster_zone(value: Any) -> str:
+    if re.search(r"-ai[0-9]+[a-z]$", zone := values.zone(value)):
+        raise ValueError("a cluster cannot use an AI zone; give a standard zone of its region")
+    return zone
+
+
+def _run_time(value: Any) -> str:
+    if not 600 <= values.seconds(value) <= 604800:
+        raise ValueError('give a duration from "10m" to "7d"')
+    return values.duration(value)
+
+
+def _throughput(value: Any) -> int:
+    return int(values.choice("125", "250", "500", "1000")(values.integer(value)))
+
+
+def given_fields(block: Block, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
+    """The path, declaration and value of each field that is set, at any depth but inside lists."""
+    for name, field in fields_of(type(block)).items():
+        value = getattr(block, name)
+        if value is None or value is UNKNOWN or (field.container and not value):
+            continue
+        yield (*path, name), field, value
+        inner = value if field.container is dict else {"": value}
+        for key, item in inner.items():
+            if isinstance(item, Block):
+                yield from given_fields(item, (*path, name, key) if key else (*path, name))
+
+
+class OneOf(Block):
+    hints: ClassVar[dict[str, str]] = {"config": "leave this level out, and put its content here"}
+
+    @property
+    def kind(self) -> str:
+        """The field that is set. It is "" for a live entry of a kind that we do not know."""
+        return next((name for name, value in vars(self).items() if value is not None), "")
+
+    @property
+    def settings(self) -> Any:
+        return getattr(self, self.kind, None)
+
+    @rule()
+    def _exactly_one(self, check: Check) -> None:
+        given = [name for name, value in vars(self).items() if value is not None]
+        if not given:
+            check.refuse("", f"give one of {', '.join(vars(self))}")
+        elif sum(getattr(self, name) is not UNKNOWN for name in given) > 1:
+            check.refuse("", f"it has {' and '.join(given)}; keep only one")
+
+
+class NewNetwork(Block):
+    network: Annotated[str, NETWORK]
+    """The name of the VPC network to create."""
+    description: str = ""
+    """Text for people."""
+
+
+class ExistingNetwork(Block):
+    network: Annotated[str, NETWORK]
+    """The VPC network."""
+    subnetwork: Annotated[str, SUBNETWORK]
+    """Its subnetwork in the cluster's region."""
+
+
+class NetworkResource(OneOf):
+    new_network: NewNetwork | None = None
+    """A network that is created and deleted with the cluster."""
+    existing_network: ExistingNetwork | None = None
+    """A network that outlives the cluster."""
+
+
+class FileShare(Block):
+    file_share: str
+    """The name of the share."""
+    capacity_gb: Annotated[int, Parse(values.between(1024, 102400))]
+    """Its size: 1024 to 102400."""
+
+
+class NewFilestore(Block):
+    filestore: Annotated[str, INSTANCE]
+    """The instance to create. A bare name goes in the cluster's zone, or its region if REGIONAL."""
+    tier: Annotated[str, Parse(values.choice("ZONAL", "REGIONAL"))]
+    """"ZONAL" or "REGIONAL"."""
+    file_shares: list[FileShare]
+    """Exactly one share."""
+    protocol: Annotated[str, Parse(values.choice("NFSV3", "NFSV41"))] = "NFSV3"
+    """"NFSV3" or "NFSV41"."""
+    description: str = ""
+    """Text for people."""
+
+    @rule()
+    def _one_share(self, check: Check) -> None:
+        if len(self.file_shares) != 1:
+            check.refuse("file_shares", f"there are {len(self.file_shares)}; give exactly one")
+
+
+class NewLustre(Block):
+    lustre: Annotated[str, INSTANCE]
+    """The instance to create. A bare name goes in the cluster's zone."""
+    filesystem: Annotated[str, Parse(values.matching("[A-Za-z0-9]{1,8}", "use at most 8 letters and digits"))]
+    """The name of the file system."""
+    capacity_gb: Annotated[int, Parse(values.between(18000, 7632000))]
+    """Its size: 18000 to 7632000."""
+    per_unit_storage_throughput: Annotated[int | None, Parse(_throughput), Chosen()] = None
+    """MB/s for each TiB: 125, 250, 500 or 1000. Default: chosen by Google."""
+    description: str = ""
+    """Text for people."""
+
+
+class Autoclass(Block):
+    enabled: bool = False
+    """Move objects between storage classes as they are used."""
+    terminal_storage_class: Annotated[
+        str | None, Parse(values.choice("NEARLINE", "ARCHIVE")), Chosen(lambda name, _: name == "NEARLINE")
+    ] = None
+    """Where unused objects end up: "NEARLINE" or "ARCHIVE"."""
+
+
+class HierarchicalNamespace(Block):
+    enabled: bool = False
+    """Give the bucket real folders."""
+
+
+class NewBucket(Block):
+    bucket: Annotated[str, Parse(_bucket)]
+    """The name of the bucket to create."""
+    storage_class: Annotated[
+        str | None,
+        Parse(values.choice("STANDARD", "NEARLINE", "COLDLINE", "ARCHIVE", "RAPID")),
+        Chosen(lambda name, _: name == "STANDARD"),
+    ] = None
+    """A fixed storage class, such as "STANDARD" or "RAPID"."""
+    autoclass: Autoclass = Autoclass()
+    """Automatic storage classes, instead of `storage_class`."""
+    hierarchical_namespace: HierarchicalNamespace = HierarchicalNamespace()
+    """Folders."""
+
+    @rule()
+    def _check_class(self, check: Check) -> None:
+        if self.storage_class not in (None, "STANDARD", "RAPID"):
+            advice = "Google documents only STANDARD and RAPID for clusters; it is sent as written"
+            check.warn("storage_class", advice, self.storage_class)
+        if self.storage_class and self.autoclass.enabled:
+            check.refuse("storage_class", "it excludes autoclass; keep only one", self.storage_class)
+        if self.autoclass.terminal_storage_class and not self.autoclass.enabled:
+            check.refuse("autoclass", 'terminal_storage_class needs "enabled": True')
+
+
+class ExistingFilestore(Block):
+    filestore: Annotated[str, INSTANCE]
+    """The instance. A bare name is looked for in the cluster's zone."""
+
+
+class ExistingLustre(Block):
+    lustre: Annotated[str, INSTANCE]
+    """The instance. A bare name is looked for in the cluster's zone."""
+
+
+class ExistingBucket(Block):
+    bucket: Annotated[str, Parse(_bucket)]
+    """The name of the bucket."""
+
+
+class ExistingNfs(Block):
+    server_ip_address: str
+    """The server's address."""
+    remote_mount: Annotated[str, Parse(values.matching("/.*", 'give an absolute path, such as "/export"'))]
+    """The exported path."""
+    mount_options: str = ""
+    """Options as in fstab, such as "rw,vers=4.1"."""
+
+
+class StorageResource(OneOf):
+    new_filestore: NewFilestore | None = None
+    """A Filestore instance that is created, and deleted, with this entry."""
+    new_lustre: NewLustre | None = None
+    """A Managed Lustre instance that is created, and deleted, with this entry."""
+    new_bucket: NewBucket | None = None
+    """A bucket that is created, and deleted, with this entry."""
+    existing_filestore: ExistingFilestore | None = None
+    """A Filestore instance that outlives the cluster."""
+    existing_lustre: ExistingLustre | None = None
+    """A Managed Lustre instance that outlives the cluster."""
+    existing_bucket: ExistingBucket | None = None
+    """A bucket that outlives the cluster."""
+    existing_nfs: ExistingNfs | None = None
+    """Any NFS share. It needs `api_version="v1beta"`."""
+
+    @property
+    def owned(self) -> bool:
+        """Whether its data goes when the entry does."""
+        return self.kind.startswith("new_")
+
+    @property
+    def product(self) -> str:
+        """ "filestore", "lustre", "bucket" or "nfs"."""
+        return self.kind.partition("_")[2]
+
+    @property
+    def target(self) -> str:
+        """The instance, bucket or share."""
+        if self.existing_nfs is not None:
+            return f"{self.existing_nfs.server_ip_address}:{self.existing_nfs.remote_mount}"
+        return str(getattr(self.settings, self.product, ""))
+
+
+class OnDemandInstances(Block):
+    zone: Annotated[str, Parse(cluster_zone)]
+    """The zone, which is the same throughout a cluster."""
+    machine_type: Annotated[str, Parse(machine_type)]
+    """The machine type."""
+    network_tags: NetworkTags = []
+    """Network tags. They need `api_version="v1beta"`."""
+
+
+class SpotInstances(OnDemandInstances):
+    termination_action: Annotated[str, Parse(values.choice("DELETE", "STOP"))] = "DELETE"
+    """What becomes of a preempted VM: "DELETE" or "STOP"."""
+
+    @rule()
+    def _tpus_cannot_stop(self, check: Check) -> None:
+        if self.termination_action == "STOP" and self.machine_type.startswith(TPU_FAMILIES):
+            check.refuse("termination_action", 'a spot TPU cannot be stopped; use "DELETE"', "STOP")
+
+
+class FlexStartInstances(OnDemandInstances):
+    max_duration: Annotated[str, Parse(_run_time), Same(values.seconds)]
+    """How long each VM may run: "10m" to "7d"."""
+
+
+class ReservedInstances(Block):
+    hints: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("zone", "machine_type"), "the reservation decides it; leave it out"
+    )
+
+    reservation: Annotated[str | None, RESERVATION] = None
+    """The reservation. A bare name is looked for in the cluster's zone."""
+    reservation_block: Annotated[str | None, Parse(values.matching(_BLOCK, _BLOCK_EXAMPLE))] = None
+    """One block of a reservation instead, by its full name. It needs `api_version="v1beta"`."""
+    reservation_sub_block: Annotated[
+        str | None,
+        Parse(
+            values.matching(
+                f"{_BLOCK}/reservationSubBlocks/[^/]+", f"{_BLOCK_EXAMPLE}/reservationSubBlocks/S"
+            )
+        ),
+    ] = None
+    """One sub-block instead, by its full name. It needs `api_version="v1beta"`."""
+    network_tags: NetworkTags = []
+    """Network tags. They need `api_version="v1beta"`."""
+
+    @property
+    def source(self) -> str:
+        return self.reservation or self.reservation_block or self.reservation_sub_block or ""
+
+    @property
+    def zone(self) -> str | None:
+        found = re.search("(?:^|/)zones/([^/]+)/", self.source)
+        return found[1] if found else None
+
+    @rule()
+    def _one_source(self, check: Check) -> None:
+        sources = (self.reservation, self.reservation_block, self.reservation_sub_block)
+        if sum(source is not None for source in sources) != 1:
+            check.refuse("", "give exactly one of reservation, reservation_block and reservation_sub_block")
+        elif self.zone:
+            check.clean("reservation", self.source, lambda _: cluster_zone(self.zone))
+
+
+class ComputeResourceConfig(OneOf):
+    new_on_demand_instances: OnDemandInstances | None = None
+    """VMs at the standard price."""
+    new_spot_instances: SpotInstances | None = None
+    """Cheaper VMs that Google may take back."""
+    new_reserved_instances: ReservedInstances | None = None
+    """VMs from a reservation."""
+    new_flex_start_instances: FlexStartInstances | None = None
+    """VMs that start when there is room, and run for a limited time."""
+
+    @property
+    def capacity(self) -> str:
+        return _CAPACITY.get(self.kind, "unknown")
+
+    @property
+    def zone(self) -> str | None:
+        return getattr(self.settings, "zone", None)
+
+    @property
+    def machine_type(self) -> str:
+        """It is "" for a reservation, which alone knows its type."""
+        return getattr(self.settings, "machine_type", "")
+
+    @rule()
+    def _check_offered(self, check: Check) -> None:
+        families, prefixes = _OFFERED.get(self.capacity, ("", ("",)))
+        if not self.machine_type.startswith(prefixes):
+            advice = f"Google lists only {families} for {self.capacity} nodes; it is sent as written"
+            check.warn(f"{self.kind}.machine_type", advice, self.machine_type)

@@ -1,0 +1,259 @@
+"""The Slurm part of a cluster: login nodes, node sets and partitions."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, ClassVar
+
+from ...core.schema import values
+from ...core.schema.fields import Block, Change, Chosen, Flag, KeyedBy, Parse, Same
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import last
+from ...core.schema.spec import Labels
+from ...core.schema.unknown import UNKNOWN
+from .blocks import TPU_FAMILIES, ComputeResourceConfig, NetworkTags, cluster_zone, machine_type
+from .ids import KEYS, LABEL, NODE_SETS
+
+HOME = "/home"
+A4X_RACK = 18
+_LONGEST_SCRIPT = 256 * 1024
+
+
+def _script(value: Any) -> str:
+    script = values.verbatim(value)
+    if not script.strip():
+        raise ValueError("the script is empty; leave it out")
+    if len(script.encode(errors="replace")) > _LONGEST_SCRIPT:
+        raise ValueError("a script has at most 256 KB; let a short one fetch the rest")
+    return script
+
+
+def _mount_point(value: Any) -> str:
+    if not (path := values.text(value)).startswith("/"):
+        raise ValueError(f'give an absolute path, such as "/{path or "home"}"')
+    return posixpath.normpath(path)
+
+
+def mounted(mounts: Iterable[StorageConfig]) -> set[tuple[str, str]]:
+    return {(mount.id, mount.local_mount) for mount in mounts}
+
+
+def known(items: Any) -> Iterator[Any]:
+    """The items of a keyed list whose id preview knows."""
+    listed = () if items is UNKNOWN else items
+    return (item for item in listed if item is not UNKNOWN and item.id is not UNKNOWN)
+
+
+def check_member(check: Check, name: str, value: str, options: Iterable[str], of: str) -> None:
+    """Refuses a reference to an id that is not among `options`."""
+    with check.if_known():
+        if value not in (listed := set(options)):
+            fix = values.did_you_mean(value, listed) or f"use one of {', '.join(sorted(listed))}"
+            check.refuse(name, f"{of} has no such entry; {fix if listed else 'add it there'}", value)
+
+
+class StorageConfig(Block):
+    id: Annotated[str, Parse(KEYS.clean)]
+    """A key of the cluster's `storage_resources`."""
+    local_mount: Annotated[str, Parse(_mount_point)]
+    """Where it is mounted, such as "/home"."""
+
+
+Mounts = Annotated[list[StorageConfig], KeyedBy("id"), Same(mounted)]
+Script = Annotated[str | None, Flag.SENSITIVE, Parse(_script)]
+Scripts = Annotated[list[str] | None, Flag.SENSITIVE, Parse(_script), Chosen()]
+
+
+class BootDisk(Block):
+    type: Annotated[str | None, Same(last), Chosen()] = None
+    """The disk type, such as "hyperdisk-balanced". Default: chosen by Google."""
+    size_gb: Annotated[int | None, Parse(values.between(40, 65536)), Chosen()] = None
+    """Its size, at least 40. Default: chosen by Google."""
+
+
+class ServiceAccount(Block):
+    email: Annotated[str | None, Parse(values.email), Chosen()] = None
+    """The account that the VMs act as. Default: chosen by Google."""
+    scopes: Annotated[list[str] | None, Flag.UNORDERED, Parse(values.scope), Chosen()] = None
+    """OAuth scopes, as URLs or gcloud's aliases. Default: chosen by Google."""
+
+    @rule()
+    def _empty_is_unset(self, check: Check) -> None:
+        self.scopes = self.scopes or None
+
+
+class ComputeInstance(Block):
+    startup_script: Script = None
+    """A script that runs at each boot."""
+    labels: Labels = {}
+    """Labels for the VMs."""
+    boot_disk: BootDisk = BootDisk()
+    """The boot disk of each VM."""
+
+
+def _check_distinct(mounts: list[StorageConfig], check: Check) -> None:
+    paths = [mount.local_mount for mount in mounts]
+    for path in sorted({path for path in paths if paths.count(path) > 1}):
+        check.refuse("storage_configs.local_mount", "two entries are mounted there; move one", path)
+
+
+def _at_home(mounts: Iterable[StorageConfig]) -> str | None:
+    return next((mount.id for mount in mounts if mount.local_mount == HOME), None)
+
+
+class LoginNodes(ComputeInstance):
+    count: Annotated[int, Parse(values.between(1, 1000))]
+    """How many there are."""
+    zone: Annotated[str, Change.REPLACE, Parse(cluster_zone)]
+    """The zone, which is the same throughout a cluster."""
+    machine_type: Annotated[str, Parse(machine_type)]
+    """An N2 machine type, or C4A beside A4X nodes."""
+    enable_os_login: bool = False
+    """Let people sign in with their Google identity."""
+    enable_public_ips: bool = False
+    """Give each a public address."""
+    storage_configs: Mounts = []
+    """What is mounted where. Changing what is at /home replaces the cluster."""
+    service_account: ServiceAccount = ServiceAccount()
+    """The identity of the VMs."""
+    network_tags: NetworkTags = []
+    """Network tags. They need `api_version="v1beta"`."""
+
+    @rule()
+    def _check_mounts(self, check: Check) -> None:
+        _check_distinct(self.storage_configs, check)
+
+    @rule()
+    def _check_machine_type(self, check: Check) -> None:
+        if not self.machine_type.startswith(("n2-", "c4a-")):
+            advice = "Google lists only N2, and C4A beside A4X, for login nodes; it is sent as written"
+            check.warn("machine_type", advice, self.machine_type)
+
+
+class Nodes(Block):
+    """What a cluster's node set and a ComputeResource's have in common."""
+
+    hints: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(
+            ("accelerator_topology", "topology", "resource_policy_config"),
+            "a cluster's node sets take no topology; leave it out, or use AcceleratorSlice",
+        ),
+        **{
+            name: f'say "compute_instance": {{"{name}": ...}}'
+            for name in ("startup_script", "labels", "boot_disk")
+        },
+        **dict.fromkeys(("machine_type", "reservation", "zone"), "it belongs to the compute resource"),
+        "count": "say static_node_count",
+    }
+
+    static_node_count: int = 0
+    """Nodes that always run."""
+    max_dynamic_node_count: int = 0
+    """Further nodes that Slurm may start for waiting jobs."""
+    storage_configs: Mounts = []
+    """What is mounted where. Default: the same as on the login nodes."""
+    service_account: ServiceAccount = ServiceAccount()
+    """The identity of the VMs. Changing it replaces the nodes."""
+    compute_instance: ComputeInstance = ComputeInstance()
+    """The start-up script, labels and boot disk of the VMs."""
+
+    @rule()
+    def _check_mounts(self, check: Check) -> None:
+        _check_distinct(self.storage_configs, check)
+
+    def check_size(self, config: ComputeResourceConfig, check: Check) -> None:
+        static, dynamic = self.static_node_count, self.max_dynamic_node_count
+        if config.machine_type.startswith("a4x") and (total := static + dynamic) % A4X_RACK:
+            fix = f"A4X comes in racks of 18 nodes, and static plus dynamic nodes make {total}; make that "
+            check.refuse("static_node_count", f"{fix}{total + -total % A4X_RACK}", static)
+        if config.machine_type.startswith(TPU_FAMILIES) and static and dynamic:
+            fix = "a TPU node set is static or dynamic, never both; keep one count"
+            check.refuse("max_dynamic_node_count", fix, dynamic)
+        elif config.machine_type.startswith(TPU_FAMILIES) and static:
+            advice = "Google documents that static TPU nodes need a topology, which this API version lacks"
+            check.warn("static_node_count", advice, static)
+
+
+class NodeSet(Nodes):
+    id: Annotated[str, Parse(NODE_SETS.clean)]
+    """Its name: at most 15 lower-case letters and digits."""
+    compute_id: Annotated[str, Parse(KEYS.clean)]
+    """A key of the cluster's `compute_resources`."""
+
+
+class Partition(Block):
+    id: Annotated[str, Parse(LABEL.clean)]
+    """The name that jobs are submitted to."""
+    node_set_ids: Annotated[list[str], Flag.UNORDERED, Parse(NODE_SETS.clean)]
+    """The node sets that run its jobs."""
+
+    @rule()
+    def _not_empty(self, check: Check) -> None:
+        if not self.node_set_ids:
+            check.refuse("node_set_ids", "name at least one node set, or drop the partition", [])
+
+
+class Slurm(Block):
+    login_nodes: LoginNodes
+    """The machines that people sign in to."""
+    node_sets: Annotated[list[NodeSet], KeyedBy("id"), Flag.SHARED] = []
+    """Groups of like compute nodes."""
+    partitions: Annotated[list[Partition], KeyedBy("id"), Flag.SHARED] = []
+    """Job queues."""
+    default_partition: Annotated[str | None, Parse(LABEL.clean), Chosen(lambda *_: True)] = None
+    """Where a job goes that names none. It is required with two or more partitions."""
+    prolog_bash_scripts: Scripts = None
+    """Scripts that run on each node before a job. Default: chosen by Google."""
+    epilog_bash_scripts: Scripts = None
+    """Scripts that run on each node after a job. Default: chosen by Google."""
+
+    def mounts_of(self, node_set: NodeSet) -> list[StorageConfig]:
+        return node_set.storage_configs or self.login_nodes.storage_configs
+
+    def home(self) -> str | None:
+        """The storage entry at /home."""
+        return _at_home(self.login_nodes.storage_configs) or _at_home(
+            mount for node_set in self.node_sets for mount in node_set.storage_configs
+        )
+
+    @rule()
+    def _empty_is_unset(self, check: Check) -> None:
+        for name in ("prolog_bash_scripts", "epilog_bash_scripts"):
+            with check.if_known():
+                setattr(self, name, getattr(self, name) or None)
+
+    @rule()
+    def _check_partitions(self, check: Check) -> None:
+        ids = [node_set.id for node_set in self.node_sets]
+        for partition in known(self.partitions):
+            with check.if_known():
+                for member in partition.node_set_ids:
+                    check_member(
+                        check.at("partitions", partition.id), "node_set_ids", member, ids, "node_sets"
+                    )
+        used = {member for partition in self.partitions for member in partition.node_set_ids}
+        for unused in sorted(set(ids) - used):
+            check.warn(f"node_sets.{unused}", "it is in no partition, so no job can run on it")
+
+    @rule()
+    def _check_default_partition(self, check: Check) -> None:
+        ids = [partition.id for partition in self.partitions]
+        if self.default_partition is not None:
+            check_member(check, "default_partition", self.default_partition, ids, "partitions")
+        elif len(ids) > 1:
+            check.refuse(
+                "default_partition", f"it is required with several partitions; use one of {', '.join(ids)}"
+            )
+
+    @rule()
+    def _check_same_mounts(self, check: Check) -> None:
+        listed = list(known(self.node_sets))
+        for node_set in listed[1:]:
+            with check.if_known():
+                if mounted(self.mounts_of(node_set)) != mounted(self.mounts_of(listed[0])):
+                    check.refuse(
+                        f"node_sets.{node_set.id}.storage_configs",
+                        f'all node sets must have the same mounts, and "{listed[0].id}" has others; '
+                        "leave them out of each to use the login nodes'",
+                    )

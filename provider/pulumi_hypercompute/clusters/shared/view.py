@@ -1,0 +1,146 @@
+"""A live cluster by the names that programs use, and which of its entries ComputeResources own."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import secrets
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ...core.gcp.api_errors import Json
+from ...core.gcp.reading import dig
+from ...core.schema.names import digest
+from ...core.schema.owner_tags import Mark
+from ...core.schema.references import Place
+from ...core.schema.values import MARK_PREFIX
+from .blocks import ComputeResourceConfig, StorageResource
+from .convert import from_json
+from .ids import KEYS, NODE_SETS
+from .slurm import LoginNodes, Nodes
+
+COMPUTE, STORAGE = "computeResources", "storageResources"
+POOL_LABEL = f"{MARK_PREFIX}pool-"
+NAME_LABEL = f"{MARK_PREFIX}name"
+"""On a node set whose alias is too short to hold its name."""
+_Machines = TypeVar("_Machines", bound=Nodes | LoginNodes)
+
+
+@dataclass(frozen=True)
+class Tag:
+    """What a ComputeResource keeps in one label of its cluster. The written form is a stored format."""
+
+    mark: Mark
+    serial: str
+    """Tells the entry from an earlier or later one of its name: when it was added, and a random part."""
+    node_set: str
+    """The fingerprint of its node set's name."""
+
+    @staticmethod
+    def new_serial(now: float) -> str:
+        return f"{int(now):08x}{secrets.token_hex(2)}"
+
+    @property
+    def created(self) -> str:
+        """When the entry was added, in RFC 3339. It is "" for an adopted one."""
+        if not re.fullmatch("[0-9a-f]{12}", self.serial):
+            return ""
+        return datetime.datetime.fromtimestamp(int(self.serial[:8], 16), datetime.UTC).isoformat()
+
+    @staticmethod
+    def fingerprint(node_set: str) -> str:
+        return digest(node_set, length=6)
+
+    @classmethod
+    def read(cls, value: str) -> Tag:
+        owner, nonce, serial, node_set = [*value.split("_"), "", "", ""][:4]
+        return cls(Mark(owner, nonce), serial, node_set)
+
+    def written(self) -> str:
+        return "_".join((self.mark.owner, self.mark.nonce, self.serial, self.node_set))
+
+
+def node_set_name(node_set: Json) -> str:
+    hint = dig(node_set, "computeInstance", "labels", NAME_LABEL) or ""
+    return NODE_SETS.name_of(node_set.get("id", ""), hint)
+
+
+def machines(block: type[_Machines], body: Json) -> _Machines:
+    """Login nodes or a node set, with their storage under the program's names."""
+    found = from_json(block, body)
+    for mount in found.storage_configs:
+        mount.id = KEYS.name_of(mount.id)
+    return found
+
+
+class Layout:
+    def __init__(self, name: str, body: Json) -> None:
+        self.name = name
+        self.body = body
+
+    @property
+    def uid(self) -> str:
+        return str(self.body.get("uid") or self.body.get("createTime"))
+
+    @property
+    def slurm(self) -> Json:
+        return dig(self.body, "orchestrator", "slurm") or {}
+
+    @property
+    def login(self) -> Json:
+        return self.slurm.get("loginNodes") or {}
+
+    @property
+    def partitions(self) -> list[Json]:
+        return self.slurm.get("partitions") or []
+
+    def keys(self, collection: str) -> dict[str, str]:
+        """The API's key for each name. Where somebody has added a name beside its alias, the alias wins."""
+        return {KEYS.name_of(key): key for key in sorted(self.body.get(collection, {}))}
+
+    def node_sets(self) -> dict[str, Json]:
+        listed = self.slurm.get("nodeSets", [])
+        named = {node_set_name(each): each for each in listed}
+        return named | {name: each for each in listed if (name := node_set_name(each)) != each.get("id")}
+
+    def compute(self) -> dict[str, ComputeResourceConfig]:
+        return {name: from_json(ComputeResourceConfig, body) for name, body in self._configs(COMPUTE).items()}
+
+    def storage(self) -> dict[str, StorageResource]:
+        return {name: from_json(StorageResource, body) for name, body in self._configs(STORAGE).items()}
+
+    def _configs(self, collection: str) -> dict[str, Json]:
+        return {
+            name: self.body[collection][key].get("config", {}) for name, key in self.keys(collection).items()
+        }
+
+    def zone(self) -> str | None:
+        zones = [self.login.get("zone"), *(config.zone for config in self.compute().values())]
+        return next(filter(None, zones), None)
+
+    def place(self, zone: str | None = None) -> Place:
+        """Where bare names are looked for. `zone` serves if the cluster names none yet."""
+        region = Place.of(self.name)
+        return Place(region.project, self.zone() or zone or region.location)
+
+    def tags(self) -> dict[str, Tag]:
+        """The tag of each compute resource that a ComputeResource owns."""
+        labels = self.body.get("labels", {})
+        return {
+            name: Tag.read(labels[key]) for name in self.keys(COMPUTE) if (key := POOL_LABEL + name) in labels
+        }
+
+    def users(self, compute: str) -> dict[str, Json]:
+        """The node sets that run on a compute resource."""
+        key = self.keys(COMPUTE).get(compute)
+        return {name: each for name, each in self.node_sets().items() if each.get("computeId") == key}
+
+    def pooled_node_sets(self) -> dict[str, str]:
+        """Each node set that runs on a ComputeResource, with that resource's name."""
+        return {name: pool for pool in self.tags() for name in self.users(pool)}
+
+    def usual_mounts(self) -> list[Json]:
+        """What a further node set should mount: Google wants all node sets alike."""
+        pooled = self.pooled_node_sets()
+        models = [*(each for name, each in self.node_sets().items() if name not in pooled), self.login]
+        return next((model["storageConfigs"] for model in models if model.get("storageConfigs")), [])

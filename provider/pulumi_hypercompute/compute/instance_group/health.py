@@ -1,0 +1,132 @@
+"""Whether a group is usable, on its way, or beyond help, going by its status and its VMs."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ...core.gcp.api_errors import ApiError, Json, from_compute
+from ...core.gcp.reading import dig
+from ...core.reconcile.lifecycle import Phase
+from ...core.schema.values import counted
+from .spec import InstanceGroupSpec
+
+# Trying again cannot cure these. Any other code, a new one too, is shown and waited out.
+_MISCONFIGURED = re.compile(r"PERMISSION|IP_SPACE_EXHAUSTED|CONDITION_NOT_MET|NOT_FOUND|INVALID|UNSUPPORTED")
+_USABLE = ("ACTIVE", "ACTIVE_DEGRADED")
+_DOWN = ("TERMINATED", "STOPPED", "SUSPENDED")
+
+
+def errors_in(holder: Json | None) -> list[Json]:
+    """Google's documents show such a list both with and without the `error` level."""
+    return dig(holder, "error", "errors") or dig(holder, "errors", "errors") or dig(holder, "errors") or []
+
+
+@dataclass(frozen=True)
+class Health:
+    body: Json
+    live: InstanceGroupSpec
+    managed: list[Json] | None
+    """None if they were not read this time."""
+    wires: bool
+    """Whether Google wires its chips, and reports on that."""
+
+    @property
+    def topology(self) -> Json:
+        entries: list[Json] = dig(self.body, "status", "appliedAcceleratorTopologies") or [{}]
+        return entries[0]
+
+    @property
+    def state(self) -> str | None:
+        return self.topology.get("state")
+
+    @property
+    def topology_error(self) -> str | None:
+        errors = errors_in(self.topology.get("stateDetails"))
+        return from_compute(errors).said if errors else None
+
+    @property
+    def stable(self) -> bool:
+        bulk = dig(self.body, "status", "bulkInstanceOperation", "inProgress")
+        return bool(dig(self.body, "status", "isStable")) and not bulk
+
+    @property
+    def settled(self) -> bool:
+        """Whether Google has nothing under way, so that the VMs decide."""
+        return self.stable and not (self.wires and self.state in ("ACTIVATING", "REACTIVATING"))
+
+    @property
+    def _errors(self) -> list[Json]:
+        bulk = dig(self.body, "status", "bulkInstanceOperation") or {}
+        unmade = [vm for vm in self.managed or [] if vm.get("instanceStatus") != "RUNNING"]
+        own = errors_in(bulk.get("lastProgressCheck")) if bulk.get("inProgress") or not self.stable else []
+        # One VM's error stands for the rest, whose texts differ only in the name.
+        by_code = {
+            error.get("code"): error for vm in unmade[::-1] for error in errors_in(vm.get("lastAttempt"))
+        }
+        return list((by_code | {error.get("code"): error for error in own}).values())
+
+    @property
+    def obstacle(self) -> ApiError | None:
+        """Why VMs are not being made."""
+        return from_compute(self._errors) if self._errors and self.live.target_size else None
+
+    @property
+    def misconfigured(self) -> bool:
+        return self.obstacle is not None and any(
+            _MISCONFIGURED.search(e.get("code", "")) for e in self._errors
+        )
+
+    def verdict(self, *, queued: bool) -> tuple[Phase, str]:
+        """With `queued`, it is enough that Google has begun to look for the capacity."""
+        size, statuses = self.live.target_size or 0, [vm.get("instanceStatus") for vm in self.managed or []]
+        if size == 0:
+            empty = self.stable and not statuses
+            return (Phase.READY, "empty") if empty else (Phase.PENDING, self.state or "settling at size 0")
+        if self.state == "FAILED":
+            return Phase.DEAD, f"FAILED ({self.topology_error or 'Google gives no reason'})"
+        if self.misconfigured and (error := self.obstacle):
+            return Phase.BROKEN, f"Google cannot create its VMs. {error.said}"
+        repairs = self.live.instance_lifecycle_policy.default_action_on_failure != "DO_NOTHING"
+        down = size - sum(status not in _DOWN for status in statuses)
+        if self.settled and self.managed is not None and down > 0 and not repairs:
+            if down == size:
+                return Phase.DEAD, "without a running VM, and does not repair them"
+            if not queued:
+                return Phase.BROKEN, f"{down} of its {size} VMs stopped or went, and it does not repair them."
+        if self._all_run(size) and self._wired():
+            return Phase.READY, self.state or f"{counted(size, 'VM')} running"
+        checked = dig(self.body, "status", "bulkInstanceOperation", "lastProgressCheck")
+        begun = checked or self.obstacle or self.stable or any(s not in (None, "PENDING") for s in statuses)
+        return Phase.READY if queued and begun else Phase.PENDING, self._waiting_for()
+
+    def _all_run(self, size: int) -> bool:
+        settled = [
+            vm.get("instanceStatus") == "RUNNING" and vm.get("currentAction", "NONE") == "NONE"
+            for vm in self.managed or []
+        ]
+        rolling = self.live.update_policy.type == "PROACTIVE" and not dig(
+            self.body, "status", "versionTarget", "isReached"
+        )
+        return self.stable and not rolling and len(settled) == size and all(settled)
+
+    def _wired(self) -> bool:
+        if not self.wires or self.state in _USABLE:
+            return True
+        if self.live.is_slice():
+            return False
+        # Whether an A4X block reports a state is not documented, and a part of a block is never complete.
+        shape = self.live.shape()
+        partial = shape is not None and (self.live.target_size or 0) < shape.hosts
+        return self.state is None or (self.state == "INCOMPLETE" and partial)
+
+    def _waiting_for(self) -> str:
+        doing = self.state or ("waiting for its topology" if self.stable and self.wires else "creating VMs")
+        why = self.obstacle.message if self.obstacle else self.topology_error
+        return f"{doing}; {why}" if why else doing
+
+    def warnings(self) -> list[str]:
+        if self.state not in ("ACTIVE_DEGRADED", "REACTIVATING"):
+            return []
+        meaning = "usable, but slower" if self.state in _USABLE else "Google is restoring it"
+        return [f"Its topology is {self.state}: {meaning}. {self.topology_error or ''}".strip()]

@@ -1,0 +1,117 @@
+"""What a group is made from, and the VMs that it has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...catalog import machines
+from ...core.gcp.api_errors import ApiError, Cause, Json
+from ...core.gcp.reading import dig, unless_denied, unless_missing
+from ...core.schema.references import Place, last, relative
+from ..instance_template.spec import InstanceTemplateSpec
+from ..shared.api import Compute
+from ..shared.convert import template_spec
+from .blocks import Instance
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A group's template and workload policy. Either is absent if it is gone or may not be read."""
+
+    template: InstanceTemplateSpec | None
+    template_ids: tuple[str, ...]
+    """The template's full name, and the same with its number for a name."""
+    policy: Json | None
+
+    @property
+    def chips_per_vm(self) -> int:
+        if self.template is None:
+            return 0
+        attached = sum(accelerator.count for accelerator in self.template.guest_accelerators)
+        return machines.chips(self.template.machine_type) or attached
+
+    @property
+    def has_run_limit(self) -> bool:
+        return self.template is not None and self.template.scheduling.max_run_duration is not None
+
+    def facts(self) -> Json:
+        """The group's arguments that these two decide."""
+        facts: Json = {}
+        if template := self.template:
+            reservation = template.in_api_terms().named_reservation()
+            facts = {
+                "machine_type": template.machine_type,
+                "capacity": template.capacity,
+                "reservation": reservation,
+            }
+        return facts if self.policy is None else facts | {"topology": self.policy.get("acceleratorTopology")}
+
+
+@dataclass
+class Members:
+    """Reads for one call. Templates, policies and the addresses of a running VM never change, so each is
+    read once."""
+
+    compute: Compute
+    _read: dict[str, Json | None] = field(default_factory=dict)
+    _vms: dict[tuple[str, str], Json] = field(default_factory=dict)
+
+    def blueprint(self, template: str, policy: str | None) -> Blueprint:
+        body = self._once(template)
+        workload = dig(self._once(policy), "workloadPolicy") if policy else {}
+        if body is None:
+            return Blueprint(None, (), workload)
+        names = tuple(f"{template.rpartition('/')[0]}/{body[key]}" for key in ("name", "id"))
+        return Blueprint(template_spec(names[0], body), names, workload)
+
+    def _once(self, name: str) -> Json | None:
+        if name not in self._read:
+            self._read[name] = unless_denied(lambda: self.compute.get(name))
+        return self._read[name]
+
+    def listed(self, group: str) -> list[Json]:
+        return unless_missing(lambda: self.compute.managed_instances(group)) or []
+
+    def outputs(self, managed: list[Json]) -> Json:
+        """The fields of a `MembersStatus`."""
+        running = [_key(vm) for vm in managed if vm.get("instanceStatus") == "RUNNING"]
+        if unread := [key for key in running if key not in self._vms]:
+            self._read_vms(unread)
+        details = [self._vms[key] for key in running]
+        instances = [_instance(vm, self._vms.get(_key(vm), {})) for vm in managed]
+        models = {dig(vm, "scheduling", "provisioningModel") or "STANDARD" for vm in details if vm}
+        return {
+            "instances": instances,
+            "worker_ips": [vm.internal_ip for vm in instances if vm.internal_ip and vm.status == "RUNNING"],
+            "provisioning_model": ", ".join(sorted(models)) or None,
+        }
+
+    def _read_vms(self, keys: list[tuple[str, str]]) -> None:
+        try:
+            found = self.compute.instances([name for name, _ in keys])
+        except ApiError as error:
+            if error.cause is not Cause.PERMISSION:
+                raise
+            self.compute.cloud.call.warn(f"worker_ips is empty, as its VMs may not be read: {error.said}")
+            found = {}
+        self._vms |= {key: found.get(key[0], {}) for key in keys}
+
+
+def _key(vm: Json) -> tuple[str, str]:
+    return relative(vm.get("instance", "")), vm.get("id", "")
+
+
+def _instance(managed: Json, vm: Json) -> Instance:
+    name = relative(managed.get("instance", ""))
+    nic = (vm.get("networkInterfaces") or [{}])[0]
+    template = dig(managed, "version", "instanceTemplate")
+    return Instance(
+        name=last(name) or managed.get("name", ""),
+        id=name,
+        zone=Place.of(name).location or "",
+        status=managed.get("instanceStatus") or "PENDING",
+        internal_ip=nic.get("networkIP") or nic.get("ipv6Address"),
+        external_ip=(nic.get("accessConfigs") or [{}])[0].get("natIP"),
+        instance_template=template and relative(template),
+        termination_time=dig(managed, "scheduling", "terminationTimestamp"),
+    )

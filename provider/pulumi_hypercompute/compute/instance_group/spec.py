@@ -1,0 +1,344 @@
+"""A managed instance group."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
+
+from ...catalog import machines, shapes
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, dotted
+from ...core.schema.names import Naming
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import Place, region_of
+from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil, chips_lost
+from ...core.schema.unknown import UNKNOWN
+from ..shared.spec import (
+    CAPACITY,
+    OURS,
+    POLICY,
+    RESERVATION,
+    TEMPLATE,
+    Api,
+    ComputeSpec,
+    local_reservation,
+    one_of,
+    saved_only,
+    usually,
+    zone_or_region,
+)
+from .blocks import (
+    BASE_NAME,
+    AllInstancesConfig,
+    AutoHealingPolicy,
+    GroupPolicies,
+    InstanceGroupStatus,
+    LifecyclePolicy,
+    TargetSizePolicy,
+    UpdatePolicy,
+    Version,
+)
+
+_OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
+_OPEN = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
+_RENEWING = {"instance_template", "all_instances_config"}
+_ALWAYS_WAITS = 'it always waits for its VMs; pass wait_until="queued" to return sooner'
+
+
+class InstanceGroupSpec(ComputeSpec):
+    """A managed instance group, zonal or regional. It counts as created once all its VMs run and are wired.
+
+    The size, bulk mode, repair policy and target shape that its topology or capacity needs are filled in.
+    """
+
+    noun: ClassVar[str] = "instance group"
+    collection: ClassVar[str] = "instanceGroupManagers"
+    naming: ClassVar[Naming] = Naming(spare=5)
+    Status: ClassVar[type[Block]] = InstanceGroupStatus
+    timeouts: ClassVar[Timeouts] = Timeouts(create=2 * HOUR, update=2 * HOUR, delete=30 * MINUTE)
+    always_known: ClassVar[tuple[str, ...]] = (
+        *ComputeSpec.always_known,
+        *("instance_template", "target_size", "base_instance_name", "chips", "hosts", "self_link"),
+    )
+    hints: ClassVar[dict[str, str]] = ComputeSpec.hints | {
+        "workload_policy": 'say resource_policies={"workload_policy": ...}',
+        "target_size_policy": 'say target_size_policies=[{"mode": ...}]',
+        "distribution_policy": "say distribution_policy_zones= and distribution_policy_target_shape=",
+        "wait_for_instances": _ALWAYS_WAITS,
+        "wait_for_instances_status": _ALWAYS_WAITS,
+    }
+
+    description: Annotated[str, Change.IN_PLACE, OURS, Parse(values.verbatim)] = ""
+    """Free text. The ownership mark is added as its last line."""
+    zone: Annotated[str | None, OURS, Parse(values.zone)] = None
+    """The zone of a zonal group. Default: `gcp:zone`."""
+    region: Annotated[str | None, OURS, Parse(values.region)] = None
+    """The region of a regional group, instead of `zone`."""
+    instance_template: Annotated[str | None, Change.IN_PLACE, OURS, TEMPLATE] = None
+    """The template's id. An edit leaves running VMs alone, unless `update_policy` says otherwise."""
+    versions: Annotated[list[Version], Change.NEVER, OURS] = []
+    """pulumi-gcp's way to say `instance_template`, with one entry. An edit counts as an edit of that."""
+    target_size: Annotated[int | None, Change.IN_PLACE, Chosen()] = None
+    """How many VMs. Default: what the topology needs; without one, 0 at first and then left to others."""
+    desired_state: Annotated[str | None, Change.LOCAL, OURS, DESIRED_STATE] = None
+    """"stopped" sets `target_size` to 0, which deletes the VMs; "running" sets it back."""
+    wait_until: Annotated[WaitUntil, OURS] = "ready"
+    """"ready", or "queued" to return once Google is looking for the capacity."""
+    resource_policies: GroupPolicies = GroupPolicies()
+    """The workload policy."""
+    machine_type: Annotated[str | None, OURS, Parse(machines.clean), Chosen()] = None
+    """The template's machine type, for preview's checks. Default: the template's. An edit replaces only a
+    group that has a `topology` or states its `capacity`."""
+    topology: Annotated[str | None, OURS, Parse(shapes.clean_topology), Chosen()] = None
+    """The policy's topology, for preview's checks. Default: the policy's."""
+    capacity: Annotated[str | None, OURS, CAPACITY, Chosen()] = None
+    """The template's capacity. State it here to have the group replaced when it changes."""
+    reservation: Annotated[str | None, OURS, RESERVATION, Chosen()] = None
+    """The template's reservation. State it here, with `capacity`, to the same end."""
+    base_instance_name: Annotated[str | None, BASE_NAME, Chosen()] = None
+    """How the names of VMs start. Default: the group's name."""
+    target_size_policies: Annotated[
+        list[TargetSizePolicy] | None,
+        Api("targetSizePolicy"),
+        Chosen(lambda found, _: all(policy.mode == "INDIVIDUAL" for policy in found)),
+    ] = None
+    """One entry. Default: "BULK" for a TPU slice, else "INDIVIDUAL"."""
+    distribution_policy_zones: Annotated[
+        list[str] | None, OURS, Flag.UNORDERED, Parse(values.zone), Chosen()
+    ] = None
+    """The zones that a regional group may use. Default: chosen by Google, without AI zones."""
+    distribution_policy_target_shape: Annotated[
+        str | None,
+        Change.IN_PLACE,
+        Api("distributionPolicy.targetShape"),
+        one_of("EVEN", "BALANCED", "ANY", "ANY_SINGLE_ZONE"),
+        usually("EVEN"),
+    ] = None
+    """How a regional group spreads. Default: "ANY_SINGLE_ZONE" with a topology or flex-start, else "EVEN"."""
+    instance_lifecycle_policy: Annotated[LifecyclePolicy, Change.IN_PLACE] = LifecyclePolicy()
+    """What happens to VMs that fail."""
+    update_policy: Annotated[UpdatePolicy, Change.IN_PLACE] = UpdatePolicy()
+    """What a new template does to running VMs."""
+    auto_healing_policies: Annotated[
+        AutoHealingPolicy | None, Change.IN_PLACE, Api("autoHealingPolicies", listed=True)
+    ] = None
+    """Repair VMs that fail a health check."""
+    all_instances_config: Annotated[
+        AllInstancesConfig, Change.IN_PLACE, Api("allInstancesConfig.properties")
+    ] = AllInstancesConfig()
+    """Settings for all VMs, which reach running ones as a new template does."""
+    chips: Annotated[int | None, Change.NEVER, OURS, Flag.COMPUTED] = None
+    """TPU chips or GPUs: of the whole topology if there is one, else at the target size."""
+    hosts: Annotated[int | None, Change.NEVER, OURS, Flag.COMPUTED] = None
+    """VMs: of the whole topology if there is one, else the target size."""
+
+    def place(self) -> Place:
+        return Place(self.project or "", self.region if self.zone is None else self.zone)
+
+    def is_slice(self) -> bool:
+        """Whether it is a multi-host TPU slice, on which Google allows the least."""
+        return self.topology is not None and machines.is_tpu(self.machine_type or "")
+
+    def shape(self) -> shapes.Shape | None:
+        try:
+            return (
+                machines.wired(self.machine_type, self.topology)
+                if self.machine_type and self.topology
+                else None
+            )
+        except ValueError:
+            return None
+
+    def completed(self) -> Self:
+        """The spec with what its topology and capacity require, wherever it leaves the choice open."""
+        flexible, shape = self.capacity == "flex-start", self.shape()
+        spread = self.distribution_policy_target_shape
+        if self.region and (self.topology or flexible):
+            spread = spread or "ANY_SINGLE_ZONE"
+        repairs, updates = self.instance_lifecycle_policy, self.update_policy
+        if self.is_slice() or flexible:
+            repairs = repairs.but(default_action_on_failure=repairs.default_action_on_failure or "DO_NOTHING")
+        if self.region and updates.instance_redistribution_type is None:
+            updates = updates.but(
+                instance_redistribution_type="PROACTIVE" if spread in (None, "EVEN") else "NONE"
+            )
+        bulk = [TargetSizePolicy(mode="BULK")] if self.is_slice() else None
+        return self.but(
+            target_size=(shape.hosts if shape else 0) if self.target_size is None else self.target_size,
+            base_instance_name=self.base_instance_name or (self.name or "")[:58],
+            target_size_policies=self.target_size_policies or bulk,
+            distribution_policy_target_shape=spread,
+            instance_lifecycle_policy=repairs,
+            update_policy=updates,
+        )
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        pinned = self.capacity is not None or current.topology is not None
+        movable = current.target_size == 0 and not current.is_slice() and not self.is_slice()
+
+        def harmless(change: Difference) -> bool:
+            root = change.path[0]
+            if change.new is None:
+                return root in _OPEN or self._would_default_to(current, change)
+            if root == "reservation" and change.old is not None and not change.uncertain:
+                old, new = (local_reservation(each, current.project) for each in (change.old, change.new))
+                return bool(old == new or not pinned)
+            return (root in _OF_THE_TEMPLATE and not pinned) or (root == "topology" and movable)
+
+        def moves(change: Difference) -> bool:
+            return movable and change.path[0] == "resource_policies" and change.new is not None
+
+        revised = saved_only(changes, harmless)
+        return [replace(change, change=Change.IN_PLACE) if moves(change) else change for change in revised]
+
+    def _would_default_to(self, current: Self, change: Difference) -> bool:
+        """Whether a field that the program leaves unset already has the value that a create would give it."""
+        if change.field.name in ("max_surge_fixed", "max_unavailable_fixed"):
+            return bool(change.old == len(current.distribution_policy_zones or [current.zone]))
+        if not change.field.open:
+            return False
+        facts = {name: getattr(current, name) for name in ("name", "machine_type", "topology", "capacity")}
+        value: Any = self.but(**facts).completed()
+        for name in change.path:
+            value = getattr(value, name)
+        if change.field.name == "target_size_policies":
+            return bool(value) and value[0].mode == change.old[0].mode
+        return bool(value == change.old)
+
+    def notes(self, current: Self, changes: list[Difference], status: InstanceGroupStatus) -> Iterator[str]:
+        edited = {change.path[0]: change for change in changes}
+        size = edited.get("target_size")
+        leaving = 0 if size is None or size.uncertain else len(status.instances) - size.new
+        if leaving > 0:
+            chips = status.running_chips * leaving // len(status.instances)
+            lost = f"Shrinking deletes {values.counted(leaving, 'VM')}, boot disks included"
+            yield f"{lost}, and {chips_lost(chips)}." if chips else f"{lost}."
+        elif size and not size.uncertain and size.new > status.current_size:
+            yield "Growing needs free capacity, and the new VMs get new names and addresses."
+        if len(status.instances) > max(leaving, 0) and edited.keys() & _RENEWING:
+            if self.update_policy.type == "PROACTIVE":
+                yield f"Its update_policy renews running VMs, which {chips_lost(status.running_chips)}."
+            else:
+                yield (
+                    "Running VMs are left alone: the new template reaches only VMs that are created later, "
+                    'as after desired_state="stopped" and then "running".'
+                )
+
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        for change in changes:
+            if change.path == ("target_size",) and change.new < change.old:
+                yield f"{change.describe()} deletes VMs"
+            elif (
+                change.path[0] in _RENEWING and self.update_policy.type == "PROACTIVE" and current.target_size
+            ):
+                yield f"{dotted(change.path)} would be rolled out to running VMs"
+
+    def loss(self, status: InstanceGroupStatus) -> str | None:
+        if not status.instances:
+            return None
+        if not any(vm.status != "PENDING" for vm in status.instances):
+            return "gives up its place in the queue for capacity"
+        disks = f"erases the boot disks of {values.counted(len(status.instances), 'VM')}"
+        return f"{disks} and {chips_lost(status.running_chips)}" if status.running_chips else disks
+
+    def replaces_dead(self, status: InstanceGroupStatus) -> bool:
+        # Going to size 0 clears a failure, and a group that resize requests fill is not ours to refill.
+        return status.topology_state is not None if self.target_size is None else self.target_size != 0
+
+    @rule()
+    def _find_location(self, check: Check) -> None:
+        self.zone, self.region = zone_or_region(check, self.zone, self.region)
+
+    @rule("instance_template")
+    def _find_template(self, check: Check) -> None:
+        if len(self.versions) + (self.instance_template is not None) != 1:
+            fix = "give exactly one template, as instance_template or as the one entry of versions"
+            check.refuse("instance_template", fix)
+        elif self.versions:
+            self.instance_template = self.versions[0].instance_template
+
+    @rule()
+    def _check_regions(self, check: Check) -> None:
+        home = self.place().region
+        fix = f"it must be in {home}, as the group is"
+        with check.if_known():
+            if TEMPLATE.location(self.instance_template or "") not in (None, home):
+                check.refuse("instance_template", fix, self.instance_template)
+        if POLICY.location(policy := self.resource_policies.workload_policy or "") not in (None, home):
+            check.refuse("resource_policies.workload_policy", fix, policy)
+
+    @rule()
+    def _check_distribution(self, check: Check) -> None:
+        for name in ("distribution_policy_zones", "distribution_policy_target_shape"):
+            if self.region is None and getattr(self, name) is not None:
+                check.refuse(name, "only a regional group has one; pass region= instead of zone=")
+        self.distribution_policy_zones = self.distribution_policy_zones or None
+        for zone in self.distribution_policy_zones or ():
+            if self.region and region_of(zone) != self.region:
+                check.refuse("distribution_policy_zones", f"it is not a zone of {self.region}", zone)
+
+    @rule()
+    def _one_size_policy(self, check: Check) -> None:
+        self.target_size_policies = self.target_size_policies or None
+        if len(self.target_size_policies or ()) > 1:
+            check.refuse("target_size_policies", "keep only one entry")
+
+    @rule()
+    def _needs_policy(self, check: Check) -> None:
+        if self.topology is not None and self.resource_policies.workload_policy is None:
+            fix = 'it comes from a workload policy; pass resource_policies={"workload_policy": ...}'
+            check.refuse("topology", fix, self.topology)
+
+    @rule()
+    def check_shape(self, check: Check) -> None:
+        """Refuses what the machine type and topology rule out. Create asks again, knowing both for sure."""
+        if not (self.machine_type and self.topology):
+            return
+        shape = check.clean(
+            "topology", self.topology, lambda text: machines.wired(self.machine_type or "", text)
+        )
+        if shape.doubt:
+            check.warn("topology", f"{shape.doubt}; it is sent as written", self.topology)
+        tpu, what = self.is_slice(), f"a {self.topology} topology of {self.machine_type}"
+        with check.if_known():
+            if tpu and self.target_size not in (None, 0, shape.hosts):
+                fix = f"{what} has {values.counted(shape.hosts, 'host')}; use that, or 0, or leave it out"
+                check.refuse("target_size", fix, self.target_size)
+            elif (self.target_size or 0) > shape.hosts:
+                check.refuse("target_size", f"{what} holds at most {shape.hosts} VMs", self.target_size)
+        with check.if_known():
+            if tpu and any(policy.mode != "BULK" for policy in self.target_size_policies or ()):
+                check.refuse("target_size_policies.0.mode", f'{what} needs "BULK"', "INDIVIDUAL")
+        with check.if_known():
+            if tpu and self.instance_lifecycle_policy.default_action_on_failure == "REPAIR":
+                where = "instance_lifecycle_policy.default_action_on_failure"
+                check.refuse(where, f'{what} needs "DO_NOTHING"', "REPAIR")
+        if (spread := self.distribution_policy_target_shape) not in (None, "ANY_SINGLE_ZONE", tpu or "ANY"):
+            check.refuse("distribution_policy_target_shape", f'{what} needs "ANY_SINGLE_ZONE"', spread)
+
+    @rule()
+    def _find_size(self, check: Check) -> None:
+        with check.if_known():
+            if self.desired_state == "running" and self.target_size == 0:
+                check.refuse("desired_state", "target_size is 0; raise that, or drop this", "running")
+        if self.topology is not None and self.machine_type is not None and self.target_size is None:
+            self.target_size = UNKNOWN
+            with check.if_known():
+                self.target_size = shape.hosts if (shape := self.shape()) else UNKNOWN
+        state: Any = self.desired_state
+        if state is UNKNOWN:
+            self.target_size = UNKNOWN
+        elif state is not None and self.target_size is None:
+            fix = 'it needs the size that "running" means; pass target_size='
+            check.refuse("desired_state", fix, self.desired_state)
+        elif self.desired_state == "stopped":
+            self.target_size = 0
+
+    @rule()
+    def _count(self, check: Check) -> None:
+        if shape := self.shape():
+            self.chips, self.hosts = shape.chips, shape.hosts
+        elif self.machine_type and self.target_size:
+            self.chips, self.hosts = machines.chips(self.machine_type) * self.target_size, self.target_size

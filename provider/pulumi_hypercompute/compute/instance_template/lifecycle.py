@@ -1,0 +1,37 @@
+"""The verbs of an instance template."""
+
+from __future__ import annotations
+
+from ...core.gcp.api_errors import Json
+from ...core.gcp.operations import Operation
+from ...core.reconcile.lifecycle import Observed, Phase
+from ...core.schema.owner_tags import Mark
+from ...core.schema.references import last
+from ..shared.convert import template_body, template_spec
+from ..shared.lifecycle import ImmutableLifecycle, observed
+from ..shared.spec import ComputeStatus
+from .spec import STARTUP_SCRIPT, InstanceTemplateSpec
+
+
+class InstanceTemplateLifecycle(ImmutableLifecycle[InstanceTemplateSpec]):
+    collection = InstanceTemplateSpec.collection
+    command = "instance-templates"
+    object_tells_all = False
+    billing = "It costs nothing."
+
+    def interpret(
+        self, resource_id: str, body: Json, spec: InstanceTemplateSpec | None
+    ) -> Observed[InstanceTemplateSpec]:
+        live = template_spec(resource_id, body)
+        if spec and spec.metadata_startup_script is not None:
+            # Pulumi keeps the script secret only under the name that the program gave it.
+            live.metadata_startup_script = live.metadata.pop(STARTUP_SCRIPT, None)
+        if spec and spec.resource_policies and live.resource_policies == last(spec.resource_policies):
+            live.resource_policies = spec.resource_policies
+        return observed(body, live, Phase.READY, "created", ComputeStatus())
+
+    def create(self, spec: InstanceTemplateSpec, mark: Mark) -> Operation:
+        return self.compute.insert(spec.resource_id(), template_body(spec, mark))
+
+    def size(self, found: Observed[InstanceTemplateSpec]) -> str:
+        return found.spec.machine_type

@@ -1,0 +1,111 @@
+"""A resize request."""
+
+from __future__ import annotations
+
+from typing import Annotated, ClassVar
+
+from ...core.schema import values
+from ...core.schema.fields import Block, Flag, Parse
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import Place, is_zone, last
+from ...core.schema.spec import HOUR, MINUTE, Timeouts, WaitUntil, configured
+from ...core.schema.unknown import UNKNOWN
+from ..instance_group.blocks import MembersStatus
+from ..instance_template.blocks import SHORT_NAME
+from ..shared.spec import GROUP, OURS, ComputeSpec, Duration, check_run_length
+
+
+class ResizeRequestStatus(MembersStatus):
+    state: str | None = None
+    """"CREATING", "ACCEPTED" (queued), "SUCCEEDED", "FAILED" or "CANCELLED"."""
+    last_error: str | None = None
+    """Why it failed, or why it is still queued."""
+
+
+class ResizeRequestSpec(ComputeSpec):
+    """A queued request that adds VMs to a GPU group, all at once. It counts as created once they run.
+
+    Deleting it cancels it while it is queued. VMs that it has made stay until their run ends or their
+    group goes, and it is not renewed when they do.
+    """
+
+    noun: ClassVar[str] = "resize request"
+    collection: ClassVar[str] = "resizeRequests"
+    Status: ClassVar[type[Block]] = ResizeRequestStatus
+    timeouts: ClassVar[Timeouts] = Timeouts(create=12 * HOUR, update=12 * HOUR, delete=30 * MINUTE)
+    always_known: ClassVar[tuple[str, ...]] = (*ComputeSpec.always_known, "state", "self_link")
+    hints: ClassVar[dict[str, str]] = ComputeSpec.hints | {
+        "group": 'did you mean "instance_group_manager"?',
+        "max_run_duration": 'say requested_run_duration={"seconds": ...}',
+    }
+
+    instance_group_manager: Annotated[str, OURS, GROUP]
+    """The group's id, or its name."""
+    zone: Annotated[str | None, OURS, Parse(values.zone)] = None
+    """The zone of a group that is given by name. Default: `gcp:zone`."""
+    region: Annotated[str | None, OURS, Parse(values.region)] = None
+    """The region of a regional group that is given by name."""
+    resize_by: Annotated[int | None, Parse(values.between(1, 2000))] = None
+    """How many VMs to add."""
+    instance_names: Annotated[list[str], OURS, Flag.UNORDERED, SHORT_NAME] = []
+    """The names of the VMs to add, instead of `resize_by`."""
+    requested_run_duration: Duration | None = None
+    """How long the VMs run before Google deletes them. Default: the template's `max_run_duration`."""
+    wait_until: Annotated[WaitUntil, OURS] = "ready"
+    """"ready", or "queued" to return once Google has accepted the request."""
+
+    def place(self) -> Place:
+        return Place(self.project or "", self.region if self.zone is None else self.zone)
+
+    def group_id(self) -> str:
+        where = f"zones/{self.zone}" if self.zone else f"regions/{self.region}"
+        return f"projects/{self.project}/{where}/{GROUP.collection}/{last(self.instance_group_manager)}"
+
+    def resource_id(self) -> str:
+        return f"{self.group_id()}/{self.collection}/{self.name}"
+
+    def count(self) -> int:
+        return self.resize_by or len(self.instance_names)
+
+    def loss(self, status: ResizeRequestStatus) -> str | None:
+        if status.state == "ACCEPTED":
+            return "gives up its place in the queue for capacity"
+        if status.state == "SUCCEEDED" and status.instances:
+            return "leaves its VMs running and billing: the new request adds more beside them"
+        return None
+
+    @rule("project")
+    def _find_project(self, check: Check) -> None:
+        if named := Place.of(self.instance_group_manager).project:
+            if self.project not in (None, named):
+                check.refuse("project", f"the group is in {named}; leave project out", self.project)
+            self.project = named
+        super()._find_project(check)
+
+    @rule()
+    def _find_location(self, check: Check) -> None:
+        given = [name for name in ("zone", "region") if getattr(self, name) is not None]
+        if len(given) > 1:
+            check.refuse("region", "it excludes zone; keep only one of the two", self.region)
+        elif self.instance_group_manager is UNKNOWN:
+            if not given:
+                self.zone = self.region = UNKNOWN
+        elif named := GROUP.location(self.instance_group_manager):
+            if given and getattr(self, given[0]) != named:
+                check.refuse(given[0], f"the group is in {named}; leave this out", getattr(self, given[0]))
+            self.zone, self.region = (named, None) if is_zone(named) else (None, named)
+        elif not given:
+            self.zone = configured(check, "zone", values.zone)
+        self.instance_group_manager = self.group_id()
+
+    @rule()
+    def _check_count(self, check: Check) -> None:
+        if (self.resize_by is None) == (not self.instance_names):
+            check.refuse("resize_by", "give either this or instance_names")
+        elif len(set(self.instance_names)) < len(self.instance_names):
+            check.refuse("instance_names", "a name appears twice; make each distinct", self.instance_names)
+
+    @rule()
+    def _check_duration(self, check: Check) -> None:
+        if run := self.requested_run_duration:
+            check_run_length(check, "requested_run_duration.seconds", run.seconds, run.seconds)

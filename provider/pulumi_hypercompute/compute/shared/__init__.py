@@ -1,0 +1,1 @@
+"""What the Compute Engine resources share."""

@@ -1,0 +1,146 @@
+"""What the Compute Engine resources have in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar
+
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Chosen, Parse, Same
+from ...core.schema.owner_tags import split_description
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import Ref, region_of, relative
+from ...core.schema.spec import CloudSpec, configured
+
+TEMPLATE = Ref("instanceTemplates", "global")
+POLICY = Ref("resourcePolicies", "regions")
+GROUP = Ref("instanceGroupManagers", "zones")
+
+MODELS = {
+    "on-demand": "STANDARD",
+    "spot": "SPOT",
+    "reserved": "RESERVATION_BOUND",
+    "flex-start": "FLEX_START",
+}
+CAPACITY = Parse(values.choice(*MODELS, **{model: capacity for capacity, model in MODELS.items()}))
+SHORTEST_RUN, LONGEST_RUN = 600, 604800
+_LONGEST_DESCRIPTION = 1900  # Google allows 2048, and the mark takes a line.
+_RESERVATION = re.compile(
+    r"(?:(?:projects/(?P<project>[-a-z0-9.:]+)/)?(?:zones/[-a-z0-9]+/)?reservations/)?"
+    r"(?P<name>[a-z][-a-z0-9]*(?:/reservationBlocks/[-a-z0-9]+(?:/reservationSubBlocks/[-a-z0-9]+)?)?)"
+)
+
+
+@dataclass(frozen=True)
+class Api:
+    """Where a field is in the API's JSON, if not under its own name in camelCase. None: nowhere."""
+
+    path: str | None
+    listed: bool = False
+    """The API has a list that holds this one value."""
+
+
+OURS = Api(None)
+
+
+def usually(value: object) -> Chosen:
+    return Chosen(lambda found, _: bool(found == value))
+
+
+def one_of(*options: str) -> Parse:
+    return Parse(values.choice(*options))
+
+
+def _reservation(value: Any) -> str:
+    """A reservation as an affinity names it: with no zone, and with a project only if one was given."""
+    if (match := _RESERVATION.fullmatch(relative(values.text(value)))) is None:
+        raise ValueError("give a name, or projects/PROJECT/reservations/NAME for a shared reservation")
+    return f"projects/{match['project']}/reservations/{match['name']}" if match["project"] else match["name"]
+
+
+RESERVATION = Parse(_reservation)
+
+
+def local_reservation(reservation: str, project: str | None) -> str:
+    return reservation.removeprefix(f"projects/{project}/reservations/")
+
+
+class Duration(Block):
+    seconds: Annotated[int, Parse(values.seconds)]
+    """Seconds, or a duration such as "4h"."""
+    nanos: Annotated[int, Parse(values.between(0, 999_999_999))] = 0
+    """A fraction of a second."""
+
+
+def check_run_length(check: Check, where: str, seconds: int, written: Any) -> None:
+    if not SHORTEST_RUN <= seconds <= LONGEST_RUN:
+        check.refuse(where, 'flex-start VMs run from 10 minutes to 7 days; give "10m" to "7d"', written)
+
+
+RunDuration = Annotated[str | None, OURS, Parse(values.duration), Same(values.seconds)]
+
+
+def configured_region(check: Check) -> str | None:
+    """`gcp:region`, or the region of `gcp:zone`."""
+    if check.scope.region:
+        return check.clean("gcp:region", check.scope.region, values.region)  # type: ignore[no-any-return]
+    return check.scope.zone and region_of(check.clean("gcp:zone", check.scope.zone, values.zone))
+
+
+def zone_or_region(check: Check, zone: str | None, region: str | None) -> tuple[str | None, str | None]:
+    """Where a group goes: in the one that is given, or else in `gcp:zone`, or else in `gcp:region`."""
+    if zone is not None and region is not None:
+        check.refuse("region", "it excludes zone; keep only one of the two", region)
+    elif zone is None and region is None:
+        if check.scope.zone is None and check.scope.region is not None:
+            return None, configured(check, "region", values.region)
+        return configured(check, "zone", values.zone), None
+    return zone, region
+
+
+def saved_only(changes: list[Difference], harmless: Callable[[Difference], bool]) -> list[Difference]:
+    """`changes`, in which those that ask nothing of the cloud go to the state alone."""
+    return [replace(change, change=Change.LOCAL) if harmless(change) else change for change in changes]
+
+
+class ComputeSpec(CloudSpec):
+    hints: ClassVar[dict[str, str]] = {
+        "labels": "Compute Engine has no labels on this resource; put them on the instance template"
+    }
+
+    description: Annotated[str, OURS, Parse(values.verbatim)] = ""
+    """Free text. The ownership mark is added as its last line."""
+
+    def resource_id(self) -> str:
+        place = self.place()
+        scope = "regions" if place.location == place.region else "zones"
+        where = f"{scope}/{place.location}" if place.location else "global"
+        return f"projects/{self.project}/{where}/{self.collection}/{self.name}"
+
+    @rule()
+    def _check_description(self, check: Check) -> None:
+        if len(self.description) > _LONGEST_DESCRIPTION:
+            check.refuse("description", f"shorten it to {_LONGEST_DESCRIPTION} characters", self.description)
+        if split_description(self.description)[1]:
+            check.refuse("description", 'leave out the line that starts with "pulumi-hypercompute"')
+
+
+class ImmutableSpec(ComputeSpec):
+    """What groups are made from. Google can neither change one nor delete it while a group uses it."""
+
+    creates_first: ClassVar[bool] = True
+
+    def loss(self, status: Any) -> str:
+        return (
+            "Google refuses while a group uses it; leave out name=, or change it, to make the new one first"
+        )
+
+
+class ComputeStatus(Block):
+    self_link: str | None = None
+    """Its URL."""
+    creation_timestamp: str | None = None
+    """When it was created."""

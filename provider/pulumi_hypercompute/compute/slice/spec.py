@@ -1,0 +1,210 @@
+"""The arguments of the AcceleratorSlice component, so that their faults come as one message."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar
+
+from ...catalog import machines, shapes
+from ...core.schema import values
+from ...core.schema.fields import Block, Change, Flag, Parse
+from ...core.schema.names import Naming
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import DISK, SUBNETWORK, region_of
+from ...core.schema.spec import DESIRED_STATE, WaitUntil, configured
+from ...core.schema.unknown import UNKNOWN
+from ..instance_group.blocks import BASE_NAME
+from ..instance_template.blocks import (
+    BootDisk,
+    Disk,
+    Metadata,
+    NetworkInterface,
+    PlainLabels,
+    ShieldedVm,
+    Tags,
+    VmServiceAccount,
+    image,
+)
+from ..instance_template.spec import STARTUP_SCRIPT, check_capacity
+from ..shared.spec import CAPACITY, POLICY, RESERVATION, RunDuration, zone_or_region
+
+SHAPE_ARGUMENTS = ("accelerator_type", "machine_type", "topology")
+
+
+class SliceArguments(Block):
+    """A TPU slice or an A4X block on Compute Engine: a workload policy, an instance template and a group.
+
+    An edit that changes in place makes a new template and points the group at it. Running VMs are left alone.
+    """
+
+    hints: ClassVar[dict[str, str]] = {
+        "spot": 'say capacity="spot"',
+        "image": 'did you mean "source_image"?',
+        "runtime_version": 'a slice boots an image; did you mean "source_image"?',
+        "metadata_startup_script": 'did you mean "startup_script"?',
+        "network": 'say network_interfaces=[{"network": ...}]',
+        "subnetwork": 'say network_interfaces=[{"subnetwork": ...}]',
+        "target_size": 'the shape decides the size; desired_state="stopped" makes it 0',
+        "zones": "say region= and distribution_policy_zones=",
+    }
+
+    accelerator_type: str | None = None
+    """Generation and size, such as "tpu7x-16", "v6e-64" or "v5p-4x4x8". Not an Output."""
+    machine_type: Annotated[str | None, Parse(machines.clean)] = None
+    """With `topology`, instead of `accelerator_type`: such as "a4x-highgpu-4g". Not an Output."""
+    topology: Annotated[str | None, Parse(shapes.clean_topology)] = None
+    """Chips along each axis, such as "4x4", or "1x72" for A4X. Not an Output."""
+    zone: Annotated[str | None, Parse(values.zone)] = None
+    """The zone. Default: `gcp:zone`."""
+    region: Annotated[str | None, Parse(values.region)] = None
+    """Instead of `zone`: let Google pick one zone of this region."""
+    distribution_policy_zones: Annotated[list[str], Parse(values.zone)] = []
+    """The zones that Google may pick from."""
+    capacity: Annotated[str | None, CAPACITY] = None
+    """"on-demand", "spot", "reserved" or "flex-start". Default: "reserved" with a `reservation`, else
+    "on-demand"."""
+    reservation: Annotated[str | None, RESERVATION] = None
+    """The reservation to use: a name or a path, down to a block or sub-block if you like."""
+    max_run_duration: Annotated[RunDuration, Change.IN_PLACE] = None
+    """How long the VMs run before Google deletes them, such as "4h". Flex-start needs it."""
+    desired_state: Annotated[str | None, Change.IN_PLACE, DESIRED_STATE] = None
+    """"running" (the default), or "stopped", which deletes the VMs and keeps the rest."""
+    wait_until: WaitUntil = "ready"
+    """"ready", or "queued" to return once Google is looking for the capacity."""
+    source_image: Annotated[str | None, Change.IN_PLACE, Parse(image)] = None
+    """The image to boot. Default: Ubuntu with the drivers for the machine type."""
+    boot_disk: Annotated[BootDisk, Change.IN_PLACE] = BootDisk()
+    """The boot disk of each VM."""
+    disks: Annotated[list[Disk], Change.IN_PLACE] = []
+    """Further disks: new ones for each VM, or existing ones, which several hosts share read-only."""
+    network_interfaces: Annotated[list[NetworkInterface], Change.IN_PLACE] = []
+    """Default: one on the "default" network, with no public address. Google refuses to move a group to
+    another network."""
+    startup_script: Annotated[str | None, Change.IN_PLACE, Flag.SENSITIVE, Parse(values.verbatim)] = None
+    """A script that each VM runs as it boots."""
+    metadata: Annotated[Metadata, Change.IN_PLACE] = {}
+    """VM metadata."""
+    labels: Annotated[PlainLabels, Change.IN_PLACE] = {}
+    """Labels for the VMs, on top of `gcp:defaultLabels`."""
+    tags: Annotated[Tags, Change.IN_PLACE] = []
+    """Network tags, for firewall rules."""
+    service_account: Annotated[VmServiceAccount | None, Change.IN_PLACE] = None
+    """Who the VMs act as. Left unset, they have no account."""
+    shielded_instance_config: Annotated[ShieldedVm, Change.IN_PLACE] = ShieldedVm()
+    """Shielded VM options."""
+    workload_policy: Annotated[str | None, POLICY] = None
+    """A policy with this topology that somebody else owns. It is used, and never changed or deleted."""
+    base_instance_name: Annotated[str | None, BASE_NAME] = None
+    """How the names of VMs start. Default: the group's name."""
+    name: Annotated[str | None, Parse(Naming().clean)] = None
+    """The group's name. Default: the logical name and a hash, the same on every retry."""
+    project: Annotated[str | None, Parse(values.project)] = None
+    """The Google Cloud project. Default: `gcp:project`."""
+    adopt: Annotated[bool, Change.NEVER] = False
+    """Take over the existing group called `name`, without a restart. Pass its `workload_policy` too."""
+    deletion_policy: Annotated[str, Change.LOCAL, Parse(values.choice("DELETE", "ABANDON", "PREVENT"))] = (
+        "DELETE"
+    )
+    """"DELETE", "ABANDON" (forget the slice and leave it running) or "PREVENT" (refuse to delete it)."""
+
+    def shape(self) -> shapes.Shape:
+        """The shape of arguments that have passed their checks."""
+        return machines.wired(self.machine_type or "", self.topology or "")
+
+    @rule("machine_type", "topology")
+    def _find_shape(self, check: Check) -> None:
+        written, given = self.accelerator_type, self.machine_type
+        if written is None and (given is None or self.topology is None):
+            check.refuse("accelerator_type", 'give a type such as "tpu7x-16", or machine_type with topology')
+            self.machine_type = UNKNOWN
+            return
+        typed = None if written is None else check.clean("accelerator_type", written, _of_type)
+        if typed is not None:
+            self.machine_type, self.topology = given or typed.machine_type, self.topology or typed.topology
+        shape = check.clean("topology", self.topology, lambda _: _offered(self.shape()))
+        if shape is UNKNOWN:
+            self.machine_type = UNKNOWN
+        elif typed and shape.accelerator_type != typed.accelerator_type:
+            fix = (
+                f'{shape.machine_type} as {shape.topology} is "{shape.accelerator_type}"; make the two agree'
+            )
+            check.refuse("accelerator_type", fix, written)
+
+    @rule()
+    def _find_place(self, check: Check) -> None:
+        if self.project is None:
+            configured(check, "project", values.project)
+        self.zone, self.region = zone_or_region(check, self.zone, self.region)
+
+    @rule()
+    def _check_regions(self, check: Check) -> None:
+        home = self.region or region_of(self.zone or "")
+        for zone in self.distribution_policy_zones:
+            if self.region is None or region_of(zone) != home:
+                check.refuse("distribution_policy_zones", f'it needs region="{region_of(zone)}"', zone)
+        with check.if_known():
+            if POLICY.location(self.workload_policy or "") not in (None, home):
+                check.refuse(
+                    "workload_policy", f"it must be in {home}, as the slice is", self.workload_policy
+                )
+        for index, nic in enumerate(self.network_interfaces):
+            if SUBNETWORK.location(nic.subnetwork or "") not in (None, home):
+                where = f"network_interfaces.{index}.subnetwork"
+                check.refuse(where, f"it must be in {home}, as the slice is", nic.subnetwork)
+
+    @rule()
+    def _check_capacity(self, check: Check) -> None:
+        capacity = default_capacity(self.reservation) if self.capacity is None else self.capacity
+        if self.reservation is not None and capacity != "reserved":
+            check.refuse("capacity", 'a reservation means "reserved"; keep only one of the two', capacity)
+        check_capacity(check, self.machine_type or "", capacity, self.reservation, self.max_run_duration)
+
+    @rule()
+    def _check_script(self, check: Check) -> None:
+        if self.startup_script is not None and STARTUP_SCRIPT in self.metadata:
+            check.refuse("startup_script", f"it excludes metadata.{STARTUP_SCRIPT}; keep only one of the two")
+
+    @rule()
+    def _check_against_shape(self, check: Check) -> None:
+        shape = self.shape()
+        if self.source_image is None and machines.family(shape.machine_type or "").image is None:
+            check.refuse("source_image", f"{shape.machine_type} has no default; name the image to boot")
+        if self.workload_policy is not None and shape.hosts == 1:
+            check.refuse("workload_policy", "a single host takes none; leave it out", self.workload_policy)
+        for index, disk in enumerate(self.disks):
+            with check.if_known():
+                if disk.boot:
+                    check.refuse(f"disks.{index}.boot", "use source_image and boot_disk for that", True)
+                if disk.source is not None and disk.mode == "READ_WRITE" and shape.hosts > 1:
+                    why = f'{shape.hosts} hosts cannot all write to one disk; use "READ_ONLY"'
+                    check.refuse(f"disks.{index}.mode", why, disk.mode)
+                if self.zone and DISK.location(disk.source or "") not in (
+                    None,
+                    self.zone,
+                    region_of(self.zone),
+                ):
+                    why = f"a slice in {self.zone} cannot attach a disk from another zone"
+                    check.refuse(f"disks.{index}.source", why, disk.source)
+
+
+def default_capacity(reservation: Any) -> str:
+    return "on-demand" if reservation is None else "reserved"
+
+
+def _of_type(accelerator_type: str) -> shapes.Shape:
+    blocks = {block.accelerator_type: block for block in shapes.gpu_blocks()}
+    shape = blocks.get(accelerator_type.lower()) or shapes.of_type(accelerator_type)
+    if shape is None:
+        similar = shapes.similar_type(accelerator_type.lower())
+        fix = "pass machine_type and topology instead" + (
+            f', or did you mean "{similar}"?' if similar else ""
+        )
+        raise ValueError(f"this library does not know its machine type; {fix}")
+    return _offered(shape)
+
+
+def _offered(shape: shapes.Shape) -> shapes.Shape:
+    if shape.is_tpu and not shapes.GENERATIONS[shape.generation].in_groups:
+        raise ValueError(
+            f"Compute Engine offers v5p, v6e and TPU7x as slices; use TpuNode for {shape.generation}"
+        )
+    return shape

@@ -1,0 +1,41 @@
+"""The verbs of a workload policy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...core.gcp.api_errors import Json
+from ...core.gcp.operations import Operation
+from ...core.reconcile.lifecycle import Observed, Phase
+from ...core.schema.owner_tags import Mark
+from ..shared.convert import from_json, identity, marked
+from ..shared.lifecycle import ImmutableLifecycle, observed
+from ..shared.spec import ComputeStatus
+from .spec import WorkloadPolicySpec
+
+_PHASES = {"READY": Phase.READY, "DELETING": Phase.DELETING, "INVALID": Phase.DEAD, "EXPIRED": Phase.DEAD}
+
+
+class WorkloadPolicyLifecycle(ImmutableLifecycle[WorkloadPolicySpec]):
+    collection = WorkloadPolicySpec.collection
+    command = "resource-policies"
+    object_tells_all = False
+    billing = "It costs nothing."
+
+    def interpret(
+        self, resource_id: str, body: Json, spec: WorkloadPolicySpec | None
+    ) -> Observed[WorkloadPolicySpec]:
+        live = from_json(WorkloadPolicySpec, body, **identity(WorkloadPolicySpec, resource_id, body))
+        if "workloadPolicy" not in body:
+            live.type = "another kind of resource policy"
+        state = body.get("status", "READY")
+        return observed(body, live, _PHASES.get(state, Phase.PENDING), state, ComputeStatus())
+
+    def create(self, spec: WorkloadPolicySpec, mark: Mark) -> Operation:
+        return self.compute.insert(spec.resource_id(), marked(spec, mark))
+
+    def survey(self, project: str) -> Iterator[tuple[str, Observed[WorkloadPolicySpec]]]:
+        return (pair for pair in super().survey(project) if "workloadPolicy" in pair[1].raw)
+
+    def size(self, found: Observed[WorkloadPolicySpec]) -> str:
+        return found.spec.accelerator_topology or found.spec.type

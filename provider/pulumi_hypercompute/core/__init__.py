@@ -1,0 +1,1 @@
+"""What every resource shares. It imports no API family."""

@@ -1,0 +1,1 @@
+"""Credentials, retries, API errors and the wait loop."""

@@ -1,0 +1,142 @@
+"""Google's errors, sorted by what the user or the driver should do about them."""
+
+from __future__ import annotations
+
+import enum
+import json
+import re
+from typing import Any
+
+from ...errors import HypercomputeError
+
+Json = dict[str, Any]
+
+
+class Cause(enum.Enum):
+    """Each value is a label and the next step."""
+
+    PASSING = "Google is not answering", "Try again; if it lasts, check the network and Google's status page."
+    RATE_LIMIT = "rate limit", "Lower --parallel, or ask Google for a higher request quota."
+    BUSY = "busy", "Another change is under way. Try again once it has ended."
+    INTERNAL = "internal error at Google", "Run `pulumi up` again."
+    NOT_FOUND = "not found", "Check the names that it refers to, and run `pulumi refresh`."
+    EXISTS = "already exists", "Pick another name, or remove what holds this one."
+    IN_USE = "in use", "Delete or repoint what uses it, then try again."
+    STOCKOUT = "out of stock", "Try later, or in another zone, or with another kind of capacity."
+    QUOTA = "out of quota", "Free some of that quota, or ask Google to raise it."
+    NOT_OFFERED = "not offered there", "Pick a zone that offers this type."
+    RESERVATION = "reservation problem", "Check the reservation's name, zone, type and free capacity."
+    PERMISSION = (
+        "permission denied",
+        "Check that the API is enabled, the location exists, and the caller has the role.",
+    )
+    CREDENTIALS = (
+        "credentials rejected",
+        "Renew the credentials; `hypercompute doctor` shows which are in use.",
+    )
+    INVALID = "bad argument", "Correct the argument that Google names."
+    OTHER = "failed", "Run `pulumi refresh`, then `pulumi up` again."
+
+
+class ApiError(HypercomputeError):
+    """A refusal or failure at Google, in Google's own words."""
+
+    def __init__(self, cause: Cause, said: str, hint: str = "", *, in_operation: bool = False) -> None:
+        super().__init__(f"{cause.value[0]}: {said}", hint or cause.value[1])
+        self.cause = cause
+        self.said = said
+        self.in_operation = in_operation
+
+    def recast(self, cause: Cause, hint: str = "") -> ApiError:
+        return ApiError(cause, self.said, hint, in_operation=self.in_operation)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the same request might succeed in another zone."""
+        zonal_quota = self.cause is Cause.QUOTA and re.search(r"(?i)zone|region", self.said) is not None
+        return zonal_quota or self.cause in (Cause.STOCKOUT, Cause.NOT_OFFERED)
+
+
+# One status code covers several causes, so the wording decides first. The order matters.
+_WORDING = [
+    (cause, re.compile(pattern, re.IGNORECASE))
+    for cause, pattern in (
+        (Cause.RATE_LIMIT, r"rate_?limit_?exceeded|requests per minute|/qps/"),
+        (Cause.BUSY, r"unable to queue the operation|resource_?not_?ready|\bABORTED\b|conditionNotMet"),
+        (Cause.BUSY, r"is not supported when state is"),
+        (Cause.IN_USE, r"in_?use_?by_?another"),
+        (Cause.QUOTA, r"quota_?exceeded|quota\b.{0,200}(exceeded|exhausted)|You have reached .{0,80} limit"),
+        (
+            Cause.RESERVATION,
+            r"reserved capacity|reservation not found|specified reservation|target reservation",
+        ),
+        (Cause.STOCKOUT, r"no more capacity|RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|VM_MIN_COUNT_NOT"),
+        (Cause.NOT_OFFERED, r"was not found in zone|not available in zone|does not exist in zone"),
+        (Cause.INTERNAL, r"unable to complete the operation\. Please try again"),
+    )
+]
+_BY_STATUS = {
+    400: Cause.INVALID,
+    401: Cause.CREDENTIALS,
+    403: Cause.PERMISSION,
+    404: Cause.NOT_FOUND,
+    408: Cause.PASSING,
+    409: Cause.EXISTS,
+    412: Cause.BUSY,
+    429: Cause.RATE_LIMIT,
+    500: Cause.PASSING,
+    502: Cause.PASSING,
+    503: Cause.PASSING,
+    504: Cause.PASSING,
+}
+_BY_RPC_CODE = {
+    3: Cause.INVALID,
+    5: Cause.NOT_FOUND,
+    6: Cause.EXISTS,
+    7: Cause.PERMISSION,
+    8: Cause.STOCKOUT,
+    10: Cause.BUSY,
+    **dict.fromkeys((2, 4, 13, 14), Cause.INTERNAL),
+}
+
+
+def _by_wording(text: str, otherwise: Cause) -> Cause:
+    # Quoted parts are the user's own names and values, which must not steer the verdict.
+    unquoted = re.sub(r"'projects/[^']*'|\"[^\"]*\"", "", text)
+    return next((cause for cause, pattern in _WORDING if pattern.search(unquoted)), otherwise)
+
+
+def from_response(status: int, content: bytes) -> ApiError:
+    """The error of a call that Google turned down."""
+    try:
+        error = json.loads(content)["error"]
+        said = str(error["message"])
+        parts = [*error.get("errors", []), *error.get("details", [])]
+        codes = [error.get("status", ""), *(part.get("reason", "") for part in parts)]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        # A proxy's or load balancer's page. Its 404 says nothing about the object.
+        cause = Cause.OTHER if status in (404, 409) else _BY_STATUS.get(status, Cause.OTHER)
+        return ApiError(cause, f"HTTP {status}, with a body that is not one of Google's errors")
+    return ApiError(
+        _by_wording(" ".join([*map(str, codes), said]), _BY_STATUS.get(status, Cause.OTHER)), said
+    )
+
+
+def from_status(error: Json) -> ApiError:
+    """The error inside a TPU or cluster operation, or a failed queued request."""
+    said = error.get("message", "no reason was given")
+    cause = _by_wording(said, _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER))
+    return ApiError(cause, said, in_operation=True)
+
+
+def from_compute(errors: list[Json], status: int = 0) -> ApiError:
+    """The errors inside a Compute operation, or in the status of a group or its VMs."""
+    said = "; ".join(
+        dict.fromkeys(f"{error.get('code', '')}: {error.get('message', '')}" for error in errors)
+    )
+    otherwise = (
+        Cause.INTERNAL if status >= 500 or "INTERNAL_ERROR" in said else _BY_STATUS.get(status, Cause.OTHER)
+    )
+    if "PERMISSIONS_ERROR" in said:
+        otherwise = Cause.PERMISSION
+    return ApiError(_by_wording(said, otherwise), said or "no reason was given", in_operation=True)

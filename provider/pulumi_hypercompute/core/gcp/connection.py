@@ -1,0 +1,130 @@
+"""Sends requests to Google, and rides out the faults that pass."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import requests
+from google.api_core.exceptions import GoogleAPICallError
+from google.auth import exceptions as auth_exceptions
+from google.auth.transport.requests import AuthorizedSession
+
+from . import credentials
+from .api_errors import ApiError, Cause, Json, from_response
+from .call import Call
+from .settings import Settings
+from .sharing import Gate
+
+T = TypeVar("T")
+
+TIMEOUT = 60
+"""Seconds for one HTTP request. The clients have no limit, or a very long one, unless given this."""
+
+
+class Connection:
+    """What lasts for a whole run: credentials, clients, and whatever else its calls share."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._lock = threading.RLock()
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The run's one value for `key`, made on first use."""
+        if key not in self._shared:
+            with self._lock:
+                if key not in self._shared:
+                    self._shared[key] = make()
+        found: T = self._shared[key]
+        return found
+
+    @property
+    def credentials(self) -> Any:
+        return self.shared("credentials", lambda: credentials.find(self.settings))
+
+    @property
+    def session(self) -> requests.Session:
+        return self.shared("session", lambda: AuthorizedSession(self.credentials))
+
+    def client(self, client_class: Callable[..., T], api: str) -> T:
+        """One of Google's generated clients, over REST."""
+
+        def make() -> T:
+            options = {"api_endpoint": self.settings.endpoint(api)}
+            return client_class(credentials=self.credentials, transport="rest", client_options=options)
+
+        return self.shared(client_class, make)
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """A connection, as used by one call."""
+
+    connection: Connection
+    call: Call
+
+    def send(self, quota: str, request: Callable[[], T]) -> T:
+        """Runs one HTTP request until Google answers it. `request` must be safe to repeat.
+
+        Requests with the same `quota` name back off together on a rate limit.
+        """
+        gate = self.connection.shared(("gate", quota), Gate)
+        for attempt in itertools.count():
+            gate.pass_through(self.call)
+            try:
+                return self.call.interruptibly(functools.partial(_translated, request))
+            except ApiError as error:
+                if error.cause is Cause.RATE_LIMIT:
+                    gate.close(self.call, error)
+                elif error.cause is Cause.PASSING:
+                    self.call.unanswered += 1
+                    self.call.back_off(attempt, f"retrying: {error.message}")
+                else:
+                    raise
+        raise AssertionError
+
+    def json(self, api: str, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
+        """A plain JSON request. `path` starts with the API version."""
+        url = f"{self.connection.settings.endpoint(api)}/{quote(path, safe='/:')}"
+
+        def request() -> Json:
+            response = self.connection.session.request(method, url, params=query, json=body, timeout=TIMEOUT)
+            if not response.ok:
+                raise from_response(response.status_code, response.content)
+            answer: Json = response.json()
+            return answer
+
+        return self.send(f"{api} {method}", request)
+
+    def pages(self, api: str, path: str, **query: Any) -> Iterator[Json]:
+        token = None
+        while True:
+            page = self.json(api, "GET", path, pageToken=token, **query)
+            yield page
+            if not (token := page.get("nextPageToken")):
+                return
+
+
+def _translated(request: Callable[[], T]) -> T:
+    try:
+        return request()
+    except GoogleAPICallError as error:
+        if error.response is None:
+            raise ApiError(Cause.OTHER, error.message) from error
+        raise from_response(error.response.status_code, error.response.content) from error
+    except auth_exceptions.RefreshError as error:
+        raise ApiError(Cause.PASSING if error.retryable else Cause.CREDENTIALS, str(error.args[0])) from error
+    except requests.exceptions.SSLError as error:
+        raise ApiError(Cause.OTHER, str(error), "Check the endpoint and any proxy's certificate.") from error
+    except (requests.RequestException, auth_exceptions.TransportError) as error:
+        url = getattr(getattr(error, "request", None), "url", None) or ""
+        host = url.split("/")[2] if url.count("/") > 2 else "the server"
+        raise ApiError(Cause.PASSING, f"no answer from {host} ({type(error).__name__})") from error
+    except auth_exceptions.GoogleAuthError as error:
+        raise ApiError(Cause.CREDENTIALS, str(error)) from error

@@ -1,0 +1,116 @@
+"""Project, location, identity and endpoints, found where pulumi-gcp finds them. Imports no client."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...errors import HypercomputeError
+from ..schema import values
+
+EMULATOR_VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
+STOCK_HOST_VARIABLE = "HYPERCOMPUTE_STOCK_HOST"
+
+DEFAULTS = {
+    "project": ("GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
+    "region": ("GOOGLE_REGION", "GCLOUD_REGION", "CLOUDSDK_COMPUTE_REGION"),
+    "zone": ("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
+    "defaultLabels": (),
+}
+"""The `gcp:` keys that fill in arguments, each with the variables that stand in for it."""
+
+CONNECTION = {
+    "credentials": ("GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"),
+    "accessToken": ("GOOGLE_OAUTH_ACCESS_TOKEN",),
+    "impersonateServiceAccount": ("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",),
+    "impersonateServiceAccountDelegates": (),
+    "scopes": (),
+    "billingProject": ("GOOGLE_BILLING_PROJECT",),
+    "userProjectOverride": ("USER_PROJECT_OVERRIDE",),
+    "universeDomain": (),
+    "tpuV2CustomEndpoint": ("GOOGLE_TPU_V2_CUSTOM_ENDPOINT",),
+    "computeCustomEndpoint": ("GOOGLE_COMPUTE_CUSTOM_ENDPOINT",),
+    "hypercomputeclusterCustomEndpoint": ("GOOGLE_HYPERCOMPUTECLUSTER_CUSTOM_ENDPOINT",),
+    "iamCredentialsCustomEndpoint": ("GOOGLE_IAM_CREDENTIALS_CUSTOM_ENDPOINT",),
+}
+"""The `gcp:` keys that say how to reach Google, and as whom."""
+
+_ENDPOINT_KEYS = {"tpu": "tpuV2", "iamcredentials": "iamCredentials"}
+_VERSION_PATH = re.compile(r"(/compute)?/(v[0-9]\w*|beta|alpha)$")
+
+
+def is_on(environ: Mapping[str, str], variable: str) -> bool:
+    return environ.get(variable, "").strip().lower() not in ("", "0", "false", "no")
+
+
+def is_credential(key: str, value: str) -> bool:
+    """Whether a setting is itself a credential, rather than the path of one."""
+    is_path = len(value) < 1024 and not re.search(r"[{\n]", value) and re.search(r"[/\\.]", value)
+    return key == "accessToken" or (key == "credentials" and not is_path)
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Mapping[str, str] = field(repr=False)
+    """Stack configuration under `gcp:`, without that prefix."""
+    environ: Mapping[str, str] = field(repr=False)
+
+    def get(self, key: str) -> str | None:
+        candidates = [self.config.get(key), *map(self.environ.get, (DEFAULTS | CONNECTION)[key])]
+        return next((value.strip() for value in candidates if value and value.strip()), None)
+
+    def items(self, key: str) -> list[str]:
+        found = self._structured(key, list, '["a", "b"]')
+        return [str(item) for item in found] if isinstance(found, list) else []
+
+    def default_labels(self) -> dict[str, str]:
+        found = self._structured("defaultLabels", dict, '{"team": "vision"}')
+        return found if isinstance(found, dict) else {}
+
+    def _structured(self, key: str, kind: type, example: str) -> object:
+        if (text := self.get(key)) is None:
+            return None
+        try:
+            found = json.loads(text)
+        except ValueError:
+            found = None
+        if not isinstance(found, kind):
+            raise HypercomputeError(f"gcp:{key} is not in the right form.", f"Give JSON such as {example}.")
+        return found
+
+    @property
+    def emulator(self) -> str | None:
+        """host:port of the emulator, if one is in use."""
+        written = self.environ.get(EMULATOR_VARIABLE, "").strip()
+        address = written.removeprefix("http://").rstrip("/")
+        if written and not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[-\w.]+):[0-9]{1,5}", address):
+            raise HypercomputeError(
+                f'{EMULATOR_VARIABLE} is "{written}".', 'Give host:port, as in "127.0.0.1:8470".'
+            )
+        return address or None
+
+    @property
+    def billing_project(self) -> str | None:
+        """The project that pays for API quota. As in pulumi-gcp, it counts only with userProjectOverride."""
+        try:
+            override = values.boolean(self.get("userProjectOverride") or False)
+        except ValueError as error:
+            raise HypercomputeError(f"gcp:userProjectOverride: {error}") from None
+        return (self.get("billingProject") or self.get("project")) if override else None
+
+    def endpoint(self, api: str) -> str:
+        """The URL before the version, for "tpu", "compute", "hypercomputecluster" or "iamcredentials"."""
+        if self.emulator:
+            return f"http://{self.emulator}"
+        key = f"{_ENDPOINT_KEYS.get(api, api)}CustomEndpoint"
+        if (custom := self.get(key)) is None:
+            if (universe := self.get("universeDomain")) not in (None, "googleapis.com"):
+                raise HypercomputeError(
+                    f'gcp:universeDomain "{universe}" is not supported.', f"Set gcp:{key}."
+                )
+            return f"https://{api}.googleapis.com"
+        if not re.match(r"https?://[^/\s]", custom):
+            raise HypercomputeError(f'gcp:{key} is "{custom}".', "Give a URL that starts with https://.")
+        return _VERSION_PATH.sub("", custom.rstrip("/"))

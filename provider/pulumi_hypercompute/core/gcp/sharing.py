@@ -1,0 +1,63 @@
+"""What the calls of one run do together: read a zone once for many waits, and back off as one."""
+
+from __future__ import annotations
+
+import math
+import random
+import threading
+from collections.abc import Callable
+
+from .api_errors import ApiError, Cause, Json
+from .call import TICK, Call
+
+
+class SharedList:
+    """One collection, listed once a tick for all who wait on its members."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._next_look: dict[str, float] = {}
+        self._items: dict[str, Json] = {}
+        self._listed_at = -math.inf
+        self._denied = False
+
+    def read(self, call: Call, name: str, list_all: Callable[[], dict[str, Json]]) -> Json | None:
+        """The member as of `call.due` or later. None means "ask for it alone", never "it is gone"."""
+        now = call.clock.now()
+        with self._lock:
+            self._next_look[name] = now + TICK + 0.02 * (now - call.started)
+            if call.due is None or self._denied:
+                return None
+            if self._listed_at < call.due:
+                self._next_look = {key: at for key, at in self._next_look.items() if at + TICK >= now}
+                if len(self._next_look) < 2:
+                    return None
+                try:
+                    self._items, self._listed_at = list_all(), now
+                except ApiError as error:
+                    self._denied = error.cause is Cause.PERMISSION
+                    return None
+            return self._items.get(name)
+
+
+class Gate:
+    """Holds back every request of one kind while Google is limiting their rate."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._opens_at = -math.inf
+        self._strikes = 0
+        self._said = ""
+
+    def pass_through(self, call: Call) -> None:
+        while (closed_for := self._opens_at - call.clock.now()) > 0:
+            call.pause(closed_for * random.uniform(1, 1.5), f"backing off: {self._said}")
+
+    def close(self, call: Call, error: ApiError) -> None:
+        with self._lock:
+            now = call.clock.now()
+            if now >= self._opens_at:
+                self._strikes = 0 if now > self._opens_at + 60 else self._strikes
+                self._opens_at = now + min(2**self._strikes, 15)
+                self._strikes += 1
+            self._said = error.message

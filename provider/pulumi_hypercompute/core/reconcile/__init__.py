@@ -1,0 +1,1 @@
+"""The driver, which creates, updates, reads and deletes any resource."""

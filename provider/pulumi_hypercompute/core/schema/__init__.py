@@ -1,0 +1,1 @@
+"""Fields, parsing and the differ. It makes no call."""

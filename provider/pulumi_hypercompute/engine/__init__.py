@@ -1,0 +1,1 @@
+"""Check, diff, state and secrets, for any host. It imports no Pulumi."""

@@ -1,0 +1,94 @@
+"""Turns what a program registered into checked inputs. It makes no call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..core.gcp.settings import CONNECTION
+from ..core.reconcile.state import Intent
+from ..core.schema.owner_tags import owner_key, stack_key
+from ..core.schema.parsing import Check, Scope, parse
+from ..core.schema.spec import Spec
+from ..errors import HypercomputeError, RefusedError
+from ..host.entry import RECORD_KEY
+from .planning import IN_THE_ID, keep_spelling
+from .runtime import Runtime
+from .state import Header, Props, from_wire, read_intent, write_inputs
+
+
+@dataclass(frozen=True)
+class Checked:
+    inputs: Props
+    faults: list[str]
+    warnings: list[str]
+
+
+def registered(props: Props) -> Props:
+    """What the program sent beside the arguments."""
+    if RECORD_KEY not in props:
+        raise HypercomputeError(
+            "This Pulumi SDK is too old for pulumi-hypercompute.", "Install pulumi 3.235 or later."
+        )
+    context: Props = props[RECORD_KEY]
+    return context
+
+
+def header_for(
+    context: Props, runtime: Runtime, owner: str = "", defaulted: frozenset[str] = frozenset()
+) -> Header:
+    return Header(
+        owner=owner,
+        emulated=runtime.emulated,
+        defaulted=sorted(defaulted),
+        secrets=context.get("secrets", []),
+        connection={key: value for key, value in context.get("config", {}).items() if key in CONNECTION},
+        withheld=context.get("withheld", []),
+        timeouts=context.get("timeouts", {}),
+        replace_on=context.get("replace_on", []),
+        retained=context.get("retained", False),
+    )
+
+
+def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) -> Checked:
+    context = registered(news)
+    if olds:
+        runtime.require_same_cloud(Header.of(olds))
+    if "format" in context:  # ignore_changes=["*"] has put every stored input in place of the program's.
+        runtime.checked.setdefault(Header.of(news).owner, "")
+        return Checked(news, [], [])
+    if run := context.get("run"):
+        runtime.parallel, runtime.declared = int(run["parallel"]) or None, int(run["declared"])
+    owner = _owner(context, olds, runtime)
+    settings = runtime.settings(context.get("config", {}))
+    places = {key: settings.get(key) for key in ("project", "region", "zone")}
+    report = Check(Scope(context["name"], owner, **places, default_labels=settings.default_labels()))
+    arguments = {key: value for key, value in from_wire(news).items() if not key.startswith("__")}
+    # For an ignored path the engine passes on the stored input, which may be a default of ours.
+    for name in set(context.get("ignored", ())) & set(Header.of(olds).defaulted):
+        arguments.pop(name, None)
+    spec = parse(spec_class, arguments, report)
+    header = header_for(context, runtime, owner, frozenset(report.defaulted))
+    runtime.require_identity(header)
+    for path in header.secrets:
+        if path in IN_THE_ID:
+            report.warn(
+                path, "it is secret, but becomes part of the id, which Pulumi stores and shows in clear"
+            )
+    if olds and not report.faults:
+        now = Intent(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
+        spec = keep_spelling(read_intent(spec_class, olds), now)
+    faults = list(dict.fromkeys(report.faults))
+    return Checked({} if faults else write_inputs(spec, header), faults, list(dict.fromkeys(report.warnings)))
+
+
+def _owner(context: Props, olds: Props, runtime: Runtime) -> str:
+    organization, project, name = context["stack"]
+    stack = stack_key(organization, project, name, context.get("owner") or runtime.default_owner)
+    owner = Header.of(olds).owner or owner_key(stack, context["place"])
+    if (rival := runtime.checked.setdefault(owner, context["place"])) != context["place"]:
+        names = " and ".join(f'"{place.partition("::")[2]}"' for place in (rival, context["place"]))
+        raise RefusedError(
+            f"{names} would own the same cloud object: one of them was renamed from the other's name.",
+            "Give the new resource a logical name that this stack has not used.",
+        )
+    return owner

@@ -1,0 +1,54 @@
+"""Finds what carries a stack's mark and is not in its state. It only reads."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..core.gcp.connection import Cloud
+from ..core.reconcile.lifecycle import Lifecycle
+from ..errors import HypercomputeError
+from ..registry import KINDS, lifecycle_of
+
+
+@dataclass(frozen=True)
+class Orphan:
+    kind: str
+    id: str
+    state: str
+    size: str
+    age_seconds: int | None
+    command: list[str]
+    """What removes it."""
+
+
+def find_orphans(
+    cloud: Cloud, projects: Iterable[str], stacks: Collection[str], held: Collection[tuple[str, str | None]]
+) -> tuple[list[Orphan], list[str]]:
+    """The orphans, and what could not be searched.
+
+    `stacks` are the stack halves of owners. `held` is the id and uid of each resource in the state.
+    """
+    orphans, gaps = [], []
+    for kind in KINDS:
+        lifecycle = lifecycle_of(kind)(cloud)
+        for project in projects if isinstance(lifecycle, Lifecycle) else ():
+            assert isinstance(lifecycle, Lifecycle)
+            try:
+                for name, found in lifecycle.survey(project):
+                    in_state = (name, found.uid) in held or (name, None) in held
+                    if found.mark and found.mark.stack in stacks and not in_state:
+                        age = _age(found.created, cloud.call.clock.now())
+                        command = lifecycle.removal_command(name, found)
+                        orphans.append(Orphan(kind, name, found.detail, lifecycle.size(found), age, command))
+            except HypercomputeError as error:
+                gaps.append(f"{kind} in {project}: {error.message}")
+    return orphans, gaps
+
+
+def _age(created: str, now: float) -> int | None:
+    try:
+        return max(0, round(now - datetime.fromisoformat(created).timestamp()))
+    except ValueError:
+        return None

@@ -1,1 +1,0 @@
-"""Observe, create, update and delete: a module for each resource, and one driver for all. No Pulumi."""

@@ -1,0 +1,97 @@
+"""The four verbs of a TPU node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...core.gcp.api_errors import ApiError, Json
+from ...core.gcp.operations import Operation
+from ...core.reconcile.gcloud import gcloud
+from ...core.reconcile.lifecycle import Lifecycle, Observed
+from ...core.schema.differ import Difference
+from ...core.schema.owner_tags import Mark, split_labels
+from ...core.schema.references import Place, last
+from ..shared.api import Tpu
+from ..shared.convert import node_body, node_fields, node_status
+from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings, refused_while
+from .spec import TpuNodeSpec
+
+
+def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
+    place, status = Place.of(resource_id), node_status(node)
+    spec = TpuNodeSpec(
+        name=resource_id.rsplit("/", 1)[1],
+        project=place.project,
+        zone=place.location,
+        desired_state="stopped" if status.state in ("STOPPED", "STOPPING") else "running",
+        **node_fields(node),
+    )
+    return Observed(
+        uid=str(node.get("id") or node.get("createTime")),
+        mark=split_labels(node.get("labels", {}))[1],
+        phase=node_phase(node),
+        detail=f"{status.state} in {place.location}",
+        spec=spec,
+        status=status,
+        raw=node,
+        warnings=node_warnings(node),
+        created=node.get("createTime", ""),
+    )
+
+
+class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
+    set_after_create = ("desired_state",)
+    _marks_stopped_nodes = True
+    """Until Google says otherwise: whether a stopped node takes an update is not documented."""
+
+    @property
+    def tpu(self) -> Tpu:
+        return Tpu(self.cloud)
+
+    def observe(self, resource_id: str, spec: TpuNodeSpec | None) -> Observed[TpuNodeSpec] | None:
+        node = self.tpu.get(resource_id)
+        return observed_node(resource_id, node) if node else None
+
+    def create(self, spec: TpuNodeSpec, mark: Mark) -> Operation:
+        return self.tpu.create_node(spec.resource_id(), node_body(spec, mark))
+
+    def can_mark(self, found: Observed[TpuNodeSpec]) -> bool:
+        return self._marks_stopped_nodes or found.spec.desired_state != "stopped"
+
+    def update(
+        self, found: Observed[TpuNodeSpec], spec: TpuNodeSpec, changes: list[Difference], mark: Mark
+    ) -> Operation | None:
+        name = found.spec.resource_id()
+        body, mask = node_patch(found.raw, spec, changes, mark)
+        switches = any(change.path == ("desired_state",) for change in changes)
+        # Edits go after a start and before a stop, when they are sure to be taken.
+        if switches and found.spec.desired_state == "stopped":
+            return self.tpu.start_node(name)
+        if switches and not mask:
+            return self.tpu.stop_node(name)
+        try:
+            return self.tpu.update_node(name, body, mask)
+        except ApiError as error:
+            if changes or not refused_while(error, "STOPPED"):
+                raise
+            self._marks_stopped_nodes = False
+            return None
+
+    def delete(self, found: Observed[TpuNodeSpec], spec: TpuNodeSpec) -> Operation:
+        return self.tpu.delete_node(found.spec.resource_id())
+
+    def explain(self, error: ApiError, spec: TpuNodeSpec) -> ApiError:
+        return explain_tpu_error(self.tpu, error, spec)
+
+    def survey(self, project: str) -> Iterator[tuple[str, Observed[TpuNodeSpec]]]:
+        for parent in self.tpu.locations(project):
+            for node in self.tpu.list_all(parent, "nodes"):
+                if "queuedResource" not in node:
+                    resource_id = f"{parent}/nodes/{last(node['name'])}"
+                    yield resource_id, observed_node(resource_id, node)
+
+    def size(self, found: Observed[TpuNodeSpec]) -> str:
+        return f"{found.spec.accelerator_type}, {found.spec.chips or '?'} chips"
+
+    def removal_command(self, resource_id: str, found: Observed[TpuNodeSpec]) -> list[str]:
+        return gcloud("compute tpus tpu-vm delete", last(resource_id), at=resource_id, scope="zone")

@@ -1,0 +1,183 @@
+"""A Cloud TPU node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
+
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Chosen, Flag, Keys, Parse
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import Place
+from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, chips_lost, configured
+from ...core.schema.unknown import UNKNOWN
+from ...errors import RefusedError
+from ..shared.blocks import NetworkConfig, NetworkEndpoint, ZoneConfig
+from ..shared.spec import NodeFields
+
+_USE_A_REQUEST = "only a queued request can ask for that; use TpuQueuedResource"
+_WITHOUT_CHIPS = ("PREEMPTED", "TERMINATED", "STOPPED", "CREATING")
+
+
+class TpuNodeStatus(Block):
+    state: str | None = None
+    """Google's state, such as "READY" or "PREEMPTED"."""
+    health: str | None = None
+    """Google's health verdict, such as "HEALTHY"."""
+    health_description: str | None = None
+    """Why the node is or was unhealthy."""
+    worker_ips: list[str] = []
+    """The internal address of each worker's first network interface, in Google's order."""
+    network_endpoints: list[NetworkEndpoint] = []
+    """Every address of every worker."""
+    symptoms: list[str] = []
+    """Faults that Google has noticed on the workers."""
+    upcoming_maintenance: str | None = None
+    """When the next planned maintenance window starts."""
+    protection_tier: str | None = None
+    """Google's protection tier for the capacity."""
+    queued_resource: str | None = None
+    """The queued request that made this node, if one did."""
+    multislice_node: bool = False
+    """Whether the node is one slice of several."""
+    api_version: str | None = None
+    """The API version that created the node."""
+    create_time: str | None = None
+    """When the node was created."""
+
+
+class TpuNodeSpec(NodeFields):
+    """A Cloud TPU node: one slice, on one or more worker VMs. It counts as created once it is READY."""
+
+    noun: ClassVar[str] = "TPU node"
+    collection: ClassVar[str] = "nodes"
+    Status: ClassVar[type[Block]] = TpuNodeStatus
+    timeouts: ClassVar[Timeouts] = Timeouts(create=2 * HOUR, update=30 * MINUTE, delete=30 * MINUTE)
+    always_known: ClassVar[tuple[str, ...]] = (
+        *NodeFields.always_known,
+        "zone",
+        "accelerator_type",
+        "runtime_version",
+        "capacity",
+        "hosts",
+        "state",
+    )
+    hints: ClassVar[dict[str, str]] = {
+        **NodeFields.hints,
+        "node_count": _USE_A_REQUEST,
+        "valid_until": _USE_A_REQUEST,
+        "reservation": _USE_A_REQUEST,
+        "reservation_name": _USE_A_REQUEST,
+        "max_run_duration": _USE_A_REQUEST,
+    }
+
+    zones: Annotated[list[str], Change.LOCAL, Flag.UNORDERED, Parse(values.zone)] = []
+    """Zones to try in order, instead of `zone`. Only taking its zone off the list moves a node."""
+    retry_stockouts: Annotated[bool, Change.LOCAL] = False
+    """When every zone is out of stock, go round again until the create's time limit."""
+    by_zone: Annotated[dict[str, ZoneConfig], Change.LOCAL, Keys(values.zone)] = {}
+    """Disks and networks for each zone. Those of the node's own zone change as the fields they stand for."""
+    desired_state: Annotated[str | None, Change.IN_PLACE, DESIRED_STATE, Chosen(lambda *_: False)] = None
+    """"running" or "stopped". Left unset, the node starts running and a stop by hand is respected."""
+
+    def placements(self) -> list[Self]:
+        return [self.placed(Place(self.project or "", zone)) for zone in self.zones or [self.zone or ""]]
+
+    def keeps_trying(self) -> bool:
+        return self.retry_stockouts
+
+    def placed(self, place: Place) -> Self:
+        zone: Any = self.zone
+        zones = self.zones
+        if zones is UNKNOWN:
+            zone = UNKNOWN
+        elif zones:
+            known = [listed for listed in zones if listed is not UNKNOWN]
+            elsewhere = zones[0] if len(known) == len(zones) else UNKNOWN
+            zone = place.location if place.location in known else elsewhere
+        return NodeFields.placed(self.but(zone=zone, **self._overrides(zone)), place)
+
+    def _overrides(self, zone: Any) -> dict[str, Any]:
+        if self.by_zone is not UNKNOWN and not self.by_zone:
+            return {}
+        unsure = zone is UNKNOWN or self.by_zone is UNKNOWN
+        own: Any = UNKNOWN if unsure else self.by_zone.get(zone, ZoneConfig())
+        if own is UNKNOWN:
+            return dict.fromkeys(vars(ZoneConfig()), UNKNOWN)
+        overrides: dict[str, Any] = {} if own.data_disks is None else {"data_disks": own.data_disks}
+        nics = own.network_configs if own.network_config is None else [own.network_config]
+        return (
+            overrides
+            if nics is None
+            else overrides | {"network_config": NetworkConfig(), "network_configs": nics}
+        )
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        # Dropping "running" asks nothing of the node, but the state must learn that a stop is now respected.
+        return [
+            replace(change, change=Change.LOCAL)
+            if change.path == ("desired_state",) and change.new is None and change.old == "running"
+            else change
+            for change in super().revise(current, changes)
+        ]
+
+    def loss(self, status: TpuNodeStatus) -> str:
+        disks = "erases its boot disks (data disks are kept)"
+        return disks if status.state in _WITHOUT_CHIPS else f"{disks} and {chips_lost(self.chips)}"
+
+    def notes(self, current: Self, changes: list[Difference], status: TpuNodeStatus) -> Iterator[str]:
+        yield from super().notes(current, changes, status)
+        if any(change.path == ("desired_state",) and not change.uncertain for change in changes):
+            if self.desired_state != "stopped":
+                yield "Starting needs free capacity in the zone, and the node's addresses may change."
+            elif status.queued_resource:
+                raise RefusedError("desired_state: Google cannot stop a node that a queued request made.")
+            else:
+                yield f"Stopping ends its jobs and {chips_lost(self.chips)}."
+
+    @rule()
+    def _find_zone(self, check: Check) -> None:
+        if not self.zones and self.zone is None:
+            self.zone = configured(check, "zone", values.zone)
+        elif self.zones and self.zone is not None:
+            check.refuse("zones", "it excludes zone; keep only one of the two", self.zones)
+        self.zones = list(dict.fromkeys(self.zones))
+
+    @rule()
+    def _check_by_zone(self, check: Check) -> None:
+        for zone, own in self.by_zone.items():
+            if zone not in self.zones and zone != self.zone:
+                check.refuse("by_zone", "this zone is never tried; add it to zones, or drop the entry", zone)
+            if own.network_config is not None and own.network_configs is not None:
+                check.refuse(f"by_zone.{zone}.network_configs", "it excludes network_config; keep only one")
+
+    @rule()
+    def _check_each_zone(self, check: Check) -> None:
+        fix = "give each zone its own in by_zone" if self.zones else "move one of the two"
+        zones: list[Any] = self.zones
+        for zone in zones or [self.zone]:
+            with check.if_known():
+                spec = self.but(zone=zone, **self._overrides(zone))
+                spec.check_attachments(check.at("by_zone", zone) if self._overrides(zone) else check, fix)
+
+    @rule()
+    def _check_capacity(self, check: Check) -> None:
+        if self.capacity == "flex-start":
+            check.refuse("capacity", _USE_A_REQUEST, self.capacity)
+
+    @rule()
+    def _check_stoppable(self, check: Check) -> None:
+        if self.desired_state != "stopped":
+            return
+        fix = "remove the node from the program instead"
+        with check.if_known():
+            if self.capacity in ("spot", "preemptible"):
+                check.refuse(
+                    "desired_state", f"Google cannot restart a {self.capacity} node; {fix}", "stopped"
+                )
+        if (self.hosts or 1) > 1:
+            check.refuse(
+                "desired_state", f"Google cannot stop a node of {self.hosts} hosts; {fix}", "stopped"
+            )

@@ -1,0 +1,188 @@
+"""The four verbs of a queued request. Google cannot edit one, so edits and new marks go to its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...core.gcp.api_errors import ApiError, Cause, Json, from_status
+from ...core.gcp.operations import Operation
+from ...core.reconcile.gcloud import gcloud
+from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase
+from ...core.schema.differ import Differ, Difference
+from ...core.schema.fields import dotted, fields_of
+from ...core.schema.owner_tags import Mark, split_labels
+from ...core.schema.references import Place, last
+from ..shared.api import Tpu, all_of
+from ..shared.convert import node_fields, worker_ips
+from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings
+from . import deadlines
+from .api import TpuQueue, failure_of, node_copy, node_names, request_body, request_fields, state_of
+from .spec import ENDED, UNSERVED, WINDOW, TpuQueuedResourceStatus, no_nodes_yet
+from .spec import TpuQueuedResourceSpec as Spec
+
+_MAPS = ("labels", "metadata")
+_VALUES = ("description", "tags", "data_disks", "network_config")
+_LAPSED = "Its run has ended, and it holds quota until it is removed. renew=True queues it again."
+_WITH_ADVICE = (Cause.STOCKOUT, Cause.QUOTA, Cause.RESERVATION, Cause.PERMISSION, Cause.NOT_OFFERED)
+
+
+def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, str]:
+    state, about = state_of(request), request.get("state", {})
+    if state == "FAILED":
+        error = from_status(failure_of(request))
+        advice = f" ({error.hint.rstrip('.')})" if error.cause in _WITH_ADVICE else ""
+        return Phase.DEAD, f"FAILED: {error.said.rstrip('.')}{advice}"
+    if state in ENDED:
+        why = "Google took its nodes back"
+        if about.get("stateInitiator") == "USER":
+            why = "somebody deleted one of its nodes"
+        elif request.get("provisioningModel") == "FLEX_START":
+            why = "its flex-start run has ended"
+        return Phase.DEAD, f"{state}: {why}"
+    if state == "DELETING":
+        return Phase.DELETING, state
+    if state != "ACTIVE":
+        enough = spec is not None and spec.wait_until == "queued" and state in UNSERVED[1:]
+        return Phase.READY if enough else Phase.PENDING, state
+    for phase in (Phase.DEAD, Phase.DELETING, Phase.PENDING):
+        if behind := next((node for node in nodes if node_phase(node) is phase), None):
+            detail = f"ACTIVE, but its node {last(behind['name'])} is {behind.get('state')}"
+            return Phase.PENDING if phase is Phase.PENDING else Phase.DEAD, detail
+    if len(nodes) < len(node_names(request)):
+        return Phase.PENDING, "ACTIVE, but some of its nodes are missing"
+    return Phase.READY, state
+
+
+def _least_like(spec: Spec, slices: list[dict[str, Any]]) -> dict[str, Any]:
+    """The editable fields of several nodes as one, which differs from `spec` wherever any node does."""
+    differ, merged = Differ(spec.place()), {}
+    for name in _VALUES:
+        unlike = (
+            s[name] for s in slices if not differ.same(fields_of(Spec)[name], s[name], vars(spec)[name])
+        )
+        merged[name] = next(unlike, slices[0][name])
+    for name in _MAPS:
+        wanted, maps = vars(spec)[name], [each[name] for each in slices]
+        entries = {
+            key: next((each.get(key) for each in maps if each.get(key) != wanted.get(key)), maps[0].get(key))
+            for key in sorted({key for each in maps for key in each})
+        }
+        merged[name] = {key: value for key, value in entries.items() if value is not None}
+    return merged
+
+
+def _in_terms_of(spec: Spec, live: Spec, state: str) -> Spec:
+    """`live`, with the words of `spec` where the request no longer says anything that could differ."""
+    kept = [name for name in ("node_id", "node_id_prefix") if spec.planned_nodes() == live.planned_nodes()]
+    for name in WINDOW:
+        ours, theirs = vars(spec)[name], vars(live)[name]
+        # A duration may come back as a time, by a clock that is not ours.
+        converted = ours and theirs and deadlines.instant(ours) is None and deadlines.instant(theirs)
+        kept += [name] if converted or not live.waiting else []
+    if state not in (*UNSERVED, "ACTIVE"):
+        # The nodes are gone, and the request's own copy knows nothing of the edits that they took.
+        kept += [*_MAPS, *_VALUES]
+    return live.but(**{name: vars(spec)[name] for name in kept})
+
+
+def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: Spec | None) -> Observed[Spec]:
+    place, state, about = Place.of(resource_id), state_of(request), request.get("state", {})
+    slices = [node_fields(node) for node in nodes or [node_copy(request)]]
+    live = Spec(
+        name=last(resource_id),
+        project=place.project,
+        zone=place.location,
+        waiting=state in UNSERVED,
+        **slices[0] | request_fields(request) | (_least_like(spec, slices) if spec else {}),
+    )
+    first_mark = split_labels(node_copy(request).get("labels", {}))[1]
+    marks = [split_labels(node.get("labels", {}))[1] or first_mark for node in nodes]
+    phase, detail = _phase(request, nodes, spec)
+    addresses = {last(node["name"]): worker_ips(node) for node in nodes}
+    lapsed = spec and state in ENDED and spec.capacity == "flex-start" and not spec.renew
+    return Observed(
+        # A request has no id. These two never change.
+        uid=f"{request.get('createTime')} {first_mark.nonce if first_mark else ''}".strip(),
+        # The oldest, so that a claim counts only once every node carries it.
+        mark=min(marks, key=lambda mark: mark.generation if mark else 0, default=first_mark),
+        phase=phase,
+        detail=detail,
+        spec=_in_terms_of(spec, live, state) if spec else live,
+        status=TpuQueuedResourceStatus(
+            state=state,
+            state_initiator=about.get("stateInitiator"),
+            failure=failure_of(request).get("message"),
+            node_names=node_names(request),
+            worker_ips=[addresses.get(name, []) for name in node_names(request)] if nodes else [],
+            create_time=request.get("createTime"),
+        ),
+        raw={"request": request, "nodes": nodes},
+        warnings=[_LAPSED] if lapsed else [warning for node in nodes for warning in node_warnings(node)],
+        created=request.get("createTime", ""),
+    )
+
+
+class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
+    updates_whole = False
+    billing = "It holds quota, and starts billing whenever Google serves it."
+
+    @property
+    def queue(self) -> TpuQueue:
+        return TpuQueue(Tpu(self.cloud))
+
+    def observe(self, resource_id: str, spec: Spec | None) -> Observed[Spec] | None:
+        request = self.queue.get(resource_id, flex_start=spec is not None and spec.capacity == "flex-start")
+        if request is None:
+            return None
+        return observed_request(resource_id, request, self.queue.nodes(resource_id, request), spec)
+
+    def create(self, spec: Spec, mark: Mark) -> Operation:
+        try:
+            return self.queue.create(spec.resource_id(), request_body(spec, mark, self.call.clock.now()))
+        except ApiError as error:
+            if error.cause is Cause.EXISTS and "/nodes/" in error.said:
+                hint = "That node is not part of this request. Pick another node_id or node_id_prefix."
+                raise error.recast(Cause.INVALID, hint) from error
+            raise
+
+    def can_mark(self, found: Observed[Spec]) -> bool:
+        return bool(found.raw["nodes"])
+
+    def editable(self, found: Observed[Spec]) -> bool:
+        # An unserved request is refused by `update` rather than waited for, which could take days.
+        return found.phase is Phase.READY or state_of(found.raw["request"]) in UNSERVED
+
+    def update(self, found: Observed[Spec], spec: Spec, changes: list[Difference], mark: Mark) -> Operation:
+        if not found.raw["nodes"]:
+            raise no_nodes_yet(state_of(found.raw["request"]), changes)
+        paths = {dotted(change.path) for change in changes}
+        parent, started = spec.resource_id().rsplit("/", 2)[0], []
+        for node in found.raw["nodes"]:
+            lacking = Differ(spec.place(), paths).compare(spec.but(**node_fields(node)), spec)
+            body, mask = node_patch(node, spec, [c for c in lacking if dotted(c.path) in paths], mark)
+            if mask:
+                started.append(self.queue.tpu.update_node(f"{parent}/nodes/{last(node['name'])}", body, mask))
+        return all_of(started)
+
+    def delete(self, found: Observed[Spec], spec: Spec) -> Operation:
+        return self.queue.delete(found.spec.resource_id())
+
+    def explain(self, error: ApiError, spec: Spec) -> ApiError:
+        return explain_tpu_error(self.queue.tpu, error, spec)
+
+    def survey(self, project: str) -> Iterator[tuple[str, Observed[Spec]]]:
+        for parent in self.queue.tpu.locations(project):
+            for request in self.queue.tpu.list_all(parent, "queuedResources"):
+                name = f"{parent}/queuedResources/{last(request['name'])}"
+                yield name, observed_request(name, request, self.queue.nodes(name, request), None)
+
+    def size(self, found: Observed[Spec]) -> str:
+        spec = found.spec
+        return (
+            f"{spec.node_count} x {spec.accelerator_type}, {(spec.chips or 0) * spec.node_count or '?'} chips"
+        )
+
+    def removal_command(self, resource_id: str, found: Observed[Spec]) -> list[str]:
+        verb = "compute tpus queued-resources delete"
+        return [*gcloud(verb, last(resource_id), at=resource_id, scope="zone"), "--force"]

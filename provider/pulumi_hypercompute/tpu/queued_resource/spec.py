@@ -1,0 +1,251 @@
+"""A queued request for Cloud TPU nodes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
+
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, Same, dotted
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import Ref
+from ...core.schema.spec import HOUR, Timeouts, WaitUntil, chips_lost, configured
+from ...errors import RefusedError
+from ..shared.spec import CAPACITY, NodeFields
+from . import deadlines
+
+RESERVATION = Ref("reservations", "locations")
+UNSERVED = ("CREATING", "ACCEPTED", "WAITING_FOR_RESOURCES", "PROVISIONING")
+ENDED = ("SUSPENDING", "SUSPENDED")
+WINDOW = ("valid_after", "valid_until")
+
+_WEEK = 7 * 24 * HOUR
+_PROVISIONING = 3 * HOUR  # It has been seen to take two.
+_NODE_ID = Parse(NodeFields.naming.clean)
+Moment = Annotated[str | None, Change.REPLACE, Parse(deadlines.clean), Same(deadlines.meaning), Chosen()]
+
+
+def _reservation(value: Any) -> str:
+    # Compute Engine, where reservations are made, writes "zones" where this API wants "locations".
+    return f"/{RESERVATION.clean(value)}".replace("/zones/", "/locations/", 1)[1:]
+
+
+def no_nodes_yet(state: str | None, changes: list[Difference]) -> RefusedError:
+    return RefusedError(
+        f"{', '.join(dotted(change.path) for change in changes)} cannot change yet: Google cannot edit a "
+        f"request, and this one has no running nodes to take the edit (it was last seen {state}).",
+        "Either wait: undo the edit, and make it with `pulumi up --refresh` once the request is ACTIVE. "
+        "Or queue again, from the back, with `pulumi up --replace URN`.",
+    )
+
+
+class TpuQueuedResourceStatus(Block):
+    state: str | None = None
+    """Google's state, such as "WAITING_FOR_RESOURCES", "ACTIVE" or "SUSPENDED"."""
+    state_initiator: str | None = None
+    """Who suspended it: "USER" or "SERVICE"."""
+    failure: str | None = None
+    """Why it FAILED, in Google's words."""
+    node_names: list[str] = []
+    """The name of each slice's node. They are known while the request still waits."""
+    worker_ips: list[list[str]] = []
+    """For each slice, the internal address of each worker. Empty unless the request is ACTIVE."""
+    create_time: str | None = None
+    """When the request was made."""
+
+
+class TpuQueuedResourceSpec(NodeFields):
+    """A request that waits in Google's queue for one or more TPU slices. It counts as created once ACTIVE.
+
+    With `valid_until`, a create or update waits until then, and three hours more for provisioning.
+    """
+
+    noun: ClassVar[str] = "queued TPU request"
+    collection: ClassVar[str] = "queuedResources"
+    revival: ClassVar[str] = "Set renew=True to pay for a new run."
+    Status: ClassVar[type[Block]] = TpuQueuedResourceStatus
+    timeouts: ClassVar[Timeouts] = Timeouts(create=24 * HOUR, update=24 * HOUR, delete=_PROVISIONING)
+    always_known: ClassVar[tuple[str, ...]] = (
+        *NodeFields.always_known,
+        "zone",
+        "accelerator_type",
+        "runtime_version",
+        "capacity",
+        "state",
+    )
+    hints: ClassVar[dict[str, str]] = {
+        **NodeFields.hints,
+        "best_effort": 'Spot has replaced that tier; say capacity="spot"',
+        "preemptible": 'say capacity="spot"',
+        "guaranteed": 'say capacity="on-demand" or capacity="reserved"',
+        "provisioning_model": 'say capacity="flex-start", "spot" or "reserved"',
+        "reservation_name": "say reservation=",
+        "queueing_policy": "say valid_until= and valid_after=",
+        "valid_until_duration": "say valid_until=",
+        "valid_until_time": "say valid_until=",
+        "valid_after_duration": "say valid_after=",
+        "valid_after_time": "say valid_after=",
+        "tpu": "give the node's fields at the top level",
+        "zones": "a request waits in one zone; say zone=, or use TpuNode to try several",
+        "desired_state": "Google cannot stop the nodes of a request; remove it from the program instead",
+    }
+
+    capacity: Annotated[str | None, Change.REPLACE, Parse(CAPACITY)] = None
+    """"on-demand" (the default), "spot", "reserved" or "flex-start"."""
+    reservation: Annotated[str | None, Change.REPLACE, RESERVATION, Parse(_reservation)] = None
+    """The reservation to draw on, which implies `capacity="reserved"`. Default: any that fits."""
+    max_run_duration: Annotated[
+        str | None,
+        Change.REPLACE,
+        Parse(values.duration),
+        Same(values.seconds),
+        Chosen(lambda duration, _: values.seconds(duration) == _WEEK),
+    ] = None
+    """How long flex-start nodes run, such as "4h". The default and the most is seven days."""
+    node_count: Annotated[int, Change.REPLACE, Parse(values.between(1, 256))] = 1
+    """Slices of this shape. Google grants all of them or none."""
+    node_id: Annotated[str | None, Change.REPLACE, _NODE_ID] = None
+    """The name of the one node. Default: the request's name."""
+    node_id_prefix: Annotated[str | None, Change.REPLACE, _NODE_ID] = None
+    """With several slices, nodes are named PREFIX-0, PREFIX-1 and so on. Default: the request's name."""
+    valid_after: Moment = None
+    """Start no earlier: a time, or a duration from the request. Once it is served, an edit is only saved."""
+    valid_until: Moment = None
+    """Fail if not served by then: a time, or a duration such as "7d". Once served, an edit is only saved."""
+    wait_until: WaitUntil = "ready"
+    """"ready" waits for ACTIVE. "queued" returns once the request is in the queue."""
+    renew: Annotated[bool, Change.LOCAL] = False
+    """Queue again, and pay again, when a refresh finds that a flex-start run has ended."""
+    waiting: Annotated[bool, Change.NEVER, Flag.COMPUTED] = False
+    """Whether the request is still in the queue, or its nodes are being made."""
+
+    def planned_nodes(self) -> list[str]:
+        if self.node_count == 1:
+            return [self.node_id or self.name or ""]
+        return [f"{self.node_id_prefix or self.name}-{index}" for index in range(self.node_count)]
+
+    def time_limit(self, verb: str) -> float:
+        usual, now = super().time_limit(verb), time.time()
+        if verb == "delete" or not (moment := self.valid_until or self.valid_after):
+            return usual
+        return max(deadlines.resolved(moment, now) - now, 0) + (_PROVISIONING if self.valid_until else usual)
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        def renames_nothing(change: Difference) -> bool:
+            naming = change.path[0] in ("node_id", "node_id_prefix") and not change.uncertain
+            return naming and (change.old or current.name) == (change.new or current.name)
+
+        def spells_out_a_default(change: Difference) -> bool:
+            # A request reports only what was asked for, so Google's default reads as unset.
+            chosen, nic = change.field.marker(Chosen), current.network_config
+            if change.old is not None or change.uncertain or not (chosen and chosen.usual):
+                return False
+            if change.path[0] == "network_configs" or (
+                change.path[0] == "network_config" and {nic.network, nic.subnetwork} - {None, "default"}
+            ):
+                return False
+            return chosen.usual(change.new, current.place())
+
+        # The window only says when the queue may serve it, so afterwards it is not worth the chips.
+        moot = () if current.waiting else WINDOW
+        return [
+            replace(change, change=Change.LOCAL) if change.path[0] in moot else change
+            for change in super().revise(current, changes)
+            if not (renames_nothing(change) or spells_out_a_default(change))
+        ]
+
+    def notes(
+        self, current: Self, changes: list[Difference], status: TpuQueuedResourceStatus
+    ) -> Iterator[str]:
+        certain = [change for change in changes if not change.uncertain]
+        if certain and status.state in UNSERVED:
+            raise no_nodes_yet(status.state, certain)
+        if certain and status.state in ENDED:
+            raise RefusedError(
+                "Its flex-start run has ended, so there are no nodes to take the edit.",
+                "Set renew=True to queue for a new run, or undo the edit.",
+            )
+        yield from super().notes(current, changes, status)
+
+    def loss(self, status: TpuQueuedResourceStatus) -> str | None:
+        chips = chips_lost(self.chips and self.chips * self.node_count)
+        if status.state == "ACTIVE":
+            return f"erases its boot disks (data disks are kept) and {chips}"
+        if status.state in (*UNSERVED, None):
+            return f"gives up its place in the queue or, if it was served since the last refresh, {chips}"
+        return "frees the quota that it holds"
+
+    def creation_obstacle(self) -> str | None:
+        end = deadlines.instant(self.valid_until) if isinstance(self.valid_until, str) else None
+        if end is not None and end <= time.time():
+            return f'valid_until, "{self.valid_until}", has passed, so Google would refuse the new request'
+        return None
+
+    def replaces_dead(self, status: TpuQueuedResourceStatus) -> bool:
+        return status.state == "FAILED" or self.capacity != "flex-start" or self.renew
+
+    @rule("capacity")
+    def _find_capacity(self, check: Check) -> None:
+        if self.capacity is None and self.scheduling_config is None and self.reservation is not None:
+            self.capacity = "reserved"
+        super()._find_capacity(check)
+
+    @rule()
+    def _find_zone(self, check: Check) -> None:
+        if self.zone is None:
+            self.zone = configured(check, "zone", values.zone)
+
+    @rule()
+    def _check_capacity(self, check: Check) -> None:
+        if self.capacity == "preemptible":
+            check.refuse("capacity", 'a request cannot ask for that; use "spot"', self.capacity)
+        if self.reservation is not None and self.capacity != "reserved":
+            fix = f'it excludes capacity="{self.capacity}"; say capacity="reserved", or drop it'
+            check.refuse("reservation", fix, self.reservation)
+        if self.max_run_duration is not None and self.capacity != "flex-start":
+            fix = 'only a flex-start run has a limit; say capacity="flex-start", or drop it'
+            check.refuse("max_run_duration", fix, self.max_run_duration)
+        if self.renew and self.capacity != "flex-start":
+            check.warn("renew", "it concerns only flex-start; any other dead request is replaced anyway")
+
+    @rule()
+    def _check_run_duration(self, check: Check) -> None:
+        if self.max_run_duration and not 0 < values.seconds(self.max_run_duration) <= _WEEK:
+            check.refuse("max_run_duration", 'give more than zero, and at most "7d"', self.max_run_duration)
+
+    @rule()
+    def _check_reservation(self, check: Check) -> None:
+        if self.reservation and RESERVATION.location(self.reservation) not in (None, self.zone):
+            fix = f"a request in {self.zone} cannot use a reservation from another zone; move one of the two"
+            check.refuse("reservation", fix, self.reservation)
+
+    @rule()
+    def _check_node_names(self, check: Check) -> None:
+        if self.node_count == 1 and self.node_id_prefix is not None:
+            check.refuse("node_id_prefix", "there is one node; name it with node_id", self.node_id_prefix)
+        if self.node_count != 1 and self.node_id is not None:
+            check.refuse("node_id", "there are several nodes; name them with node_id_prefix", self.node_id)
+
+    @rule()
+    def _check_window(self, check: Check) -> None:
+        if not self.valid_until:
+            return
+        now = time.time()
+        kind, end = deadlines.meaning(self.valid_until)
+        if kind == "at" and end <= now:
+            advice = "it has passed, which does no harm to running nodes, but Google refuses a new request"
+            check.warn("valid_until", f"{advice}, a replacement too; give a later time", self.valid_until)
+        start_kind, start = deadlines.meaning(self.valid_after or "0s")
+        if kind == start_kind and end <= start:
+            earliest = "valid_after" if self.valid_after else "the request"
+            check.refuse("valid_until", f"make it later than {earliest}", self.valid_until)
+
+    @rule()
+    def _check_attachments(self, check: Check) -> None:
+        every_slice = self
+        with check.if_known():
+            every_slice = self.but(hosts=(self.hosts or 1) * int(self.node_count))
+        every_slice.check_attachments(check, "move one of the two")

@@ -1,0 +1,1 @@
+"""What TPU nodes and queued resources share."""

@@ -1,0 +1,94 @@
+"""What the lifecycles of TPU nodes and of queued requests have in common."""
+
+from __future__ import annotations
+
+from ...core.gcp.api_errors import ApiError, Cause, Json
+from ...core.reconcile.lifecycle import Phase, edited
+from ...core.schema.differ import Difference
+from ...core.schema.owner_tags import Mark
+from ...core.schema.references import last
+from ...errors import HypercomputeError
+from ..queued_resource.api import state_of
+from .api import Tpu
+from .convert import disk_bodies
+from .spec import NodeFields
+
+# Any other state, a new one too, is taken to pass.
+_PHASES = {
+    "READY": Phase.READY,
+    "STOPPED": Phase.READY,
+    "PREEMPTED": Phase.DEAD,
+    "TERMINATED": Phase.DEAD,
+    "DELETING": Phase.DELETING,
+}
+
+
+def node_phase(node: Json) -> Phase:
+    return _PHASES.get(node.get("state", ""), Phase.PENDING)
+
+
+def node_warnings(node: Json) -> list[str]:
+    name, state, health = last(node.get("name", "")), node.get("state"), str(node.get("health", ""))
+    if state == "READY" and health.startswith(("UNHEALTHY", "TIMEOUT")):
+        return [f"The health of {name} is {health}. {node.get('healthDescription', '')}".strip()]
+    if state == "STOPPED" and node.get("schedulingConfig", {}).get("spot"):
+        return [
+            "It is STOPPED, and Google cannot restart a spot node. `pulumi up --replace URN` makes a new one."
+        ]
+    return []
+
+
+def node_patch(node: Json, spec: NodeFields, changes: list[Difference], mark: Mark) -> tuple[Json, list[str]]:
+    """The body and exact mask that apply `changes` and `mark` to a live node."""
+    fields = {change.path[0] for change in changes}
+    labels = edited(node.get("labels", {}), changes, "labels") | mark.labels()
+    if labels != node.get("labels", {}):
+        fields.add("labels")
+    parts: dict[str, Json] = {
+        "description": {"description": spec.description},
+        "tags": {"tags": list(dict.fromkeys(spec.tags))},
+        "labels": {"labels": labels},
+        "metadata": {"metadata": edited(node.get("metadata", {}), changes, "metadata")},
+        "data_disks": {"dataDisks": disk_bodies(spec)},
+        "network_config.enable_external_ips": {
+            "networkConfig": {"enableExternalIps": spec.network_config.enable_external_ips}
+        },
+    }
+    mask = [path for path in parts if path.partition(".")[0] in fields]
+    return {key: value for path in mask for key, value in parts[path].items()}, mask
+
+
+def refused_while(error: ApiError, state: str) -> bool:
+    return f"update is not supported while in state {state}" in error.said
+
+
+def explain_tpu_error(tpu: Tpu, error: ApiError, spec: NodeFields) -> ApiError:
+    if error.cause is Cause.RESERVATION and spec.capacity != "reserved":
+        hint = "No reservation was asked for: Google says this when a zone is full. Try later or elsewhere."
+        return error.recast(Cause.STOCKOUT, hint)
+    if refused_while(error, "PREEMPTED"):
+        return error.recast(
+            Cause.STOCKOUT, "Google took the node back before it was done. Try later or elsewhere."
+        )
+    if refused_while(error, "STOPPED"):
+        return error.recast(
+            error.cause, 'Set desired_state="running" along with the edit, and stop it afterwards.'
+        )
+    if error.cause is not Cause.QUOTA or "queued requests" in error.hint:
+        return error
+    try:
+        requests = tpu.list_all(spec.resource_id().rsplit("/", 2)[0], "queuedResources")
+    except HypercomputeError:
+        return error
+    dead = [_sized(found) for found in requests if state_of(found) in ("FAILED", "SUSPENDED")]
+    hint = f"{error.hint} These dead queued requests hold quota until they are deleted: {', '.join(dead)}."
+    return error.recast(Cause.QUOTA, hint) if dead else error
+
+
+def _sized(request: Json) -> str:
+    sizes = [
+        f"{spec.get('multisliceParams', {}).get('nodeCount', 1)} x "
+        + spec.get("node", {}).get("acceleratorType", "?")
+        for spec in request.get("tpu", {}).get("nodeSpec", [])
+    ]
+    return f"{last(request['name'])} ({state_of(request)}, {', '.join(sizes)})"

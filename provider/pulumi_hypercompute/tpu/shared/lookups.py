@@ -1,0 +1,79 @@
+"""What the Cloud TPU API can be asked: nodes, types, runtimes and guest attributes."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from ...core.gcp.api_errors import ApiError, Cause, Json
+from ...core.gcp.connection import Cloud
+from ...core.gcp.reading import unless_missing
+from ...core.schema.references import last
+from ...errors import TimedOutError
+from .api import Tpu
+
+ALL_ZONES = "-"
+_ZONE_LIMIT = 20
+"""Seconds after which one zone of many counts as unreachable."""
+
+
+@dataclass
+class Listing:
+    items: list[Json] = field(default_factory=list)
+    unreachable: list[str] = field(default_factory=list)
+
+
+def listing(cloud: Cloud, project: str, zone: str, collection: str) -> Listing:
+    """Every page of a collection, in one zone or in all."""
+    try:
+        return _pages(cloud, f"projects/{project}/locations/{zone}", collection)
+    except ApiError as error:
+        # Google does not document that it takes "-", nor how it would refuse it.
+        if zone != ALL_ZONES or error.cause not in (Cause.INVALID, Cause.NOT_FOUND, Cause.PERMISSION):
+            raise
+    return _zone_by_zone(cloud, project, collection)
+
+
+def _pages(cloud: Cloud, parent: str, collection: str) -> Listing:
+    pages = list(cloud.pages("tpu", f"v2/{parent}/{collection}"))
+    return Listing(
+        [item for page in pages for item in page.get(collection, [])],
+        sorted({last(zone) for page in pages for zone in page.get("unreachable", [])}),
+    )
+
+
+def _zone_by_zone(cloud: Cloud, project: str, collection: str) -> Listing:
+    def ask(parent: str) -> Listing | ApiError | TimedOutError:
+        try:
+            return _pages(Cloud(cloud.connection, cloud.call.afterwards(_ZONE_LIMIT)), parent, collection)
+        except (ApiError, TimedOutError) as error:
+            return error
+
+    parents = Tpu(cloud).locations(project)
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(ask, parents))
+    errors = [answer for answer in answers if not isinstance(answer, Listing)]
+    if errors and len(errors) == len(answers):
+        raise errors[0]
+    whole = Listing()
+    for parent, answer in zip(parents, answers, strict=True):
+        whole.items += answer.items if isinstance(answer, Listing) else []
+        whole.unreachable += answer.unreachable if isinstance(answer, Listing) else [last(parent)]
+    return whole
+
+
+def guest_attributes(cloud: Cloud, node: str, path: str, workers: list[int]) -> dict[int, dict[str, str]]:
+    """The attributes of each of an existing node's workers, by "namespace/key"."""
+    body = {"queryPath": path, "workerIds": [str(worker) for worker in workers]}
+    answer = unless_missing(lambda: cloud.json("tpu", "POST", f"v2/{node}:getGuestAttributes", body))
+    entries: list[Json] = (answer or {}).get("guestAttributes") or [{}]
+    if len(entries) != len(workers) and len(workers) > 1:
+        # Only its position ties an entry to a worker, so a short answer cannot be read.
+        return {worker: guest_attributes(cloud, node, path, [worker])[worker] for worker in workers}
+    return {
+        worker: {
+            f"{item.get('namespace', '')}/{item.get('key', '')}": item.get("value", "")
+            for item in entry.get("queryValue", {}).get("items", [])
+        }
+        for worker, entry in zip(workers, entries, strict=False)
+    }

@@ -1,0 +1,282 @@
+"""The fields and checks that a TPU node and a queued request for nodes have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+from ...catalog import shapes
+from ...core.schema import values
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Change, Chosen, Flag, Keys, Parse, Same, dotted, dump
+from ...core.schema.names import Naming
+from ...core.schema.parsing import Check, rule
+from ...core.schema.references import DISK, SUBNETWORK, Place, last, region_of
+from ...core.schema.spec import CloudSpec, Labels, with_default_labels
+from ...core.schema.unknown import UNKNOWN
+from .blocks import (
+    AcceleratorConfig,
+    BootDiskConfig,
+    DataDisk,
+    NetworkConfig,
+    Nic,
+    SchedulingConfig,
+    ServiceAccount,
+    ShieldedInstanceConfig,
+    cidr,
+)
+
+CAPACITY = values.choice("on-demand", "spot", "reserved", "flex-start", "preemptible", standard="on-demand")
+_BOOT_SCRIPTS = ("startup-script", "startup-script-url")
+
+
+def type_meaning(accelerator_type: str) -> str:
+    """The API's spelling of a type, or the text itself if the catalogue does not know it."""
+    shape = known_shape(accelerator_type)
+    return _spelt(shape) if shape else accelerator_type.lower()
+
+
+def _spelt(shape: shapes.Shape) -> str:
+    """A generation that has no `acceleratorConfig` can name an unusual topology only in its type."""
+    generation = shapes.GENERATIONS[shape.generation]
+    plain = generation.api_enum or shape.topology == shapes.topologies_for(generation, shape.chips)[0]
+    return shape.accelerator_type if plain else f"{generation.prefix}-{shape.topology}"
+
+
+def known_shape(accelerator_type: str, topology: str | None = None) -> shapes.Shape | None:
+    """The shape of a type that the cloud reported or a check has passed."""
+    try:
+        shape = shapes.of_type(accelerator_type)
+        return (
+            shapes.of_topology(shapes.GENERATIONS[shape.generation], topology)
+            if shape and topology
+            else shape
+        )
+    except ValueError:
+        return None
+
+
+class NodeFields(CloudSpec):
+    naming: ClassVar[Naming] = Naming(
+        r"[A-Za-z0-9][-A-Za-z0-9_.~+]*",
+        'letters, digits, "-", "_" and ".", starting with a letter or digit',
+        spare=4,
+    )
+    hints: ClassVar[dict[str, str]] = {
+        "spot": 'say capacity="spot"',
+        "preemptible": 'say capacity="preemptible"',
+        "reserved": 'say capacity="reserved"',
+        "network": 'say network_config={"network": ...}',
+        "subnetwork": 'say network_config={"subnetwork": ...}',
+        "topology": 'say accelerator_config={"type": ..., "topology": ...}',
+        "startup_script": 'say metadata={"startup-script": ...}',
+    }
+
+    zone: Annotated[str | None, Change.REPLACE, Parse(values.zone)] = None
+    """The zone. Default: `gcp:zone`."""
+    accelerator_type: Annotated[str | None, Change.REPLACE, Same(type_meaning), Chosen()] = None
+    """Generation and size, such as "v6e-16", "v5e-8" or "v5p-4x4x8". See `hypercompute shapes`."""
+    accelerator_config: Annotated[AcceleratorConfig | None, Change.REPLACE, Chosen()] = None
+    """Generation and topology, instead of `accelerator_type`."""
+    runtime_version: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED, Parse(values.lower)] = None
+    """The software image. Default: Google's advice for the generation at the time of creation."""
+    capacity: Annotated[str | None, Change.REPLACE, Parse(CAPACITY)] = None
+    """"on-demand" (the default), "spot", "preemptible" or "reserved"."""
+    scheduling_config: Annotated[SchedulingConfig | None, Change.NEVER] = None
+    """The API's own way to say `capacity`. An edit counts as an edit of `capacity`."""
+    description: Annotated[str, Change.IN_PLACE, Parse(values.verbatim)] = ""
+    """Free text, up to 512 characters."""
+    labels: Labels = {}
+    """Labels, on top of `gcp:defaultLabels`. Those that others add are kept."""
+    metadata: Annotated[
+        dict[str, str],
+        Change.IN_PLACE,
+        Flag.SHARED,
+        Flag.SENSITIVE,
+        Keys(values.metadata_key),
+        Parse(values.verbatim),
+    ] = {}
+    """VM metadata, such as "startup-script". Keys that others add, such as "ssh-keys", are kept."""
+    tags: Annotated[list[str], Change.IN_PLACE, Flag.UNORDERED, Parse(values.network_tag)] = []
+    """Network tags, for firewall rules."""
+    data_disks: Annotated[list[DataDisk], Change.IN_PLACE, Flag.UNORDERED] = []
+    """Existing disks to attach. They outlive the node."""
+    network_config: Annotated[NetworkConfig, Change.REPLACE] = NetworkConfig()
+    """The one network interface."""
+    network_configs: Annotated[list[Nic], Change.REPLACE] = []
+    """Several network interfaces, instead of `network_config`."""
+    cidr_block: Annotated[str | None, Change.REPLACE, Parse(cidr), Chosen()] = None
+    """A /29 range for the node's addresses. Default: chosen by Google."""
+    service_account: Annotated[ServiceAccount, Change.REPLACE] = ServiceAccount()
+    """Who the workers act as."""
+    shielded_instance_config: Annotated[ShieldedInstanceConfig, Change.REPLACE] = ShieldedInstanceConfig()
+    """Shielded VM options."""
+    boot_disk_config: Annotated[BootDiskConfig, Change.REPLACE] = BootDiskConfig()
+    """Boot disk options."""
+    chips: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
+    """Chips in one slice, if the generation is known."""
+    hosts: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
+    """Worker VMs in one slice."""
+
+    def place(self) -> Place:
+        return Place(self.project or "", self.zone)
+
+    def resource_id(self) -> str:
+        return f"projects/{self.project}/locations/{self.zone}/{self.collection}/{self.name}"
+
+    def placed(self, place: Place) -> Self:
+        if self.network_configs is UNKNOWN:
+            return self.but(network_config=UNKNOWN)
+        if len(self.network_configs) != 1:
+            return self
+        (nic,) = self.network_configs
+        return self.but(
+            network_configs=[], network_config=nic if nic is UNKNOWN else NetworkConfig(**vars(nic))
+        )
+
+    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+        def says_the_default(change: Difference) -> bool:
+            # Of network and subnetwork, either one implies the other, so dropping just one changes nothing.
+            if change.new is not None or change.field.name not in ("network", "subnetwork"):
+                return False
+            nic = self.network_config if len(change.path) == 2 else self.network_configs[int(change.path[1])]
+            if change.field.name == "network":
+                return nic.subnetwork is not None
+            return isinstance(nic.network, str) and last(nic.network) == last(change.old)
+
+        return [change for change in changes if not says_the_default(change)]
+
+    def notes(self, current: Self, changes: list[Difference], status: Any) -> Iterator[str]:
+        for change in changes:
+            if change.path[0] == "metadata" and change.path[-1] in _BOOT_SCRIPTS:
+                yield f"{dotted(change.path)} takes effect only at the next boot; nothing is restarted."
+        yield from self.disturbances(current, changes)
+
+    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+        for change in changes:
+            if change.path[-1] == "enable_external_ips" and change.new is False:
+                yield f"{dotted(change.path)}: the workers lose their public addresses."
+            elif change.path == ("tags",) and not change.uncertain and set(current.tags) - set(self.tags):
+                yield "tags: firewall rules for the tags that are dropped no longer apply."
+            elif change.path == ("data_disks",) and not change.uncertain:
+                kept = {(last(disk.source_disk), disk.mode) for disk in self.data_disks}
+                if any((last(disk.source_disk), disk.mode) not in kept for disk in current.data_disks):
+                    yield "data_disks: a disk that may be mounted is detached, or changes its mode."
+
+    @rule("accelerator_type", "accelerator_config", "chips", "hosts")
+    def _find_shape(self, check: Check) -> None:
+        written, config = self.accelerator_type, self.accelerator_config
+        if written is None and config is None:
+            check.refuse("accelerator_type", 'give a type such as "v6e-8", or an accelerator_config')
+            self.accelerator_type = UNKNOWN
+            return
+        shape = check.clean("accelerator_type", written, shapes.of_type) if written else None
+        if shape is UNKNOWN:
+            self.accelerator_type = UNKNOWN
+        generation = shapes.generation_named(config.type) if config else None
+        if config and generation:
+            where = "accelerator_config.topology"
+            exact = check.clean(where, config.topology, lambda text: shapes.of_topology(generation, text))
+            if shape and shape.accelerator_type != exact.accelerator_type:
+                fix = f'accelerator_config means "{exact.accelerator_type}"; keep only one of the two'
+                check.refuse("accelerator_type", fix, written)
+            shape = exact
+        if shape:
+            self._take_shape(shape, check)
+            return
+        word = written or (config.type if config else "")
+        similar = shapes.similar_type(word.lower())
+        aside = f' (or did you mean "{similar}"?)' if similar else ""
+        where = "accelerator_type" if written else "accelerator_config.type"
+        check.warn(where, f"this library does not know the generation, and sends it as written{aside}", word)
+
+    def _take_shape(self, shape: shapes.Shape, check: Check) -> None:
+        generation = shapes.GENERATIONS[shape.generation]
+        self.chips, self.hosts = shape.chips, shape.hosts
+        if shape.doubt:
+            check.warn("accelerator_config.topology", f"{shape.doubt}; it is sent as written", shape.topology)
+        if generation.api_enum:
+            self.accelerator_type = shape.accelerator_type
+            self.accelerator_config = AcceleratorConfig(type=generation.api_enum, topology=shape.topology)
+            return
+        # Both "tpu7x-8" and "v7x-8" are in use with this API, and Google documents neither.
+        written, usual = (self.accelerator_type or "").lower(), _spelt(shape)
+        self.accelerator_type = written if written == usual.replace("tpu", "v") else usual
+        self.accelerator_config = None
+        advice = "Google documents this generation for Compute Engine only; it is sent all the same, "
+        check.warn(
+            "accelerator_type", advice + "but AcceleratorSlice is the supported way", self.accelerator_type
+        )
+
+    @rule("runtime_version")
+    def _find_runtime(self, check: Check) -> None:
+        shape = known_shape(self.accelerator_type) if self.accelerator_type else None
+        usual = shapes.GENERATIONS[shape.generation].runtime if shape else None
+        if self.runtime_version is None:
+            self.runtime_version = usual
+            if usual is None:
+                check.refuse("runtime_version", "this generation has no default; name the image to boot")
+        elif shape and usual and self.runtime_version != usual:
+            others = {generation.runtime for generation in shapes.GENERATIONS.values()}
+            if self.runtime_version in others:
+                advice = f'it is for another generation, so the workers may find no TPU; use "{usual}"'
+                check.warn("runtime_version", advice, self.runtime_version)
+            elif not self.runtime_version.startswith(("tpu-vm-", "tpu-ubuntu", usual)):
+                advice = f'it is not known here, and is sent as written; the usual one is "{usual}"'
+                check.warn("runtime_version", advice, self.runtime_version)
+
+    @rule("capacity")
+    def _find_capacity(self, check: Check) -> None:
+        flagged = self.scheduling_config.capacity() if self.scheduling_config else None
+        if self.capacity is None:
+            self.capacity = flagged or "on-demand"
+        elif flagged and flagged != self.capacity:
+            check.refuse(
+                "capacity", f'scheduling_config means "{flagged}"; keep only one of the two', self.capacity
+            )
+
+    @rule()
+    def _add_default_labels(self, check: Check) -> None:
+        self.labels = with_default_labels(self.labels, check)
+
+    @rule()
+    def _check_description(self, check: Check) -> None:
+        if len(self.description) > 512:
+            check.refuse("description", "shorten it to 512 characters", self.description)
+
+    @rule()
+    def _one_network_form(self, check: Check) -> None:
+        if self.network_configs and dump(self.network_config):
+            check.refuse("network_configs", "it excludes network_config; keep only one of the two")
+
+    def check_attachments(self, check: Check, fix: str) -> None:
+        """Refuses disks and subnetworks that a node in this spec's zone cannot use."""
+        with check.if_known():
+            self._check_disks(check, fix)
+        with check.if_known():
+            nics = {f"network_configs.{index}": nic for index, nic in enumerate(self.network_configs)}
+            for where, nic in (nics or {"network_config": self.network_config}).items():
+                with check.if_known():
+                    if nic.subnetwork and SUBNETWORK.location(nic.subnetwork) not in (
+                        None,
+                        region_of(self.zone or ""),
+                    ):
+                        why = f"a node in {self.zone} cannot use a subnetwork from another region; {fix}"
+                        check.refuse(f"{where}.subnetwork", why, nic.subnetwork)
+
+    def _check_disks(self, check: Check, fix: str) -> None:
+        attached = set()
+        for index, disk in enumerate(self.data_disks):
+            at = check.at("data_disks", str(index))
+            with check.if_known():
+                if disk.mode == "READ_WRITE" and (self.hosts or 1) > 1:
+                    at.refuse(
+                        "mode", f'{self.hosts} hosts cannot all write to one disk; use "READ_ONLY"', disk.mode
+                    )
+            with check.if_known():
+                if DISK.location(str(disk.source_disk)) not in (None, self.zone):
+                    why = f"a node in {self.zone} cannot attach a disk from another zone; {fix}"
+                    at.refuse("source_disk", why, disk.source_disk)
+                if (source := DISK.expand(disk.source_disk, self.place())) in attached:
+                    at.refuse("source_disk", "list it only once", disk.source_disk)
+                attached.add(source)

@@ -1,0 +1,1 @@
+"""The worker VMs of nodes, queued resources and groups."""

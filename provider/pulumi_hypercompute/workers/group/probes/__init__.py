@@ -1,0 +1,1 @@
+"""The ways to ask a worker whether it is ready."""

@@ -1,0 +1,1 @@
+"""Nodes, queued resources and groups as lists of hosts."""

@@ -1,0 +1,1 @@
+"""Worker addresses, reports and launch settings."""

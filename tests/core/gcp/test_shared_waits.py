@@ -1,0 +1,172 @@
+"""Many waits in one run: what they share, and how soon each notices. Time is simulated throughout."""
+
+import heapq
+import itertools
+import random
+import statistics
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pulumi_hypercompute.core.gcp.call import Call, Pending
+from pulumi_hypercompute.emulator import Emulator, ManualClock, Scenario
+
+NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-4"}
+ON_THE_MINUTE = 1_800_000_000
+
+
+class LockstepClock(ManualClock):
+    """Moves only when every thread of `run` sleeps, and then to the earliest waking."""
+
+    def __init__(self):
+        super().__init__(ON_THE_MINUTE)
+        self._turn, self._order = threading.Lock(), itertools.count()
+        self._sleepers, self._awake = [], 0
+
+    def run(self, jobs):
+        def in_step(job):
+            try:
+                return job()
+            finally:
+                self._rest()
+
+        self._awake = len(jobs)
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            return list(pool.map(in_step, jobs))
+
+    def sleep(self, seconds):
+        alarm = threading.Event()
+        with self._turn:
+            heapq.heappush(self._sleepers, (self.now() + seconds, next(self._order), alarm))
+        self._rest()
+        assert alarm.wait(120), "a thread is blocked on one that sleeps"
+
+    def _rest(self):
+        with self._turn:
+            self._awake -= 1
+            if self._awake or not self._sleepers:
+                return
+            waking = self._sleepers[0][0]
+            self.advance(waking - self.now())
+            while self._sleepers and self._sleepers[0][0] <= waking:
+                self._awake += 1
+                heapq.heappop(self._sleepers)[2].set()
+
+
+@pytest.fixture
+def cloud():
+    with Emulator(clock=LockstepClock()) as emulator:
+        yield emulator
+
+
+def up_together(engine, zones, gap=0.0):
+    """One run with a node for each of `zones`, started `gap` apart. Returns how long each create took."""
+    clock = engine.emulator.clock
+
+    def create(number, zone):
+        clock.sleep(number * gap)
+        started = clock.now()
+        step = engine.apply("TpuNode", f"n{number}", **NODE | {"zone": zone})
+        assert step.outputs["state"] == "READY"
+        return clock.now() - started
+
+    engine.begin()
+    return clock.run([lambda each=each: create(*each) for each in enumerate(zones)])
+
+
+def reads_between(cloud, start, end):
+    sent = [each for each in cloud.requests if start <= each.time - ON_THE_MINUTE < end]
+    return [each for each in sent if each.method == "GET"]
+
+
+def is_list(exchange):
+    return exchange.path.endswith("/nodes")
+
+
+def test_64_waits_in_a_zone_share_a_list_and_are_noticed_within_a_second_on_average(cloud, engine):
+    cloud.scenario = Scenario.uniform(75)
+    took = up_together(engine, ["us-east5-b"] * 64, gap=0.11)
+
+    minute = reads_between(cloud, 12, 72)
+    assert 0 < len(minute) <= 60
+    assert all(map(is_list, minute))
+    assert min(took) >= 75 - 0.001
+    assert statistics.mean(took) <= 76
+
+
+def test_deletes_share_a_list_too(cloud, engine):
+    cloud.scenario = Scenario.instant()
+    up_together(engine, ["us-east5-b"] * 8)
+    cloud.scenario = Scenario.uniform(45)
+    cloud.clear_requests()
+    engine.begin()
+    cloud.clock.run([lambda name=name: engine._delete(name) for name in engine.state])
+
+    half_a_minute = reads_between(cloud, 10, 40)
+    assert 0 < len(half_a_minute) <= 30
+    assert not cloud.objects()
+
+
+def test_each_zone_has_its_own_list(cloud, engine):
+    cloud.scenario = Scenario.uniform(20)
+    up_together(engine, ["us-east5-b", "us-east1-d"] * 3)
+
+    reads = reads_between(cloud, 5, 20)
+    assert all(map(is_list, reads))
+    by_zone = Counter(each.path.split("/")[-2] for each in reads)
+    assert by_zone.keys() == {"us-east5-b", "us-east1-d"}
+    assert max(by_zone.values()) <= 15
+
+
+def test_a_lone_wait_reads_its_own_node_and_not_the_zone(cloud, engine):
+    up_together(engine, ["us-east5-b"])
+    reads = reads_between(cloud, 0, 60)
+    assert reads
+    assert not any(map(is_list, reads))
+
+
+def test_waits_fall_back_to_gets_where_listing_is_denied(cloud, engine):
+    cloud.scenario = Scenario.uniform(10, list_denied=True)
+    took = up_together(engine, ["us-east5-b"] * 8, gap=0.19)
+
+    assert [each.status for each in reads_between(cloud, 0, 60) if is_list(each)] == [403]
+    assert statistics.mean(took) <= 11
+
+
+def test_200_nodes_against_90_creates_a_minute_back_off_together_and_all_come_up(cloud, engine):
+    cloud.scenario = Scenario.instant(creates_per_minute=90)
+    up_together(engine, ["us-east5-b"] * 200, gap=0.01)
+
+    creates = Counter(each.status for each in cloud.requests if each.method == "POST")
+    assert creates[200] == 200
+    assert [row.state for row in cloud.objects()] == ["READY"] * 200
+    # 110 have to wait. Backing off singly, every one of them would be refused several times.
+    assert 0 < creates[429] < 55
+    assert cloud.clock.now() - ON_THE_MINUTE < 180
+
+
+def lag_of(wait, start):
+    clock = ManualClock(ON_THE_MINUTE + start)
+    ready = clock.now() + wait
+    Call(clock, limit=2 * wait + 60).wait(lambda: clock.now() >= ready or Pending("waiting"))
+    return clock.now() - ready
+
+
+@pytest.mark.parametrize(("shortest", "longest"), [(0, 5), (5, 60), (60, 300)])
+def test_waits_of_up_to_five_minutes_lag_by_at_most_a_second_on_average(shortest, longest):
+    chance = random.Random(0)
+    lags = [lag_of(chance.uniform(shortest, longest), chance.uniform(0, 100)) for _ in range(200)]
+    assert statistics.mean(lags) <= 1
+    assert max(lags) <= 2
+
+
+def test_longer_waits_lag_by_at_most_two_percent():
+    chance = random.Random(0)
+    just_after_a_doubling = [
+        300 * 2**power * chance.uniform(1, 1.03) for power in range(5) for _ in range(40)
+    ]
+    anywhere = [300 * 2 ** chance.uniform(0, 11) for _ in range(40)]
+    for wait in just_after_a_doubling + anywhere:
+        assert lag_of(wait, chance.uniform(0, 100)) <= 0.02 * wait, wait

@@ -1,0 +1,134 @@
+"""The start-up fragment, run by real shells and a real curl, and judged by the real reader."""
+
+import json
+import shutil
+
+import pytest
+
+from pulumi_hypercompute.workers.group.findings import Wanted, explain
+from pulumi_hypercompute.workers.group.probes.guest_attributes import BeaconProbe
+from pulumi_hypercompute.workers.shared import report as worker_beacon
+from pulumi_hypercompute.workers.shared.report import fragment
+from tests.workers.guest import GOOGLE, NVIDIA, Guest
+
+pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+
+FOUR = Wanted("TPU", 4)
+
+
+@pytest.fixture
+def guest(tmp_path):
+    with Guest(tmp_path / "a vm") as guest:
+        guest.plug("0000:00:01.0", GOOGLE, "0x0042", "0x020000")  # The network card.
+        guest.plug("0000:00:02.0", GOOGLE, "0x001f", "0x010802")  # The boot disk.
+        yield guest
+
+
+def judge(guest, wanted, token=None):
+    probe = BeaconProbe(token)
+    probe.round({"vm": guest.next_report()}, wanted, 0)
+    return probe.round({"vm": guest.next_report()}, wanted, 15)
+
+
+@pytest.mark.parametrize("device", ["0x0027", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076"])
+def test_counts_the_chips_of_each_generation(guest, device):
+    guest.plug_tpus(4, device)
+    guest.run(fragment())
+    outcome = judge(guest, FOUR)
+    assert not outcome.findings
+    assert [chip.incarnation for chip in outcome.devices["vm"]] == [guest.boot_id] * 4
+
+
+def test_the_functions_of_a_tpu7x_chip_count_once(guest):
+    for bus in range(4):
+        for function in range(3):
+            guest.plug(f"0000:c{bus}:00.{function}", GOOGLE, "0x0076", driver=function > 0)
+    guest.run(fragment())
+    assert len(judge(guest, Wanted("TPU")).devices["vm"]) == 4
+
+
+def test_counts_gpus_and_not_their_switches(guest):
+    for bus in range(8):
+        guest.plug(f"0000:8{bus}:00.0", NVIDIA, "0x2901", "0x030200")
+    guest.plug("0000:90:00.0", NVIDIA, "0x22a3", "0x068000")
+    guest.run(fragment())
+    assert len(judge(guest, Wanted("GPU")).devices["vm"]) == 8
+
+
+def test_a_host_without_chips_says_so(guest):
+    guest.run(fragment())
+    assert explain(judge(guest, FOUR).findings) == "  vm: expected 4 TPU devices, found no device"
+
+
+def test_chips_count_only_once_they_have_a_driver(guest):
+    guest.plug_tpus(4, driver=False)
+    guest.run(fragment())
+    assert judge(guest, FOUR).findings[0].found == "4 chips with no kernel driver"
+    guest.plug_tpus(4)
+    assert any(not judge(guest, FOUR).findings for _ in range(50))
+
+
+@pytest.mark.parametrize(("shell", "options"), [("sh", "-euf"), ("bash", "-euf -o pipefail")])
+def test_a_strict_script_goes_on_undisturbed_and_an_outage_is_outlived(guest, shell, options):
+    guest.plug_tpus(4)
+    guest.refusals = 2
+    (guest.root / "sys/bus/pci/devices/0000:00:1f.0").mkdir()
+    assert guest.run(f'set {options}\nbeat=mine\n{fragment()}echo "$beat"', shell) == (0, "mine\n")
+    assert not judge(guest, FOUR).findings
+
+
+def test_any_text_is_a_token_and_none_of_it_is_published(guest):
+    token = "'; echo planted $(id) `id` \"%s\n@PATH@"
+    guest.plug_tpus(1)
+    assert guest.run(fragment(token)) == (0, "")
+    assert "planted" not in fragment(token) + guest.next_report()
+    assert not judge(guest, Wanted("TPU", 1), token).findings
+
+
+def test_an_earlier_deployment_fails_until_the_new_script_takes_over(guest):
+    guest.plug_tpus(4)
+    guest.run(fragment("one"))
+    assert "another deployment" in judge(guest, FOUR, "two").findings[0].found
+    guest.run(fragment("two"))
+    while json.loads(guest.next_report())["token"] != worker_beacon.digest("two"):
+        pass
+    tokens = [json.loads(guest.next_report())["token"] for _ in range(6)]
+    assert tokens.count(worker_beacon.digest("one")) <= 1  # A write that was already on its way.
+
+
+def test_a_report_left_by_an_earlier_boot_never_passes(guest):
+    guest.plug_tpus(4)
+    guest.run(fragment("same"))
+    left = guest.next_report()
+    guest.power_off()
+    probe = BeaconProbe("same")
+    for now in range(0, 120, 12):
+        assert "earlier boot" in probe.round({"vm": left}, FOUR, now).findings[0].found
+    guest.run(fragment("same"))
+    while guest.boot_id not in (report := guest.next_report()):
+        pass
+    assert "just rebooted" in probe.round({"vm": report}, FOUR, 120).findings[0].found
+    assert probe.round({"vm": guest.next_report()}, FOUR, 132).devices["vm"][0].incarnation == guest.boot_id
+
+
+def test_a_host_that_falls_silent_stops_passing(guest):
+    guest.plug_tpus(4)
+    guest.run(fragment())
+    probe = BeaconProbe(None)
+    probe.round({"vm": guest.next_report()}, FOUR, 0)
+    last = guest.next_report()
+    assert [bool(probe.round({"vm": last}, FOUR, now).findings) for now in (12, 24, 80)] == [
+        False,
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("report", ["", "4", "{", '{"format": 2}', "[" * 100_000, "\x1b[2J"], ids=range(6))
+def test_a_garbled_report_is_a_finding(report):
+    (finding,) = BeaconProbe(None).round({"vm": report}, FOUR, 0).findings
+    assert finding.found == "a garbled report"
+
+
+def test_writes_and_reads_stay_within_googles_ten_queries_a_minute():
+    assert 60 / worker_beacon.WRITE_SECONDS + 60 / worker_beacon.READ_SECONDS < 10
