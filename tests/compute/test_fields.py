@@ -20,8 +20,8 @@ from pulumi_hypercompute.core.gcp.operations import Operation
 from pulumi_hypercompute.core.reconcile.lifecycle import Phase
 from pulumi_hypercompute.core.schema.differ import Differ
 from pulumi_hypercompute.core.schema.fields import fields_of
-from pulumi_hypercompute.core.schema.parsing import Check, Scope, parse
-from pulumi_hypercompute.core.schema.references import Place, relative
+from pulumi_hypercompute.core.schema.parsing import Diagnostics, Scope, parse
+from pulumi_hypercompute.core.schema.references import Location, relative
 from tests.compute.kit import FLEX, REGION, ZONE
 from tests.support.discovery import schema
 from tests.support.engine import Engine
@@ -217,9 +217,9 @@ def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason
 def test_every_shape_in_the_catalogue_gives_a_slice(generation):
     listed = [shape for shape in shapes.catalogue() if shape.generation == generation]
     for shape in listed:
-        check = Check(Scope(project="demo", zone=ZONE))
+        check = Diagnostics(Scope(project="demo", zone=ZONE))
         found = parse(SliceArguments, {"accelerator_type": shape.accelerator_type}, check).shape()
-        assert (check.faults, found) == ([], shape)
+        assert (check.errors, found) == ([], shape)
         assert found.hosts in (1, math.prod(shapes.axes_of(found.topology)) // 4)
     assert len(listed) >= 8
 
@@ -277,13 +277,13 @@ def recorded():
 
 
 def differences(spec_class, live, **arguments):
-    place = live.place()
-    check = Check(Scope(project=place.project))
+    place = live.location()
+    check = Diagnostics(Scope(project=place.project))
     wanted = parse(spec_class, {"name": live.name, **arguments}, check)
-    assert check.faults == []
-    changes = Differ(Place(place.project, place.location), defaulted=check.defaulted, strict=True).compare(
-        live, wanted
-    )
+    assert check.errors == []
+    changes = Differ(
+        Location(place.project, place.zone_or_region), defaulted=check.defaulted, strict=True
+    ).compare(live, wanted)
     return [change.describe() for change in wanted.revise(live, changes)]
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from pulumi_hypercompute.core.schema.owner_tags import NONCE_LABEL, OWNER_LABEL
+from pulumi_hypercompute.core.schema.owner_tags import CLAIM_ID_LABEL, OWNER_LABEL
 
 pytestmark = pytest.mark.cli
 TYPE = "pulumi-python:dynamic/hypercompute:TpuNode"
@@ -173,7 +173,7 @@ def test_what_preview_prints(hypercompute_stack, hypercompute_emulator):
     drift = stack.preview("--diff")
     assert drift.changes == {"update": 1}
     assert '~ team: "b" => "a"' in drift.text
-    for noise in ("theirs", "__provider", "__hc", OWNER_LABEL, NONCE_LABEL):
+    for noise in ("theirs", "__provider", "__hc", OWNER_LABEL, CLAIM_ID_LABEL):
         assert noise not in drift.text
 
 

@@ -12,8 +12,8 @@ from pulumi_hypercompute.core.gcp.operations import Operation
 from pulumi_hypercompute.core.reconcile.lifecycle import Phase
 from pulumi_hypercompute.core.schema.differ import Differ
 from pulumi_hypercompute.core.schema.fields import Change
-from pulumi_hypercompute.core.schema.owner_tags import Mark
-from pulumi_hypercompute.core.schema.parsing import Check, Scope, parse
+from pulumi_hypercompute.core.schema.owner_tags import OwnerTag
+from pulumi_hypercompute.core.schema.parsing import Diagnostics, Scope, parse
 from pulumi_hypercompute.tpu.node.lifecycle import observed_node
 from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
 from pulumi_hypercompute.tpu.shared.convert import node_body, pruned
@@ -36,7 +36,7 @@ def spec():
         "runtime_version": "tpu-vm-cos-stable",
         "network_config": {"network": "default", "enable_external_ips": True},
     }
-    return parse(TpuNodeSpec, arguments, Check(Scope(project="demo", zone="us-central1-a")))
+    return parse(TpuNodeSpec, arguments, Diagnostics(Scope(project="demo", zone="us-central1-a")))
 
 
 def test_the_catalogue_agrees_with_the_published_tables():
@@ -51,14 +51,14 @@ def test_the_catalogue_agrees_with_the_published_tables():
             shape = shapes.of_topology(generation, row["topology"])
         for column in ("accelerator_type", "chips", "hosts", "chips_per_host", "machine_type"):
             assert str(getattr(shape, column) or "") == row[column], (column, row)
-        assert shape.doubt is None, row
+        assert shape.warning is None, row
         assert (shapes.of_type(row["accelerator_type"]) == shape) == (row["default_for_type"] == "yes"), row
         if row["tpu_api"] == "yes":
             assert generation.api_enum and generation.runtime == row["default_runtime_version"], row
 
 
 def test_we_ask_for_what_gcloud_asked_for(spec):
-    theirs, mark = pruned(recorded("node_create_request")), Mark.new("owner")
+    theirs, mark = pruned(recorded("node_create_request")), OwnerTag.new("owner")
     theirs["networkConfig"]["network"] = "projects/demo/global/networks/default"
     assert node_body(spec, mark) == theirs | {"labels": mark.labels()}
 
@@ -70,9 +70,9 @@ def test_we_ask_for_what_gcloud_asked_for(spec):
 def test_a_real_node_reads_as_the_program_that_made_it(spec, name, changed):
     body = recorded(name)
     found = observed_node(spec.resource_id(), body.get("response", body))
-    assert (found.phase, found.mark, found.status.worker_ips) == (Phase.READY, None, ["10.20.30.40"])
+    assert (found.phase, found.owner_tag, found.status.worker_ips) == (Phase.READY, None, ["10.20.30.40"])
     assert (found.spec.chips, found.spec.hosts) == (4, 1)
-    differ = Differ(spec.place(), strict=True)
+    differ = Differ(spec.location(), strict=True)
     changes = spec.revise(found.spec, differ.compare(found.spec, spec))
     assert [change.path for change in changes if change.change is not Change.LOCAL] == changed
 
@@ -96,7 +96,7 @@ def test_a_real_operation_is_read(name):
 def test_a_real_refusal_is_classified(name, cause, moves_on):
     body = recorded(name)
     error = from_response(body["error"]["code"], json.dumps(body).encode())
-    assert (error.cause, error.is_local, error.said) == (cause, moves_on, body["error"]["message"])
+    assert (error.cause, error.is_zonal, error.api_message) == (cause, moves_on, body["error"]["message"])
 
 
 @pytest.mark.parametrize(
@@ -112,5 +112,5 @@ def test_a_real_refusal_is_classified(name, cause, moves_on):
 )
 def test_a_real_failure_is_classified_by_what_was_asked_for(spec, name, capacity, cause):
     body = recorded(f"operation_error_{name}")
-    error = explain_tpu_error(None, from_status(body), spec.but(capacity=capacity))
-    assert (error.cause, error.said) == (cause, body["message"])
+    error = explain_tpu_error(None, from_status(body), spec.replace(capacity=capacity))
+    assert (error.cause, error.api_message) == (cause, body["message"])

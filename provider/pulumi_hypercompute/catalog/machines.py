@@ -14,7 +14,7 @@ _TPU_IMAGE = f"{_IMAGES}ubuntu-accel-2204-amd64-tpu-v5e-v5p-v6e"
 _A4X_IMAGE = f"{_IMAGES}ubuntu-accelerator-2404-arm64-with-nvidia-580"
 _CHIPS = re.compile(r"-([1-9][0-9]?)([tg])(?:-[a-z]+)*$")
 
-clean = values.machine_type("ct6e-standard-4t")
+normalize = values.machine_type("ct6e-standard-4t")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def is_a4x(machine_type: str) -> bool:
     return machine_type.startswith("a4x-")
 
 
-def wired(machine_type: str, topology: str) -> shapes.Shape:
+def shape_for(machine_type: str, topology: str) -> shapes.Shape:
     """The shape of a group with a topology. Raises ValueError, with the fix, if there can be none."""
     if shape := shapes.of_machine(machine_type, topology):
         return shape
@@ -65,6 +65,6 @@ def wired(machine_type: str, topology: str) -> shapes.Shape:
     if total % each:
         raise ValueError(f"its {total} chips do not fill whole VMs of {machine_type}, which have {each} each")
     generation = machine_type.partition("-")[0]
-    doubt = f"this library does not know {machine_type}, and takes it to have {each} chips"
+    warning = f"this library does not know {machine_type}, and takes it to have {each} chips"
     name = f"{generation}-{topology}"
-    return shapes.Shape(generation, name, topology, total, total // each, machine_type, doubt)
+    return shapes.Shape(generation, name, topology, total, total // each, machine_type, warning)

@@ -72,7 +72,7 @@ class Shape:
     hosts: int
     """VMs, not physical machines."""
     machine_type: str | None
-    doubt: str | None = None
+    warning: str | None = None
     """Why the catalogue cannot vouch for this shape."""
 
     @property
@@ -95,7 +95,7 @@ def generation_of_machine(machine_type: str) -> Generation | None:
     return next((found for found in GENERATIONS.values() if found.machine_family == family), None)
 
 
-def clean_topology(value: Any) -> str:
+def normalize_topology(value: Any) -> str:
     word = re.sub(r"\s*[x*\N{MULTIPLICATION SIGN}]\s*", "x", values.lower(value)[:64])
     if not _TOPOLOGY.fullmatch(word):
         raise ValueError('give two or three axes, such as "4x4" or "2x2x2"')
@@ -133,20 +133,22 @@ def of_topology(generation: Generation, topology: str) -> Shape:
     axes = axes_of(plain)
     chips = math.prod(axes)
     usual = topologies_for(generation, chips)
-    doubt = f'the suffix "_{suffix}" is not one that this library knows' if suffix else None
+    warning = f'the suffix "_{suffix}" is not one that this library knows' if suffix else None
     if plain not in usual:
         if not (usual and generation.pod_chips and len(axes) == 3 and all(axis % 4 == 0 for axis in axes)):
             nearest = min(_sizes(generation), key=lambda size: abs(size - chips))
             mended = topologies_for(generation, nearest)[0]
             raise ValueError(f'{generation.name} has no {plain} topology; did you mean "{mended}"?')
-        doubt = "Google lists topologies with their axes in rising order"
+        warning = "Google lists topologies with their axes in rising order"
     elif max(axes) > 32:
-        doubt = doubt or f"a topology as long as {plain} is not offered everywhere"
+        warning = warning or f"a topology as long as {plain} is not offered everywhere"
     on_one_vm = chips <= (8 if generation.cores_per_chip == 1 else 4)
     hosts = 1 if on_one_vm else chips // 4
     family = "ct3-hightpu" if generation.name == "v3" and on_one_vm else generation.machine_family
     machine_type = f"{family}-{chips // hosts}t" if family else None
-    return Shape(generation.name, _type_name(generation, chips), topology, chips, hosts, machine_type, doubt)
+    return Shape(
+        generation.name, _type_name(generation, chips), topology, chips, hosts, machine_type, warning
+    )
 
 
 def of_type(accelerator_type: str) -> Shape | None:
@@ -172,7 +174,7 @@ def of_type(accelerator_type: str) -> Shape | None:
 
 def _sized(generation: Generation, size: str) -> Shape:
     if "x" in size:
-        return of_topology(generation, clean_topology(size))
+        return of_topology(generation, normalize_topology(size))
     chips, odd = divmod(int(size), generation.cores_per_chip)
     if not odd and (found := topologies_for(generation, chips)):
         return of_topology(generation, found[0])
@@ -209,7 +211,7 @@ def of_machine(machine_type: str, topology: str) -> Shape | None:
         return shape
     if machine_type.endswith("-4t") and shape.chips == 8:
         # Compute Engine also offers eight flat chips as two VMs.
-        return Shape(shape.generation, shape.accelerator_type, topology, 8, 2, machine_type, shape.doubt)
+        return Shape(shape.generation, shape.accelerator_type, topology, 8, 2, machine_type, shape.warning)
     raise ValueError(
         f'a {topology} slice of {generation.name} runs on "{shape.machine_type}", not "{machine_type}"'
     )
@@ -226,4 +228,4 @@ def catalogue() -> list[Shape]:
         for generation in GENERATIONS.values()
         for chips in _sizes(generation)
     )
-    return [shape for shape in tpus if not shape.doubt] + gpu_blocks()
+    return [shape for shape in tpus if not shape.warning] + gpu_blocks()

@@ -155,14 +155,14 @@ def _read_config(cli: pulumi_cli.PulumiCli, stack: str | None) -> Generator[_Fin
         yield _Finding("FAIL", "Stack config", seen, "Only the environment is checked below.")
         return {}
     config = {key: entry.get("value", "") for key, entry in entries.items()}
-    withheld = [
+    secret_config_keys = [
         key
         for key in CONNECTION
         if key in config and (entries[key]["secret"] or is_credential(key, config[key]))
     ]
-    if withheld and cli.version < _PASSES_SECRET_CONFIG:
-        seen = f"This CLI does not pass gcp:{withheld[0]} on to the provider."
-        instead = "".join(CONNECTION[withheld[0]][:1]) or "plain configuration"
+    if secret_config_keys and cli.version < _PASSES_SECRET_CONFIG:
+        seen = f"This CLI does not pass gcp:{secret_config_keys[0]} on to the provider."
+        instead = "".join(CONNECTION[secret_config_keys[0]][:1]) or "plain configuration"
         yield _Finding("FAIL", "Stack config", seen, f"Use CLI 3.139 or later, or move it to {instead}.")
     else:
         yield _Finding("ok", "Stack config", ", ".join(f"gcp:{key}" for key in config) or "no gcp: keys")
@@ -204,7 +204,9 @@ def _check_access(settings: Settings) -> Iterator[_Finding]:
         errors = dict(zip(_READS, pool.map(attempt, _READS), strict=True))
     for error in errors.values():
         if isinstance(error, ApiError) and error.cause is Cause.CREDENTIALS:
-            yield _Finding("FAIL", "Credentials", f"{identity}: {error.said}", "Renew or replace them.")
+            yield _Finding(
+                "FAIL", "Credentials", f"{identity}: {error.api_message}", "Renew or replace them."
+            )
             return
     yield _Finding("ok", "Credentials", identity)
     for api, error in errors.items():

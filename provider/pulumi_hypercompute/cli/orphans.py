@@ -60,12 +60,12 @@ def orphans(
     from ..core.gcp.connection import Cloud, Connection
     from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
     from ..core.schema import values
-    from ..core.schema.owner_tags import Mark, stack_key
-    from ..core.schema.references import Place
+    from ..core.schema.owner_tags import OwnerTag, stack_key
+    from ..core.schema.references import Location
     from ..engine.default_owner import default_owner
     from ..engine.orphans import find_orphans
     from ..engine.runtime import Runtime
-    from ..engine.state import Header
+    from ..engine.state import ResourceMeta
     from ..host.entry import RECORD_KEY
 
     source = _Stack(cwd.resolve(), stack)
@@ -79,10 +79,10 @@ def orphans(
     named, held = {*(project or ()), settings.get("project")}, set()
     for resource in source.resources():
         outputs = resource.get("outputs") or {}
-        if (header := Header.of(outputs)).owner:
-            Runtime(os.environ).require_same_cloud(header)
-            stacks.add(Mark(header.owner, "").stack)  # It differs after a stack rename.
-            named.add(Place.of(resource["id"]).project)
+        if (meta := ResourceMeta.of(outputs)).owner:
+            Runtime(os.environ).require_same_cloud(meta)
+            stacks.add(OwnerTag(meta.owner, "").stack)  # It differs after a stack rename.
+            named.add(Location.of(resource["id"]).project)
             held.add((resource["id"], outputs[RECORD_KEY].get("uid")))
     try:
         projects = sorted({values.project(name) for name in named if name})

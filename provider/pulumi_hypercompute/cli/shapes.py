@@ -69,7 +69,7 @@ def _matching(query: str) -> list[Shape]:
     if generation := catalogue.generation_named(query):
         return [shape for shape in every if shape.generation == generation.name]
     if re.fullmatch(r"[0-9]+( *x *[0-9]+)+", query):
-        found = _with_topology(catalogue.clean_topology(query), every)
+        found = _with_topology(catalogue.normalize_topology(query), every)
     elif re.fullmatch(r".+-[0-9][0-9x]*(:.*)?", query) and (shape := catalogue.of_type(query)):
         generation = GENERATIONS[shape.generation]
         named = "x" in query.rpartition("-")[2]

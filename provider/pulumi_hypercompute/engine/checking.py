@@ -5,21 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..core.gcp.settings import CONNECTION
-from ..core.reconcile.state import Intent
+from ..core.reconcile.state import DesiredState
 from ..core.schema.owner_tags import owner_key, stack_key
-from ..core.schema.parsing import Check, Scope, parse
+from ..core.schema.parsing import Diagnostics, Scope, parse
 from ..core.schema.spec import Spec
 from ..errors import HypercomputeError, RefusedError
 from ..host.entry import RECORD_KEY
 from .planning import IN_THE_ID, keep_spelling
 from .runtime import Runtime
-from .state import Header, Props, from_wire, read_intent, write_inputs
+from .state import Props, ResourceMeta, from_wire, read_desired, write_inputs
 
 
 @dataclass(frozen=True)
 class Checked:
     inputs: Props
-    faults: list[str]
+    errors: list[str]
     warnings: list[str]
 
 
@@ -33,16 +33,16 @@ def registered(props: Props) -> Props:
     return context
 
 
-def header_for(
+def meta_for(
     context: Props, runtime: Runtime, owner: str = "", defaulted: frozenset[str] = frozenset()
-) -> Header:
-    return Header(
+) -> ResourceMeta:
+    return ResourceMeta(
         owner=owner,
         emulated=runtime.emulated,
         defaulted=sorted(defaulted),
         secrets=context.get("secrets", []),
         connection={key: value for key, value in context.get("config", {}).items() if key in CONNECTION},
-        withheld=context.get("withheld", []),
+        secret_config_keys=context.get("withheld", []),
         timeouts=context.get("timeouts", {}),
         replace_on=context.get("replace_on", []),
         retained=context.get("retained", False),
@@ -52,41 +52,41 @@ def header_for(
 def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) -> Checked:
     context = registered(news)
     if olds:
-        runtime.require_same_cloud(Header.of(olds))
+        runtime.require_same_cloud(ResourceMeta.of(olds))
     if "format" in context:  # ignore_changes=["*"] has put every stored input in place of the program's.
-        runtime.checked.setdefault(Header.of(news).owner, "")
+        runtime.checked.setdefault(ResourceMeta.of(news).owner, "")
         return Checked(news, [], [])
     if run := context.get("run"):
         runtime.parallel, runtime.declared = int(run["parallel"]) or None, int(run["declared"])
     owner = _owner(context, olds, runtime)
     settings = runtime.settings(context.get("config", {}))
-    places = {key: settings.get(key) for key in ("project", "region", "zone")}
-    report = Check(Scope(context["name"], owner, **places, default_labels=settings.default_labels()))
+    defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
+    report = Diagnostics(Scope(context["name"], owner, **defaults, default_labels=settings.default_labels()))
     arguments = {key: value for key, value in from_wire(news).items() if not key.startswith("__")}
     # For an ignored path the engine passes on the stored input, which may be a default of ours.
-    for name in set(context.get("ignored", ())) & set(Header.of(olds).defaulted):
+    for name in set(context.get("ignored", ())) & set(ResourceMeta.of(olds).defaulted):
         arguments.pop(name, None)
     spec = parse(spec_class, arguments, report)
-    header = header_for(context, runtime, owner, frozenset(report.defaulted))
-    runtime.require_identity(header)
-    for path in header.secrets:
+    meta = meta_for(context, runtime, owner, frozenset(report.defaulted))
+    runtime.require_identity(meta)
+    for path in meta.secrets:
         if path in IN_THE_ID:
             report.warn(
                 path, "it is secret, but becomes part of the id, which Pulumi stores and shows in clear"
             )
-    if olds and not report.faults:
-        now = Intent(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
-        spec = keep_spelling(read_intent(spec_class, olds), now)
-    faults = list(dict.fromkeys(report.faults))
-    return Checked({} if faults else write_inputs(spec, header), faults, list(dict.fromkeys(report.warnings)))
+    if olds and not report.errors:
+        now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
+        spec = keep_spelling(read_desired(spec_class, olds), now)
+    errors = list(dict.fromkeys(report.errors))
+    return Checked({} if errors else write_inputs(spec, meta), errors, list(dict.fromkeys(report.warnings)))
 
 
 def _owner(context: Props, olds: Props, runtime: Runtime) -> str:
     organization, project, name = context["stack"]
     stack = stack_key(organization, project, name, context.get("owner") or runtime.default_owner)
-    owner = Header.of(olds).owner or owner_key(stack, context["place"])
+    owner = ResourceMeta.of(olds).owner or owner_key(stack, context["place"])
     if (rival := runtime.checked.setdefault(owner, context["place"])) != context["place"]:
-        names = " and ".join(f'"{place.partition("::")[2]}"' for place in (rival, context["place"]))
+        names = " and ".join(f'"{urn_path.partition("::")[2]}"' for urn_path in (rival, context["place"]))
         raise RefusedError(
             f"{names} would own the same cloud object: one of them was renamed from the other's name.",
             "Give the new resource a logical name that this stack has not used.",

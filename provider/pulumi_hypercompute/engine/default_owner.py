@@ -21,9 +21,9 @@ def default_owner(environ: Mapping[str, str], folder: Path) -> str:
         user = getpass.getuser()
     except (KeyError, OSError):
         user = ""
-    place = Path(url.removeprefix("file://")).expanduser()
+    path = Path(url.removeprefix("file://")).expanduser()
     # The rest of a laptop's host name changes with the network that it is on.
-    return f"{user}@{socket.gethostname().partition('.')[0]}:{(folder / place).resolve()}"
+    return f"{user}@{socket.gethostname().partition('.')[0]}:{(folder / path).resolve()}"
 
 
 def _backend_url(environ: Mapping[str, str], folder: Path) -> str:

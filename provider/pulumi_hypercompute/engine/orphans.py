@@ -24,7 +24,10 @@ class Orphan:
 
 
 def find_orphans(
-    cloud: Cloud, projects: Iterable[str], stacks: Collection[str], held: Collection[tuple[str, str | None]]
+    cloud: Cloud,
+    projects: Iterable[str],
+    stacks: Collection[str],
+    managed_fields: Collection[tuple[str, str | None]],
 ) -> tuple[list[Orphan], list[str]]:
     """The orphans, and what could not be searched.
 
@@ -36,12 +39,14 @@ def find_orphans(
         for project in projects if isinstance(lifecycle, Lifecycle) else ():
             assert isinstance(lifecycle, Lifecycle)
             try:
-                for name, found in lifecycle.survey(project):
-                    in_state = (name, found.uid) in held or (name, None) in held
-                    if found.mark and found.mark.stack in stacks and not in_state:
-                        age = _age(found.created, cloud.call.clock.now())
-                        command = lifecycle.removal_command(name, found)
-                        orphans.append(Orphan(kind, name, found.detail, lifecycle.size(found), age, command))
+                for name, observed in lifecycle.list_all(project):
+                    in_state = (name, observed.uid) in managed_fields or (name, None) in managed_fields
+                    if observed.owner_tag and observed.owner_tag.stack in stacks and not in_state:
+                        age = _age(observed.created, cloud.call.clock.now())
+                        command = lifecycle.removal_command(name, observed)
+                        orphans.append(
+                            Orphan(kind, name, observed.detail, lifecycle.size(observed), age, command)
+                        )
             except HypercomputeError as error:
                 gaps.append(f"{kind} in {project}: {error.message}")
     return orphans, gaps

@@ -49,8 +49,10 @@ def redact(message: str, secrets: Collection[str]) -> str:
     for secret in map(_fold, secrets):
         for start, end in _spans(folded, secret):
             hidden[start:end] = [True] * (end - start)
-    marked = "".join("\0" if gone else character for character, gone in zip(message, hidden, strict=True))
-    return re.sub("\0+", CONCEALED, marked)
+    tagged_body = "".join(
+        "\0" if gone else character for character, gone in zip(message, hidden, strict=True)
+    )
+    return re.sub("\0+", CONCEALED, tagged_body)
 
 
 def _fold(text: str) -> str:

@@ -9,27 +9,27 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..core.gcp.call import READ_LIMIT, Call
-from ..core.reconcile.state import PartialError, Record
+from ..core.reconcile.state import PartialError, StoredState
 from ..errors import HypercomputeError, RefusedError
 from ..host.entry import RECORD_KEY, token
 from ..registry import spec_of
 from . import checking
 from .redaction import copies, redact, seal, secret_values
 from .runtime import DEBUG_VARIABLE, Runtime
-from .state import Header, Props, write_outputs
+from .state import Props, ResourceMeta, write_outputs
 
 if TYPE_CHECKING:
     from ..core.reconcile.actions import ActionDriver
     from ..core.reconcile.driver import Driver
 
 
-class Serving:
+class RequestContext:
     def __init__(
         self, kind: str, runtime: Runtime, verb: str, resource_id: str, props: tuple[Props, ...]
     ) -> None:
         self.kind, self.runtime, self.verb, self.props = kind, runtime, verb, props
         self.request = runtime.request()
-        self.header = Header()
+        self.meta = ResourceMeta()
         self.noun = kind
         context = props[-1].get(RECORD_KEY, {})
         name = props[-1].get("name")
@@ -45,14 +45,14 @@ class Serving:
         self.spec = spec_of(self.kind)
         self.noun = self.spec.noun
         if self.verb not in ("check", "diff") and "format" in checking.registered(self.props[-1]):
-            self.header = Header.of(self.props[-1])
-            self.runtime.require_same_cloud(self.header)
+            self.meta = ResourceMeta.of(self.props[-1])
+            self.runtime.require_same_cloud(self.meta)
 
     def redacted(self, message: str) -> str:
         # Pulumi's display reads "<{%" as the start of a colour command.
         return redact(message, self._secrets).replace("<{%", "<{ %")
 
-    def sealed(self, props: Props) -> Props:
+    def secret_outputs(self, props: Props) -> Props:
         if not (self.paths and props):
             return props
         homes = {path.partition(".")[0] for path in self.paths}
@@ -69,17 +69,19 @@ class Serving:
             else set()
         )
 
-    def outputs(self, record: Record, header: Header | None = None) -> Props:
+    def outputs(self, stored: StoredState, meta: ResourceMeta | None = None) -> Props:
         """The record as it is stored. Prose in its status comes from Google, and may quote a secret."""
 
-        def cleared(value: Any) -> Any:
+        def redacted_value(value: Any) -> Any:
             if isinstance(value, list):
-                return [cleared(item) for item in value]
+                return [redacted_value(item) for item in value]
             return self.redacted(value) if isinstance(value, str) and " " in value else value
 
-        status = record.status.but(**{name: cleared(value) for name, value in vars(record.status).items()})
-        return self.sealed(
-            write_outputs(replace(record, status=status, dead=cleared(record.dead)), header or self.header)
+        status = stored.status.replace(
+            **{name: redacted_value(value) for name, value in vars(stored.status).items()}
+        )
+        return self.secret_outputs(
+            write_outputs(replace(stored, status=status, dead=redacted_value(stored.dead)), meta or self.meta)
         )
 
     def _say(self, message: str, **kind: bool) -> None:
@@ -102,9 +104,9 @@ class Serving:
         from ..core.reconcile.lifecycle import Action
         from ..registry import lifecycle_of
 
-        asked = self.request.timeout if self.request else self.header.timeouts.get(self.verb)
+        asked = self.request.timeout if self.request else self.meta.timeouts.get(self.verb)
         verb = unfinished or self.verb  # Finishing a create may take as long as a create.
-        asked = asked or self.header.timeouts.get(verb)
+        asked = asked or self.meta.timeouts.get(verb)
         call: Call = Call(
             self.runtime.clock,
             asked or (READ_LIMIT if self.verb == "read" else spec.time_limit(verb)),
@@ -113,7 +115,7 @@ class Serving:
             info=self._say,
             warn=lambda message: self._say(message, warning=True),
         )
-        lifecycle = lifecycle_of(self.kind)(Cloud(self.runtime.connection(self.header), call))
+        lifecycle = lifecycle_of(self.kind)(Cloud(self.runtime.connection(self.meta), call))
         if isinstance(lifecycle, Action):
             return ActionDriver(lifecycle)
         return Driver(lifecycle, self.runtime.claims, frozenset(self.paths))
@@ -130,7 +132,7 @@ class Serving:
         words = str(cause)
         if not isinstance(cause, HypercomputeError):
             words = f"{cause!r}\nThis is a fault in pulumi-hypercompute; {DEBUG_VARIABLE}=1 shows where."
-        subject = f"{self.noun} {partial.record.id if partial else self.name}".strip()
+        subject = f"{self.noun} {partial.stored.id if partial else self.name}".strip()
         doing = f"Cannot {self.verb} " if self.verb not in ("check", "diff") else ""
         lines = [f"{doing}{subject}: {words}"]
         if partial:
@@ -143,18 +145,18 @@ class Serving:
         if self.request is None:
             sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
         elif partial:
-            outputs = self.outputs(partial.record) | {"__provider": token(self.kind)}
-            self.request.fail_with(message, partial.record.id, outputs)
+            outputs = self.outputs(partial.stored) | {"__provider": token(self.kind)}
+            self.request.fail_with(message, partial.stored.id, outputs)
         else:
             self.request.fail_with(message)
         return HypercomputeError(message)
 
     def _aftermath(self, partial: PartialError) -> str:
-        record: Record = partial.record
-        exists = "It exists" if record.uid else "It may exist"
+        stored: StoredState = partial.stored
+        exists = "It exists" if stored.uid else "It may exist"
         if self.request is None and self.verb == "create":
             return f"{exists}, and is not in the state. {partial.billing} The next `pulumi up` resumes it."
-        if record.dead:
+        if stored.dead:
             return "It is in the state, and may hold quota until it is replaced or destroyed."
         next_step = "`pulumi up` resumes it; `pulumi destroy` removes it."
         return f"{exists}, and is in the state. {partial.billing} {next_step}"

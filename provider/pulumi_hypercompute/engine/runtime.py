@@ -18,7 +18,7 @@ from ..core.reconcile.state import Claims
 from ..errors import RefusedError
 from ..host.sdk_patches import Request, Upgrade
 from .default_owner import default_owner
-from .state import Header
+from .state import ResourceMeta
 
 if TYPE_CHECKING:
     from ..core.gcp.connection import Connection
@@ -78,21 +78,21 @@ class Runtime:
     def settings(self, config: Mapping[str, str]) -> Settings:
         return Settings({**config, **self._config}, self.environ)
 
-    def require_same_cloud(self, header: Header) -> None:
-        if header.emulated and not self.emulated:
+    def require_same_cloud(self, meta: ResourceMeta) -> None:
+        if meta.emulated and not self.emulated:
             raise RefusedError(
                 "It was made on the emulator, and this run would talk to Google. No call was made.",
                 f"Set {EMULATOR_VARIABLE}, or use another stack for the real cloud.",
             )
-        if self.emulated and not header.emulated:
+        if self.emulated and not meta.emulated:
             raise RefusedError(
                 "It was made in Google Cloud, and this run would talk to the emulator. No call was made.",
                 f"Unset {EMULATOR_VARIABLE}, or rehearse with `hypercompute sandbox`.",
             )
 
-    def require_identity(self, header: Header) -> None:
+    def require_identity(self, meta: ResourceMeta) -> None:
         """Refuses to go on as somebody else when configured credentials have not arrived."""
-        missing = [key for key in header.withheld if key not in self._config]
+        missing = [key for key in meta.secret_config_keys if key not in self._config]
         if missing and not self.emulated:
             variables = " or ".join(CONNECTION[missing[0]][:1]) or "plain configuration"
             raise RefusedError(
@@ -101,13 +101,13 @@ class Runtime:
                 f"Use Pulumi CLI 3.139 or later, which passes it on; or move the value to {variables}.",
             )
 
-    def connection(self, header: Header) -> Connection:
+    def connection(self, meta: ResourceMeta) -> Connection:
         from ..core.gcp.connection import Connection
 
-        self.require_identity(header)
+        self.require_identity(meta)
         with self._lock:
-            key = json.dumps(header.connection, sort_keys=True)
-            return self._connections.setdefault(key, Connection(self.settings(header.connection)))
+            key = json.dumps(meta.connection, sort_keys=True)
+            return self._connections.setdefault(key, Connection(self.settings(meta.connection)))
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from pulumi.output import Unknown
 from pulumi.runtime.rpc import UNKNOWN as WIRE_UNKNOWN
 
-from ..core.reconcile.state import Intent, Record
+from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.fields import dump, load
-from ..core.schema.merging import concealed
+from ..core.schema.merging import without_secrets
 from ..core.schema.spec import Spec
 from ..core.schema.unknown import UNKNOWN
 from ..errors import RefusedError
@@ -19,9 +19,23 @@ from ..host.entry import RECORD_KEY
 FORMAT = 1
 Props = dict[str, Any]
 
+_META_KEYS = {
+    "owner": "owner",
+    "emulated": "emulated",
+    "defaulted": "defaulted",
+    "secrets": "secrets",
+    "formerly_secret": "concealed",
+    "connection": "connection",
+    "secret_config_keys": "withheld",
+    "timeouts": "timeouts",
+    "replace_on": "replace_on",
+    "retained": "retained",
+}
+"""The key under which each attribute of ResourceMeta is stored. A key never changes."""
+
 
 @dataclass(frozen=True)
-class Header:
+class ResourceMeta:
     """What `check` settles about a resource beside its arguments."""
 
     owner: str = ""
@@ -29,11 +43,11 @@ class Header:
     defaulted: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     """The paths of the secret arguments."""
-    concealed: list[str] = field(default_factory=list)
+    formerly_secret: list[str] = field(default_factory=list)
     """Paths that were secret before an unfinished update, and whose old values may still be live."""
     connection: dict[str, str] = field(default_factory=dict)
     """The `gcp:` settings that say how to connect, since older CLIs do not pass them to providers."""
-    withheld: list[str] = field(default_factory=list)
+    secret_config_keys: list[str] = field(default_factory=list)
     """The names of those settings whose values must not be stored."""
     timeouts: dict[str, float] = field(default_factory=dict)
     replace_on: list[str] = field(default_factory=list)
@@ -42,18 +56,19 @@ class Header:
     """The option `retain_on_delete`."""
 
     @classmethod
-    def of(cls, props: Props) -> Header:
-        stored = props.get(RECORD_KEY, {})
-        if (version := stored.get("format", FORMAT)) != FORMAT:
+    def of(cls, props: Props) -> ResourceMeta:
+        hidden = props.get(RECORD_KEY, {})
+        if (version := hidden.get("format", FORMAT)) != FORMAT:
             raise RefusedError(
                 f"Its state has format {version:g}, from a newer release of pulumi-hypercompute; "
                 f"this one reads format {FORMAT}. Nothing was changed.",
                 "Upgrade pulumi-hypercompute.",
             )
-        return cls(**{item.name: stored[item.name] for item in fields(cls) if item.name in stored})
+        return cls(**{name: hidden[key] for name, key in _META_KEYS.items() if key in hidden})
 
     def stored(self, **more: Any) -> Props:
-        return {RECORD_KEY: {"format": FORMAT} | {k: v for k, v in (vars(self) | more).items() if v}}
+        keyed = {key: getattr(self, name) for name, key in _META_KEYS.items()} | more
+        return {RECORD_KEY: {"format": FORMAT} | {key: value for key, value in keyed.items() if value}}
 
 
 def from_wire(value: Any) -> Any:
@@ -73,36 +88,36 @@ def to_wire(value: Any) -> Any:
     return WIRE_UNKNOWN if value is UNKNOWN else value
 
 
-def write_inputs(spec: Spec, header: Header) -> Props:
-    props: Props = to_wire(dump(concealed(spec, header.concealed)))
-    return props | header.stored()
+def write_inputs(spec: Spec, meta: ResourceMeta) -> Props:
+    props: Props = to_wire(dump(without_secrets(spec, meta.formerly_secret)))
+    return props | meta.stored()
 
 
-def read_intent(spec: type[Spec], inputs: Props) -> Intent:
-    header = Header.of(inputs)
-    return Intent(
-        spec=load(spec, from_wire(inputs)), owner=header.owner, defaulted=frozenset(header.defaulted)
+def read_desired(spec: type[Spec], inputs: Props) -> DesiredState:
+    meta = ResourceMeta.of(inputs)
+    return DesiredState(
+        spec=load(spec, from_wire(inputs)), owner=meta.owner, defaulted=frozenset(meta.defaulted)
     )
 
 
-def write_outputs(record: Record, header: Header) -> Props:
-    more = {name: getattr(record, name) for name in ("uid", "nonce", "dead", "unfinished")}
+def write_outputs(stored: StoredState, meta: ResourceMeta) -> Props:
+    more = {"uid": stored.uid, "nonce": stored.claim_id, "dead": stored.dead, "unfinished": stored.unfinished}
     return (
-        dump(concealed(record.spec, header.concealed), defaults=True)
-        | dump(record.status, defaults=True)
-        | header.stored(applied=True, held=sorted(record.held), **more)
+        dump(without_secrets(stored.spec, meta.formerly_secret), defaults=True)
+        | dump(stored.status, defaults=True)
+        | meta.stored(applied=True, held=sorted(stored.managed_fields), **more)
     )
 
 
-def read_record(spec: type[Spec], resource_id: str, outputs: Props) -> Record:
-    stored = outputs.get(RECORD_KEY, {})
-    return Record(
-        **vars(read_intent(spec, outputs)),
+def read_stored(spec: type[Spec], resource_id: str, outputs: Props) -> StoredState:
+    hidden = outputs.get(RECORD_KEY, {})
+    return StoredState(
+        **vars(read_desired(spec, outputs)),
         id=resource_id,
         status=load(spec.Status, outputs),
-        uid=stored.get("uid"),
-        nonce=stored.get("nonce", ""),
-        held=frozenset(stored.get("held", ())),
-        dead=stored.get("dead"),
-        unfinished=stored.get("unfinished"),
+        uid=hidden.get("uid"),
+        claim_id=hidden.get("nonce", ""),
+        managed_fields=frozenset(hidden.get("held", ())),
+        dead=hidden.get("dead"),
+        unfinished=hidden.get("unfinished"),
     )

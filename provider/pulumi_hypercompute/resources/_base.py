@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import pulumi
 import pulumi.dynamic
 
-from ..core.schema.references import Place
+from ..core.schema.references import Location
 from ..host.entry import RECORD_KEY, token
 from ._context import context, timeout_seconds, with_outputs
 from ._outputs import Deferred, prepare
@@ -19,7 +19,7 @@ from ._outputs import Deferred, prepare
 _Init = TypeVar("_Init", bound=Callable[..., None])
 
 
-def forgiving(init: _Init) -> _Init:
+def collect_unknown_kwargs(init: _Init) -> _Init:
     """Lets a misspelt or missing keyword through, so that preview reports it with the rest, not Python.
 
     The stray keywords are left in `self._stray`.
@@ -66,7 +66,7 @@ class Resource(pulumi.dynamic.Resource):
         cls._kind = kind or cls._kind
         super().__init_subclass__(module="hypercompute", name=cls._kind, **kwargs)
         if kind:
-            cls.__init__ = forgiving(cls.__init__)  # type: ignore[method-assign]
+            cls.__init__ = collect_unknown_kwargs(cls.__init__)  # type: ignore[method-assign]
             # Left in place, the SDK would work through the annotations again for every resource.
             cls._hints, cls.__annotations__ = inspect.get_annotations(cls), {}
             for name, hint in cls._hints.items():
@@ -88,7 +88,7 @@ class Resource(pulumi.dynamic.Resource):
         prepare(self, self._hints, register)
         if "zones" in props:
             # In the preview of an update, only the id tells which of them it is in.
-            vars(self)["zone"] = self.id.apply(lambda resource_id: Place.of(resource_id).location)
+            vars(self)["zone"] = self.id.apply(lambda resource_id: Location.of(resource_id).zone_or_region)
 
     def _completed(self, name: str, opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
         opts = copy.copy(opts)

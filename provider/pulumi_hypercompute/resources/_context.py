@@ -33,7 +33,7 @@ def _shared_context() -> dict[str, Any]:
     if kept := _SHARED.get():
         return kept
     config = stack_config()
-    withheld = [
+    secret_config_keys = [
         key
         for key, value in config.items()
         if key in CONNECTION and (is_credential(key, value) or pulumi.runtime.is_config_secret(f"gcp:{key}"))
@@ -42,8 +42,8 @@ def _shared_context() -> dict[str, Any]:
     shared = {
         "stack": [pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack()],
         "owner": pulumi.runtime.get_config("hypercompute:owner"),
-        "config": {key: value for key, value in config.items() if key not in withheld},
-        "withheld": withheld,
+        "config": {key: value for key, value in config.items() if key not in secret_config_keys},
+        "withheld": secret_config_keys,
         "run": _RUN,
     }
     with contextlib.suppress(RuntimeError):  # Under mocks no loop may be running.

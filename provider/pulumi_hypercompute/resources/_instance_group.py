@@ -16,20 +16,20 @@ from ._base import CloudResource
 _FACT = "_hypercompute_fact"
 
 
-class Ingredient(CloudResource):
+class GroupDependency(CloudResource):
     """A template or policy, whose id and link carry one plain argument along."""
 
-    _tells: ClassVar[str]
+    _static_arg: ClassVar[str]
 
     def _register(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
-        fact = arguments.get(self._tells)
+        fact = arguments.get(self._static_arg)
         super()._register(name, opts, arguments)
         if isinstance(fact, str) and not (opts and opts.ignore_changes):
             for reference in (self.id, operator.attrgetter("self_link")(self)):
                 vars(reference)[_FACT] = fact
 
 
-def _told(reference: Any) -> str | None:
+def _static_arg_of(reference: Any) -> str | None:
     return vars(reference).get(_FACT) if isinstance(reference, pulumi.Output) else None
 
 
@@ -45,5 +45,7 @@ class InstanceGroupBase(CloudResource):
             "machine_type": arguments.get("instance_template") or _inside(version, "instance_template"),
             "topology": _inside(arguments.get("resource_policies"), "workload_policy"),
         }
-        learnt = {key: _told(found) for key, found in references.items() if arguments.get(key) is None}
+        learnt = {
+            key: _static_arg_of(found) for key, found in references.items() if arguments.get(key) is None
+        }
         super()._register(name, opts, arguments | learnt)

@@ -1,7 +1,7 @@
 """The hand-written part of InstanceTemplate."""
 
-from ._instance_group import Ingredient
+from ._instance_group import GroupDependency
 
 
-class InstanceTemplateBase(Ingredient):
-    _tells = "machine_type"
+class InstanceTemplateBase(GroupDependency):
+    _static_arg = "machine_type"

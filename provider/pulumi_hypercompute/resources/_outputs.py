@@ -34,20 +34,20 @@ class _Answers(dict[str, Any]):
 
     def __init__(self) -> None:
         super().__init__({"": self._finish})
-        self._told: dict[str, tuple[Any, ...]] = {}
+        self._static_arg_of: dict[str, tuple[Any, ...]] = {}
         self._waiting: list[tuple[str, Callable[..., None]]] = []
 
     def get(self, key: str, _: Any = None) -> Callable[..., None]:
-        return lambda *outcome: self._told.__setitem__(key, outcome)
+        return lambda *outcome: self._static_arg_of.__setitem__(key, outcome)
 
     def _finish(self, *outcome: Any) -> None:
-        self._told[""] = outcome
+        self._static_arg_of[""] = outcome
         while self._waiting:
             self.deliver(*self._waiting.pop())
 
     def deliver(self, name: str, resolve: Callable[..., None]) -> None:
-        if "" in self._told:
-            resolve(*self._told.get(name, self._told[""]))
+        if "" in self._static_arg_of:
+            resolve(*self._static_arg_of.get(name, self._static_arg_of[""]))
         else:
             self._waiting.append((name, resolve))
 

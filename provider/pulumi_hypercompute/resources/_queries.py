@@ -13,7 +13,7 @@ from ..core.gcp.connection import Cloud
 from ..core.gcp.reading import unless_missing
 from ..core.schema import values
 from ..core.schema.parsing import shown
-from ..core.schema.references import Place, last, relative
+from ..core.schema.references import Location, last, relative
 from ..core.schema.spelling import snake
 from ..errors import HypercomputeError
 from ..tpu.shared import lookups as tpu_lookups
@@ -41,7 +41,7 @@ class Query:
     zone: Any
 
     def get_node(self, name: Any) -> NodeInfo:
-        return _node(self._get("nodes", "name", name, NodeFields.naming.clean))
+        return _node(self._get("nodes", "name", name, NodeFields.naming.normalize))
 
     def list_nodes(self) -> NodeList:
         return NodeList(*self._list("nodes", _node))
@@ -53,31 +53,31 @@ class Query:
         return AcceleratorTypeList(*self._list("acceleratorTypes", _type))
 
     def get_runtime_version(self, version: Any) -> RuntimeVersionInfo:
-        def clean(value: Any) -> str:
-            return NodeFields.naming.clean(values.lower(value))
+        def normalize(value: Any) -> str:
+            return NodeFields.naming.normalize(values.lower(value))
 
-        return _runtime(self._get("runtimeVersions", "version", version, clean))
+        return _runtime(self._get("runtimeVersions", "version", version, normalize))
 
     def list_runtime_versions(self) -> RuntimeVersionList:
         return RuntimeVersionList(*self._list("runtimeVersions", _runtime))
 
     def get_guest_attributes(self, name: Any, query_path: Any, worker_ids: Any) -> list[dict[str, str]]:
-        path = _cleaned("query_path", query_path or "", _query_path)
+        path = _normalized("query_path", query_path or "", _query_path)
         if not isinstance(worker_ids, list | tuple | range | None):
             raise HypercomputeError(f"worker_ids = {shown(worker_ids)}: give a list, as in [0, 1]")
-        asked = [_cleaned("worker_ids", worker, values.integer) for worker in worker_ids or ()]
-        node = self._get("nodes", "name", name, NodeFields.naming.clean)
+        asked = [_normalized("worker_ids", worker, values.integer) for worker in worker_ids or ()]
+        node = self._get("nodes", "name", name, NodeFields.naming.normalize)
         if not (count := len(worker_ips(node))):
             raise HypercomputeError(f"{node['name']} has no workers: it is {node.get('state')}.")
         for worker in asked:
-            _cleaned("worker_ids", worker, values.between(0, count - 1))
+            _normalized("worker_ids", worker, values.between(0, count - 1))
         workers = list(range(count)) if worker_ids is None else asked
         path += "/" if path and "/" not in path else ""
         distinct = sorted(set(workers))
         found = tpu_lookups.guest_attributes(self.cloud, node["name"], path, distinct) if workers else {}
         return [found[worker] for worker in workers]
 
-    def _setting(self, name: str, clean: Callable[[Any], str], otherwise: str | None = None) -> str:
+    def _setting(self, name: str, normalize: Callable[[Any], str], otherwise: str | None = None) -> str:
         given = getattr(self, name)
         if (
             value := self.cloud.connection.settings.get(name) or otherwise if given is None else given
@@ -85,13 +85,13 @@ class Query:
             raise HypercomputeError(
                 f"no {name} is set; pass {name}=, or run `pulumi config set gcp:{name} ...`"
             )
-        return _cleaned(name, value, clean)
+        return _normalized(name, value, normalize)
 
-    def _get(self, collection: str, argument: str, written: Any, clean: Callable[[Any], str]) -> Json:
+    def _get(self, collection: str, argument: str, written: Any, normalize: Callable[[Any], str]) -> Json:
         query, text = self, relative(written.strip()) if isinstance(written, str) else ""
         if full := re.fullmatch(rf"projects/([^/]+)/locations/([^/]+)/{collection}/([^/]+)", text):
             query, written = Query(self.cloud, full[1], full[2]), full[3]
-        short = _cleaned(argument, written, clean)
+        short = _normalized(argument, written, normalize)
         project, zone = query._setting("project", values.project), query._setting("zone", values.zone)
         name = f"projects/{project}/locations/{zone}/{collection}/{short}"
         if (found := unless_missing(lambda: self.cloud.json("tpu", "GET", f"v2/{name}"))) is None:
@@ -111,9 +111,9 @@ class Query:
         return [typed(item) for item in found.items], found.unreachable
 
 
-def _cleaned(argument: str, value: Any, clean: Callable[[Any], T]) -> T:
+def _normalized(argument: str, value: Any, normalize: Callable[[Any], T]) -> T:
     try:
-        return clean(value)
+        return normalize(value)
     except ValueError as error:
         raise HypercomputeError(f"{argument} = {shown(value)}: {error}") from None
 
@@ -124,7 +124,7 @@ def _api_spelling(value: Any) -> str:
 
 
 def _zone_of(item: Json) -> str:
-    return Place.of(item["name"]).location or ""
+    return Location.of(item["name"]).zone_or_region or ""
 
 
 def _node(node: Json) -> NodeInfo:

@@ -1,7 +1,7 @@
 """The hand-written part of WorkloadPolicy."""
 
-from ._instance_group import Ingredient
+from ._instance_group import GroupDependency
 
 
-class WorkloadPolicyBase(Ingredient):
-    _tells = "accelerator_topology"
+class WorkloadPolicyBase(GroupDependency):
+    _static_arg = "accelerator_topology"

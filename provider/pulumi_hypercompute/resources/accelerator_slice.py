@@ -11,10 +11,10 @@ import pulumi
 from ..compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments, default_capacity
 from ..core.gcp.settings import Settings
 from ..core.schema import values
-from ..core.schema.parsing import Check, Scope, parse
+from ..core.schema.parsing import Diagnostics, Scope, parse
 from ..core.schema.references import region_of
 from ..core.schema.unknown import UNKNOWN
-from ._base import forgiving, refuse_foreign_options
+from ._base import collect_unknown_kwargs, refuse_foreign_options
 from ._context import stack_config, with_outputs
 from .instance_group import InstanceGroup, InstanceResult
 from .instance_template import (
@@ -100,7 +100,7 @@ class AcceleratorSlice(pulumi.ComponentResource):
     policy: WorkloadPolicy | None
     """The workload policy, or None for a single host or with `workload_policy`."""
 
-    @forgiving
+    @collect_unknown_kwargs
     def __init__(
         self,
         resource_name: str,
@@ -226,20 +226,22 @@ def _hidden(value: Any) -> Any:
 
 def _checked(name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> SliceArguments:
     settings = Settings(stack_config(), os.environ)
-    check = Check(Scope(name, "", settings.get("project"), settings.get("region"), settings.get("zone")))
+    diags = Diagnostics(
+        Scope(name, "", settings.get("project"), settings.get("region"), settings.get("zone"))
+    )
     for key in SHAPE_ARGUMENTS:
         if isinstance(given.get(key), pulumi.Output):
-            check.refuse(
+            diags.error(
                 key, "it decides which resources the slice has, so give a plain string, not an Output"
             )
     for path in opts.ignore_changes or ():
         if _root(path) not in _TO_TEMPLATE:
-            check.refuse("ignore_changes", f"a slice can ignore only {', '.join(_TO_TEMPLATE)}", path)
+            diags.error("ignore_changes", f"a slice can ignore only {', '.join(_TO_TEMPLATE)}", path)
     if opts.replace_on_changes:
-        check.refuse("replace_on_changes", "a slice does not take it; use `pulumi up --replace` on its group")
-    checked = parse(SliceArguments, _hidden(given), check)
-    if check.faults:
-        raise pulumi.RunError("\n  ".join([f'AcceleratorSlice "{name}":', *dict.fromkeys(check.faults)]))
+        diags.error("replace_on_changes", "a slice does not take it; use `pulumi up --replace` on its group")
+    checked = parse(SliceArguments, _hidden(given), diags)
+    if diags.errors:
+        raise pulumi.RunError("\n  ".join([f'AcceleratorSlice "{name}":', *dict.fromkeys(diags.errors)]))
     return checked
 
 

@@ -75,9 +75,9 @@ class LaunchSettings:
         return pulumi.Output.all(layout=self._layout, **ports).apply(call)
 
 
-def _clean(name: str, value: Any, cleaner: Callable[[Any], _T]) -> _T:
+def _clean(name: str, value: Any, normalizer: Callable[[Any], _T]) -> _T:
     try:
-        return cleaner(value)
+        return normalizer(value)
     except ValueError as error:
         # Without the value, which may be a secret.
         raise pulumi.RunError(f"LaunchSettings: {name}: {error}") from None
@@ -96,7 +96,7 @@ def _tpu_shape(facts: dict[str, Any]) -> tuple[str | None, str | None]:
         if not machines.is_tpu(machine):
             return None, None
         if topology and not name:
-            name = machines.wired(machine, topology).accelerator_type
+            name = machines.shape_for(machine, topology).accelerator_type
     shape = shapes.of_type(name) if name else None
     return (shape.accelerator_type, topology or shape.topology) if shape else (name, topology)
 

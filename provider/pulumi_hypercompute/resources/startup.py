@@ -2,7 +2,7 @@
 
 import pulumi
 
-from ..workers.shared import report as worker_beacon
+from ..workers.shared import report as worker_report
 
 __all__ = ["startup_fragment"]
 
@@ -19,4 +19,4 @@ def startup_fragment(token: str | None = None) -> str:
             "startup_fragment: token must be a string. For an Output, use token.apply(hc.startup_fragment)."
         )
     # WorkerGroup's arguments lose the space around them too.
-    return worker_beacon.fragment(token and token.strip())
+    return worker_report.fragment(token and token.strip())

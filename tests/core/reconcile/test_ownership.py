@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from pulumi_hypercompute.core.schema.owner_tags import NONCE_LABEL, OWNER_LABEL
+from pulumi_hypercompute.core.schema.owner_tags import CLAIM_ID_LABEL, OWNER_LABEL
 from pulumi_hypercompute.emulator import Fault, Scenario
 from tests.support.engine import UNKNOWN, Engine, Failed
 from tests.support.samples import all_samples
@@ -148,7 +148,7 @@ def test_after_an_adoption_the_old_owner_neither_changes_nor_deletes_it(engine, 
 
 def test_an_object_without_a_mark_is_nobodys(engine, cloud):
     node = engine.fork().up("TpuNode", "it", **NODE)
-    cloud.modify(node.id, {"labels": {OWNER_LABEL: None, NONCE_LABEL: None}})
+    cloud.modify(node.id, {"labels": {OWNER_LABEL: None, CLAIM_ID_LABEL: None}})
     with pytest.raises(Failed, match="was not made by this library"):
         engine.up("TpuNode", "it", **NODE)
 

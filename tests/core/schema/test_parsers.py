@@ -10,8 +10,8 @@ from pulumi_hypercompute.catalog import shapes
 from pulumi_hypercompute.core.schema import values
 from pulumi_hypercompute.core.schema.fields import Flag, fields_of
 from pulumi_hypercompute.core.schema.names import Naming
-from pulumi_hypercompute.core.schema.parsing import Check, Scope, parse
-from pulumi_hypercompute.core.schema.references import DISK, NETWORK, SUBNETWORK, Place
+from pulumi_hypercompute.core.schema.parsing import Diagnostics, Scope, parse
+from pulumi_hypercompute.core.schema.references import DISK, NETWORK, SUBNETWORK, Location
 from pulumi_hypercompute.core.schema.unknown import UNKNOWN
 from pulumi_hypercompute.registry import KINDS, spec_of
 from tests.support.samples import samples_of
@@ -30,7 +30,7 @@ PIECES = [
 ]
 NEARLY = st.lists(st.sampled_from(PIECES), max_size=9).map("".join)
 SCALARS = NEARLY | st.text(max_size=12) | st.floats() | st.integers(-5, 5000) | st.booleans()
-CLEANERS = [values.duration, values.integer, values.zone, values.label_key, shapes.clean_topology]
+CLEANERS = [values.duration, values.integer, values.zone, values.label_key, shapes.normalize_topology]
 
 
 @pytest.mark.parametrize("clean", [*CLEANERS, NETWORK.clean, DISK.clean])
@@ -70,16 +70,16 @@ def test_durations_in_any_unit(written):
     ],
 )
 def test_references_in_any_form(written):
-    place, full = Place("demo", "us-east5-b"), "projects/demo/regions/us-east5/subnetworks/ml"
-    assert SUBNETWORK.same(SUBNETWORK.clean(written), full, place)
-    assert not SUBNETWORK.same(SUBNETWORK.clean(written), full.replace("east5", "east1"), place)
+    place, full = Location("demo", "us-east5-b"), "projects/demo/regions/us-east5/subnetworks/ml"
+    assert SUBNETWORK.same(SUBNETWORK.normalize(written), full, place)
+    assert not SUBNETWORK.same(SUBNETWORK.normalize(written), full.replace("east5", "east1"), place)
 
 
 @given(st.text(max_size=80))
 def test_any_logical_name_gives_a_valid_cloud_name(logical):
     naming = Naming()
     name = naming.generate(logical, "owner")
-    assert naming.clean(name) == name != naming.generate(logical, "another owner")
+    assert naming.normalize(name) == name != naming.generate(logical, "another owner")
 
 
 def arguments_for(block):
@@ -104,8 +104,8 @@ def test_no_arguments_crash_a_check(kind):
     @settings(max_examples=150)
     @given(arguments_for(spec_of(kind)))
     def check(edit):
-        report = Check(Scope("it", "owner", project="demo"))
+        report = Diagnostics(Scope("it", "owner", project="demo"))
         parse(spec_of(kind), copy.deepcopy(base | edit), report)
-        assert all(isinstance(fault, str) and fault for fault in report.faults)
+        assert all(isinstance(fault, str) and fault for fault in report.errors)
 
     check()

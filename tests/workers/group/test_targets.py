@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pulumi_hypercompute.workers.shared import report as worker_beacon
+from pulumi_hypercompute.workers.shared import report as worker_report
 from tests.support.engine import Failed
 
 ZONE = "us-east5-b"
@@ -55,7 +55,7 @@ def ips(target):
 
 def report(beat, chips=4, token=None, kind="tpu"):
     held = [f"0000:00:0{slot}.0" for slot in range(chips)]
-    fixed = {"format": 1, "token": worker_beacon.digest(token), "boot_id": "b007", "tpu": [], "gpu": []}
+    fixed = {"format": 1, "token": worker_report.digest(token), "boot_id": "b007", "tpu": [], "gpu": []}
     return json.dumps({**fixed, "beat": beat, kind: held, "all": held})
 
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from pulumi_hypercompute.workers.group.findings import Wanted, explain
-from pulumi_hypercompute.workers.group.probes.guest_attributes import BeaconProbe
-from pulumi_hypercompute.workers.shared import report as worker_beacon
+from pulumi_hypercompute.workers.group.probes.guest_attributes import GuestAttributesProbe
+from pulumi_hypercompute.workers.shared import report as worker_report
 from pulumi_hypercompute.workers.shared.report import fragment
 from tests.workers.guest import GOOGLE, NVIDIA, Guest
 
@@ -25,7 +25,7 @@ def guest(tmp_path):
 
 
 def judge(guest, wanted, token=None):
-    probe = BeaconProbe(token)
+    probe = GuestAttributesProbe(token)
     probe.round({"vm": guest.next_report()}, wanted, 0)
     return probe.round({"vm": guest.next_report()}, wanted, 15)
 
@@ -90,10 +90,10 @@ def test_an_earlier_deployment_fails_until_the_new_script_takes_over(guest):
     guest.run(fragment("one"))
     assert "another deployment" in judge(guest, FOUR, "two").findings[0].found
     guest.run(fragment("two"))
-    while json.loads(guest.next_report())["token"] != worker_beacon.digest("two"):
+    while json.loads(guest.next_report())["token"] != worker_report.digest("two"):
         pass
     tokens = [json.loads(guest.next_report())["token"] for _ in range(6)]
-    assert tokens.count(worker_beacon.digest("one")) <= 1  # A write that was already on its way.
+    assert tokens.count(worker_report.digest("one")) <= 1  # A write that was already on its way.
 
 
 def test_a_report_left_by_an_earlier_boot_never_passes(guest):
@@ -101,7 +101,7 @@ def test_a_report_left_by_an_earlier_boot_never_passes(guest):
     guest.run(fragment("same"))
     left = guest.next_report()
     guest.power_off()
-    probe = BeaconProbe("same")
+    probe = GuestAttributesProbe("same")
     for now in range(0, 120, 12):
         assert "earlier boot" in probe.round({"vm": left}, FOUR, now).findings[0].found
     guest.run(fragment("same"))
@@ -114,7 +114,7 @@ def test_a_report_left_by_an_earlier_boot_never_passes(guest):
 def test_a_host_that_falls_silent_stops_passing(guest):
     guest.plug_tpus(4)
     guest.run(fragment())
-    probe = BeaconProbe(None)
+    probe = GuestAttributesProbe(None)
     probe.round({"vm": guest.next_report()}, FOUR, 0)
     last = guest.next_report()
     assert [bool(probe.round({"vm": last}, FOUR, now).findings) for now in (12, 24, 80)] == [
@@ -126,9 +126,9 @@ def test_a_host_that_falls_silent_stops_passing(guest):
 
 @pytest.mark.parametrize("report", ["", "4", "{", '{"format": 2}', "[" * 100_000, "\x1b[2J"], ids=range(6))
 def test_a_garbled_report_is_a_finding(report):
-    (finding,) = BeaconProbe(None).round({"vm": report}, FOUR, 0).findings
+    (finding,) = GuestAttributesProbe(None).round({"vm": report}, FOUR, 0).findings
     assert finding.found == "a garbled report"
 
 
 def test_writes_and_reads_stay_within_googles_ten_queries_a_minute():
-    assert 60 / worker_beacon.WRITE_SECONDS + 60 / worker_beacon.READ_SECONDS < 10
+    assert 60 / worker_report.WRITE_SECONDS + 60 / worker_report.READ_SECONDS < 10

@@ -5,8 +5,8 @@ from __future__ import annotations
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
 from ...core.schema.differ import Difference
-from ...core.schema.owner_tags import Mark, split_labels
-from ...core.schema.references import Place, last
+from ...core.schema.owner_tags import OwnerTag, split_labels
+from ...core.schema.references import Location, last
 from ...errors import RefusedError
 from ..shared.blocks import NetworkResource
 from ..shared.changes import touched, under
@@ -14,7 +14,7 @@ from ..shared.convert import carry, from_json, to_json
 from ..shared.draft import Draft
 from ..shared.ids import KEYS
 from ..shared.slurm import LoginNodes, NodeSet, Partition, Slurm, mounted
-from ..shared.view import COMPUTE, STORAGE, Layout, machines
+from ..shared.view import COMPUTE, STORAGE, ClusterView, machines
 from .spec import ClusterSpec, ClusterStatus
 
 _SETTINGS = ("default_partition", "prolog_bash_scripts", "epilog_bash_scripts")
@@ -24,9 +24,9 @@ def zone_of(spec: ClusterSpec) -> str | None:
     return next((zone for _, zone in spec.zones()), None)
 
 
-def cluster_body(spec: ClusterSpec, mark: Mark) -> Json:
+def cluster_body(spec: ClusterSpec, owner_tag: OwnerTag) -> Json:
     draft = Draft(spec.resource_id(), {}, zone_of(spec))
-    draft.labels |= spec.labels | mark.labels()
+    draft.labels |= spec.labels | owner_tag.labels()
     for collection, entries in (
         ("networkResources", spec.network_resources),
         (STORAGE, spec.storage_resources),
@@ -40,14 +40,16 @@ def cluster_body(spec: ClusterSpec, mark: Mark) -> Json:
 
 
 def _add_slurm(draft: Draft, slurm: Slurm) -> None:
-    body = to_json(slurm.but(node_sets=[]), draft.at) | {"loginNodes": draft.machine_json(slurm.login_nodes)}
+    body = to_json(slurm.replace(node_sets=[]), draft.at) | {
+        "loginNodes": draft.machine_json(slurm.login_nodes)
+    }
     draft.body.setdefault("orchestrator", {})["slurm"] = body
     for node_set in slurm.node_sets:
         _put_node_set(draft, slurm, node_set, [])
 
 
 def _put_node_set(draft: Draft, slurm: Slurm, node_set: NodeSet, changes: list[Difference]) -> None:
-    mounting = node_set.but(storage_configs=slurm.mounts_of(node_set))
+    mounting = node_set.replace(storage_configs=slurm.mounts_of(node_set))
     draft.put_node_set(node_set.id, mounting, node_set.compute_id, [change.path for change in changes])
 
 
@@ -69,7 +71,7 @@ def edit_cluster(draft: Draft, spec: ClusterSpec, changes: list[Difference]) -> 
 
 
 def _refuse_trespass(draft: Draft, changes: list[Difference]) -> None:
-    pools, pooled = draft.tags(), draft.pooled_node_sets()
+    pools, pooled = draft.pool_labels(), draft.pooled_node_sets()
     taken = [
         (f"compute_resources.{name}", name) for name in touched(changes, "compute_resources") if name in pools
     ]
@@ -108,61 +110,61 @@ def _edit_slurm(draft: Draft, slurm: Slurm, changes: list[Difference]) -> None:
         draft.slurm["defaultPartition"] = slurm.partitions[0].id
 
 
-def cluster_spec(layout: Layout, asked: ClusterSpec | None) -> ClusterSpec:
+def cluster_spec(view: ClusterView, asked: ClusterSpec | None) -> ClusterSpec:
     """The live cluster in a program's terms. Given that program, what ComputeResources own is left out."""
-    body, place = layout.body, Place.of(layout.name)
-    pools = layout.tags() if asked else {}
+    body, location = view.body, Location.of(view.name)
+    pools = view.pool_labels() if asked else {}
     networks = body.get("networkResources", {})
     return ClusterSpec(
-        name=last(layout.name),
-        project=place.project,
-        region=place.location,
+        name=last(view.name),
+        project=location.project,
+        region=location.zone_or_region,
         description=body.get("description", ""),
         labels=split_labels(body.get("labels", {}))[0],
         network_resources={
             key: from_json(NetworkResource, each.get("config", {})) for key, each in networks.items()
         },
-        storage_resources=layout.storage(),
-        compute_resources={name: config for name, config in layout.compute().items() if name not in pools},
-        slurm=_slurm(layout, asked) if layout.slurm else None,
+        storage_resources=view.storage(),
+        compute_resources={name: config for name, config in view.compute().items() if name not in pools},
+        slurm=_slurm(view, asked) if view.slurm else None,
     )
 
 
-def _slurm(layout: Layout, asked: ClusterSpec | None) -> Slurm:
-    login, live = machines(LoginNodes, layout.login), layout.node_sets()
+def _slurm(view: ClusterView, asked: ClusterSpec | None) -> Slurm:
+    login, live = machines(LoginNodes, view.login), view.node_sets()
     declared = {each.id: each for each in asked.slurm.node_sets} if asked and asked.slurm else {}
-    pooled = layout.pooled_node_sets() if asked else {}
+    pooled = view.pooled_node_sets() if asked else {}
     node_sets = []
     for name in (name for name in live if name not in pooled):
         found = machines(NodeSet, live[name])
         follows = name in declared and not declared[name].storage_configs
         if follows and mounted(found.storage_configs) == mounted(login.storage_configs):
             found.storage_configs = []
-        node_sets.append(found.but(id=name, compute_id=KEYS.name_of(found.compute_id)))
+        node_sets.append(found.replace(id=name, compute_id=KEYS.name_of(found.compute_id)))
     # The node sets of others may join our partitions, and that is no drift.
     names = {live[each.id]["id"]: each.id for each in node_sets if not asked or each.id in declared}
     partitions = [
         Partition(
             id=each["id"], node_set_ids=[names[id_] for id_ in each.get("nodeSetIds", []) if id_ in names]
         )
-        for each in layout.partitions
+        for each in view.partitions
     ]
     partitions = [partition for partition in partitions if partition.node_set_ids]
-    return from_json(Slurm, layout.slurm).but(login_nodes=login, node_sets=node_sets, partitions=partitions)
+    return from_json(Slurm, view.slurm).replace(login_nodes=login, node_sets=node_sets, partitions=partitions)
 
 
-def cluster_status(layout: Layout) -> ClusterStatus:
-    body = layout.body
+def cluster_status(view: ClusterView) -> ClusterStatus:
+    body = view.body
     network: Json = next((each.get("network", {}) for each in body.get("networkResources", {}).values()), {})
     storage = {
         name: target
-        for name, key in layout.keys(STORAGE).items()
+        for name, key in view.keys(STORAGE).items()
         for product in ("filestore", "lustre", "bucket")
         if (target := dig(body[STORAGE][key], product, product))
     }
     return ClusterStatus(
         reconciling=bool(body.get("reconciling")),
-        login_instances=sorted(each.get("instance", "") for each in layout.login.get("instances", [])),
+        login_instances=sorted(each.get("instance", "") for each in view.login.get("instances", [])),
         network=network.get("network"),
         subnetwork=network.get("subnetwork"),
         storage=storage,

@@ -9,7 +9,7 @@ from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Observed, edited
 from ...core.schema.differ import Difference
-from ...core.schema.owner_tags import Mark, split_labels
+from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import last
 from ...core.schema.values import counted
 from ...errors import RefusedError
@@ -17,25 +17,25 @@ from ..shared import changes as cluster_changes
 from ..shared.api import Clusters
 from ..shared.draft import Draft
 from ..shared.lifecycle import ClusterEditor, condition, damage, require_unchanged
-from ..shared.view import Layout
+from ..shared.view import ClusterView
 from .convert import cluster_body, cluster_spec, cluster_status, edit_cluster, zone_of
 from .spec import ClusterSpec
 
 
 def _observed(
-    layout: Layout, asked: ClusterSpec | None, operation: Operation | None
+    view: ClusterView, asked: ClusterSpec | None, operation: Operation | None
 ) -> Observed[ClusterSpec]:
-    spec, (phase, detail) = cluster_spec(layout, asked), condition(layout, operation)
+    spec, (phase, detail) = cluster_spec(view, asked), condition(view, operation)
     return Observed(
-        uid=layout.uid,
-        mark=split_labels(layout.body.get("labels", {}))[1],
+        uid=view.uid,
+        owner_tag=split_labels(view.body.get("labels", {}))[1],
         phase=phase,
         detail=detail,
         spec=spec,
-        status=cluster_status(layout),
-        raw=layout.body,
+        status=cluster_status(view),
+        raw=view.body,
         warnings=[*damage(phase, detail), *_undeclared(spec, asked)],
-        created=layout.body.get("createTime", ""),
+        created=view.body.get("createTime", ""),
     )
 
 
@@ -56,47 +56,58 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
         self.api.version = spec.api_version if spec else "v1"
         if (cluster := self.api.get(resource_id)) is None:
             return None
-        found = _observed(Layout(resource_id, cluster), spec, self.api.latest(resource_id, cluster))
-        self.as_handed_back(found.spec)
-        return found
+        observed = _observed(ClusterView(resource_id, cluster), spec, self.api.latest(resource_id, cluster))
+        self.clear_reset_fields(observed.spec)
+        return observed
 
-    def create(self, spec: ClusterSpec, mark: Mark) -> Operation:
+    def create(self, spec: ClusterSpec, owner_tag: OwnerTag) -> Operation:
         self.api.version = spec.api_version
-        return self.api.create(spec.resource_id(), cluster_body(spec, mark))
+        return self.api.create(spec.resource_id(), cluster_body(spec, owner_tag))
 
     def update(
-        self, found: Observed[ClusterSpec], spec: ClusterSpec, changes: list[Difference], mark: Mark
+        self,
+        observed: Observed[ClusterSpec],
+        spec: ClusterSpec,
+        changes: list[Difference],
+        owner_tag: OwnerTag,
     ) -> Operation:
-        name = found.spec.resource_id()
+        name = observed.spec.resource_id()
         with self.api.turn(name) as cluster:
-            now = require_unchanged(found, _observed(Layout(name, cluster), spec, None) if cluster else None)
+            now = require_unchanged(
+                observed, _observed(ClusterView(name, cluster), spec, None) if cluster else None
+            )
             # Preview judged by the state. What would be deleted is decided by the cluster as it is now.
             cluster_changes.refuse_unsafe(now.spec, spec, changes)
             draft = Draft(name, now.raw, zone_of(spec))
             edit_cluster(draft, spec, changes)
-            labels = edited(draft.labels, changes, "labels") | mark.labels()
+            labels = edited(draft.labels, changes, "labels") | owner_tag.labels()
             draft.labels.clear()
             draft.labels |= labels
-            return self.hand_back(changes, self.api.patch(name, *draft.patch(again=self.retries(found))))
+            return self.record_reset_fields(
+                changes, self.api.patch(name, *draft.patch(again=self.retries(observed)))
+            )
 
-    def delete(self, found: Observed[ClusterSpec], spec: ClusterSpec) -> Operation:
+    def delete(self, observed: Observed[ClusterSpec], spec: ClusterSpec) -> Operation:
         # The state knows nothing of storage that others added, and Google deletes that too.
-        if obstacle := spec.but(storage_resources=found.spec.storage_resources).deletion_obstacle():
+        if obstacle := spec.replace(storage_resources=observed.spec.storage_resources).delete_blocker():
             raise RefusedError(f"It was not deleted, as {obstacle}, run `pulumi up`, and then try again.")
-        return self.api.delete(found.spec.resource_id())
+        return self.api.delete(observed.spec.resource_id())
 
-    def survey(self, project: str) -> Iterator[tuple[str, Observed[ClusterSpec]]]:
+    def list_all(self, project: str) -> Iterator[tuple[str, Observed[ClusterSpec]]]:
         for name, cluster in self.api.in_project(project):
-            yield name, _observed(Layout(name, cluster), None, Clusters(self.cloud).latest(name, cluster))
+            yield (
+                name,
+                _observed(ClusterView(name, cluster), None, Clusters(self.cloud).latest(name, cluster)),
+            )
 
-    def size(self, found: Observed[ClusterSpec]) -> str:
-        slurm = found.spec.slurm
+    def size(self, observed: Observed[ClusterSpec]) -> str:
+        slurm = observed.spec.slurm
         parts = [
-            counted(found.spec.static_nodes(), "static node"),
+            counted(observed.spec.static_nodes(), "static node"),
             counted(slurm.login_nodes.count if slurm else 0, "login node"),
         ]
-        data = cluster_changes.stored_data(found.spec.storage_resources.values())
+        data = cluster_changes.stored_data(observed.spec.storage_resources.values())
         return ", ".join(parts) + (f"; removing it erases {data}" if data else "")
 
-    def removal_command(self, resource_id: str, found: Observed[ClusterSpec]) -> list[str]:
+    def removal_command(self, resource_id: str, observed: Observed[ClusterSpec]) -> list[str]:
         return gcloud("cluster-director clusters delete", last(resource_id), at=resource_id, scope="location")

@@ -9,8 +9,8 @@ from ...core.schema import values
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Block, Change, Flag, Keys, Parse, dotted
 from ...core.schema.names import Naming
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import SUBNETWORK, Place, region_of
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import SUBNETWORK, Location, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Labels, Timeouts, configured, with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from ..shared import changes as cluster_changes
@@ -73,14 +73,14 @@ class ClusterSpec(CloudSpec):
     """Text for people."""
     labels: Labels = {}
     """Labels, on top of `gcp:defaultLabels`."""
-    network_resources: Annotated[dict[str, NetworkResource], Change.REPLACE, Keys(LABEL.clean)]
+    network_resources: Annotated[dict[str, NetworkResource], Change.REPLACE, Keys(LABEL.normalize)]
     """Exactly one network, under a name of your choice."""
     storage_resources: Annotated[
-        dict[str, StorageResource], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.clean)
+        dict[str, StorageResource], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.normalize)
     ] = {}
     """File systems and buckets, by name. Editing the one at /home replaces the cluster."""
     compute_resources: Annotated[
-        dict[str, ComputeResourceConfig], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.clean)
+        dict[str, ComputeResourceConfig], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.normalize)
     ] = {}
     """Kinds of VM, by name. Editing one swaps it, and replaces the nodes that use it."""
     slurm: Annotated[Slurm | None, Change.IN_PLACE] = None
@@ -91,8 +91,8 @@ class ClusterSpec(CloudSpec):
     api_version: ApiVersion = "v1"
     """"v1", or "v1beta" for the fields that only it has."""
 
-    def place(self) -> Place:
-        return Place(self.project or "", self.region) if self._is_located() else Place("")
+    def location(self) -> Location:
+        return Location(self.project or "", self.region) if self._is_located() else Location("")
 
     def _is_located(self) -> bool:
         return self.project is not UNKNOWN and self.region is not UNKNOWN
@@ -102,11 +102,11 @@ class ClusterSpec(CloudSpec):
 
     def zones(self) -> Iterator[tuple[str, str]]:
         """Each place where a zone is named, with that zone. Google wants them all the same."""
-        with Check.if_known():
+        with Diagnostics.if_known():
             if self.slurm is not None and self.slurm.login_nodes.zone:
                 yield "slurm.login_nodes.zone", self.slurm.login_nodes.zone
         for name, config in self.compute_resources.items():
-            with Check.if_known():
+            with Diagnostics.if_known():
                 if config.zone:
                     field = "reservation" if config.capacity == "reserved" else "zone"
                     yield f"compute_resources.{name}.{config.kind}.{field}", config.zone
@@ -114,82 +114,82 @@ class ClusterSpec(CloudSpec):
     def static_nodes(self) -> int:
         return sum(node_set.static_node_count for node_set in self.slurm.node_sets) if self.slurm else 0
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         return cluster_changes.revised(current, self, changes)
 
-    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
         return cluster_changes.losses(current, self, changes)
 
-    def notes(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
+    def plan_warnings(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
         cluster_changes.refuse_unsafe(current, self, changes)
-        yield from self.disturbances(current, changes)
-        yield from cluster_changes.remarks(changes)
+        yield from self.impacts(current, changes)
+        yield from cluster_changes.warnings(changes)
 
-    def loss(self, status: ClusterStatus) -> str:
+    def replace_impact(self, status: ClusterStatus) -> str:
         data = cluster_changes.stored_data(self.storage_resources.values())
         erases = f"erases {data}, with all the data there" if data else "keeps its existing storage"
         released = values.counted(self.static_nodes(), "static node")
         pools = "every pool that a ComputeResource added, from any stack"
         return f"ends every job, {erases}, and releases {released} and {pools}; they may not come back"
 
-    def deletion_obstacle(self) -> str | None:
+    def delete_blocker(self) -> str | None:
         data = cluster_changes.stored_data(self.storage_resources.values())
         guarded = data and not self.allow_data_loss and self.deletion_policy != "ABANDON"
         erases = f"deleting it would erase {data}. To allow it, set allow_data_loss=True"
-        return super().deletion_obstacle() or (erases if guarded else None)
+        return super().delete_blocker() or (erases if guarded else None)
 
     @rule()
-    def _find_region(self, check: Check) -> None:
+    def _find_region(self, diags: Diagnostics) -> None:
         if self.region is None:
-            self.region = configured(check, "region", values.region)
+            self.region = configured(diags, "region", values.region)
 
     @rule()
-    def _add_default_labels(self, check: Check) -> None:
-        self.labels = with_default_labels(self.labels, check)
+    def _add_default_labels(self, diags: Diagnostics) -> None:
+        self.labels = with_default_labels(self.labels, diags)
 
     @rule()
-    def _check_version(self, check: Check) -> None:
-        cluster_changes.check_version(self, self.api_version, check)
+    def _check_version(self, diags: Diagnostics) -> None:
+        cluster_changes.check_version(self, self.api_version, diags)
 
     @rule()
-    def _check_network(self, check: Check) -> None:
+    def _check_network(self, diags: Diagnostics) -> None:
         if len(self.network_resources) != 1:
-            check.refuse("network_resources", f"there are {len(self.network_resources)}; give exactly one")
+            diags.error("network_resources", f"there are {len(self.network_resources)}; give exactly one")
         for name, network in self.network_resources.items():
             subnetwork = network.existing_network.subnetwork if network.existing_network else ""
-            if SUBNETWORK.location(subnetwork) not in (None, self.region):
+            if SUBNETWORK.location_of(subnetwork) not in (None, self.region):
                 where = f"network_resources.{name}.existing_network.subnetwork"
-                check.refuse(where, f"give a subnetwork in the cluster's region, {self.region}", subnetwork)
+                diags.error(where, f"give a subnetwork in the cluster's region, {self.region}", subnetwork)
 
     @rule()
-    def _check_zones(self, check: Check) -> None:
+    def _check_zones(self, diags: Diagnostics) -> None:
         first: tuple[str, str] | None = None
         for where, zone in self.zones():
             if self.region is not UNKNOWN and region_of(zone) != self.region:
-                check.refuse(where, f"give a zone of the cluster's region, {self.region}", zone)
+                diags.error(where, f"give a zone of the cluster's region, {self.region}", zone)
             elif (first := first or (where, zone))[1] != zone:
-                check.refuse(where, f'a cluster has one zone, and {first[0]} is "{first[1]}"; use that', zone)
+                diags.error(where, f'a cluster has one zone, and {first[0]} is "{first[1]}"; use that', zone)
 
     @rule()
-    def _check_bare_names(self, check: Check) -> None:
+    def _check_bare_names(self, diags: Diagnostics) -> None:
         if self.slurm is not None or any(config.zone for config in self.compute_resources.values()):
             return
         for path, field, value in given_fields(self):
-            if isinstance(ref := field.reference, InClusterZone) and not ref.location(value):
+            if isinstance(ref := field.reference, InClusterZone) and not ref.location_of(value):
                 fix = f"nothing else names the cluster's zone; give {ref.scope}/ZONE/{ref.collection}/{value}"
-                check.refuse(dotted(path), fix, value)
+                diags.error(dotted(path), fix, value)
 
     @rule()
-    def _check_node_sets(self, check: Check) -> None:
+    def _check_node_sets(self, diags: Diagnostics) -> None:
         for node_set in known(self.slurm.node_sets if self.slurm else []):
-            here = check.at("slurm", "node_sets", node_set.id)
+            here = diags.at("slurm", "node_sets", node_set.id)
             check_member(here, "compute_id", node_set.compute_id, self.compute_resources, "compute_resources")
-            with check.if_known():
+            with diags.if_known():
                 if config := self.compute_resources.get(node_set.compute_id):
                     node_set.check_size(config, here)
 
     @rule()
-    def _check_reserved_racks(self, check: Check) -> None:
+    def _check_reserved_racks(self, diags: Diagnostics) -> None:
         if not (self.slurm and self.slurm.login_nodes.machine_type.startswith("c4a-")):
             return
         for node_set in known(self.slurm.node_sets):
@@ -197,45 +197,45 @@ class ClusterSpec(CloudSpec):
             config = self.compute_resources.get(node_set.compute_id)
             if config and config.capacity == "reserved" and total % A4X_RACK:
                 advice = "C4A login nodes go with A4X, whose static plus dynamic nodes are a multiple of 18"
-                check.warn(f"slurm.node_sets.{node_set.id}", f"{advice}; these make {total}")
+                diags.warn(f"slurm.node_sets.{node_set.id}", f"{advice}; these make {total}")
 
     @rule()
-    def _check_tpu_partitions(self, check: Check) -> None:
+    def _check_tpu_partitions(self, diags: Diagnostics) -> None:
         if self.slurm is None:
             return
         sorts = {}
         for node_set in known(self.slurm.node_sets):
-            with check.if_known():
+            with diags.if_known():
                 if (config := self.compute_resources.get(node_set.compute_id)) and config.machine_type:
                     tpu = "static TPU" if node_set.static_node_count else "dynamic TPU"
                     sorts[node_set.id] = tpu if config.machine_type.startswith(TPU_FAMILIES) else "other"
         for partition in known(self.slurm.partitions):
             if len(mixed := {sorts[member] for member in partition.node_set_ids if member in sorts}) > 1:
                 fix = f"it mixes {' and '.join(sorted(mixed))} nodes; give each sort a partition of its own"
-                check.refuse(f"slurm.partitions.{partition.id}.node_set_ids", fix, partition.node_set_ids)
+                diags.error(f"slurm.partitions.{partition.id}.node_set_ids", fix, partition.node_set_ids)
 
     @rule()
-    def _check_mounts(self, check: Check) -> None:
+    def _check_mounts(self, diags: Diagnostics) -> None:
         if self.slurm is None:
             return
         machines = {f"node_sets.{node_set.id}": node_set for node_set in known(self.slurm.node_sets)}
         for where, machine in {"login_nodes": self.slurm.login_nodes, **machines}.items():
-            with check.if_known():
+            with diags.if_known():
                 for mount in known(machine.storage_configs):
-                    here = check.at("slurm", where, "storage_configs", mount.id)
+                    here = diags.at("slurm", where, "storage_configs", mount.id)
                     check_member(here, "id", mount.id, self.storage_resources, "storage_resources")
-                    with check.if_known():
+                    with diags.if_known():
                         if storage := self.storage_resources.get(mount.id):
                             _check_mount_point(mount.local_mount, storage.product, here)
         if self.slurm.home() is None:
             fix = 'Slurm needs Filestore or Lustre at /home; add {"id": ..., "local_mount": "/home"}'
-            check.refuse("slurm.login_nodes.storage_configs", fix)
+            diags.error("slurm.login_nodes.storage_configs", fix)
 
 
-def _check_mount_point(path: str, product: str, check: Check) -> None:
+def _check_mount_point(path: str, product: str, diags: Diagnostics) -> None:
     if path == HOME and product == "bucket":
-        check.warn(
+        diags.warn(
             "local_mount", "Google documents only Filestore and Lustre there, and this is a bucket", path
         )
     elif path != HOME and not path.startswith(root := _MOUNT_ROOTS.get(product, "/")):
-        check.warn("local_mount", f"gcloud mounts a {product} only under {root}; it is sent as written", path)
+        diags.warn("local_mount", f"gcloud mounts a {product} only under {root}; it is sent as written", path)

@@ -11,72 +11,74 @@ from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Observed, Phase
 from ...core.schema.differ import Difference
-from ...core.schema.owner_tags import Mark
-from ...core.schema.references import Place, last
+from ...core.schema.owner_tags import OwnerTag
+from ...core.schema.references import Location, last
 from ...errors import RefusedError
 from ..shared.changes import nodes_of, under
 from ..shared.draft import Draft
 from ..shared.ids import NODE_SETS
 from ..shared.lifecycle import ClusterEditor, condition, damage, require_unchanged
 from ..shared.slurm import Nodes, mounted
-from ..shared.view import COMPUTE, POOL_LABEL, Layout, Tag, machines
+from ..shared.view import COMPUTE, POOL_LABEL, ClusterView, PoolLabel, machines
 from .spec import ComputeResourceSpec, ComputeResourceStatus, OwnNodeSet
 
 Found = Observed[ComputeResourceSpec]
 
-_UNTAGGED = "0"
+_NO_SERIAL = "0"
 """The serial of an entry that somebody else made. An adoption keeps it."""
 
 
 def _observed(
-    layout: Layout, name: str, asked: ComputeResourceSpec | None, operation: Operation | None = None
+    view: ClusterView, name: str, asked: ComputeResourceSpec | None, operation: Operation | None = None
 ) -> Found | None:
-    if (config := layout.compute().get(name)) is None:
+    if (config := view.compute().get(name)) is None:
         return None
-    tag, (phase, detail) = layout.tags().get(name), condition(layout, operation)
+    pool_label, (phase, detail) = view.pool_labels().get(name), condition(view, operation)
     spec = ComputeResourceSpec(
-        name=name, project=Place.of(layout.name).project, cluster=layout.name, config=config
+        name=name, project=Location.of(view.name).project, cluster=view.name, config=config
     )
-    if own := _own_node_set(layout, name, tag, asked):
-        body = layout.node_sets()[own]
-        spec.node_set = machines(OwnNodeSet, body).but(id=own)
+    if own := _own_node_set(view, name, pool_label, asked):
+        body = view.node_sets()[own]
+        spec.node_set = machines(OwnNodeSet, body).replace(id=own)
         follows = asked and asked.node_set and not asked.node_set.storage_configs
-        if follows and mounted(spec.node_set.storage_configs) == mounted(_usual(layout).storage_configs):
+        if follows and mounted(spec.node_set.storage_configs) == mounted(_usual(view).storage_configs):
             spec.node_set.storage_configs = []
-        joined = [each["id"] for each in layout.partitions if body["id"] in each.get("nodeSetIds", [])]
+        joined = [each["id"] for each in view.partitions if body["id"] in each.get("nodeSetIds", [])]
         spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), "")
     return Observed(
-        uid=f"{layout.uid}/{tag.serial if tag else _UNTAGGED}",
-        mark=tag.mark if tag else None,
+        uid=f"{view.uid}/{pool_label.serial if pool_label else _NO_SERIAL}",
+        owner_tag=pool_label.owner_tag if pool_label else None,
         phase=phase,
         detail=detail,
         spec=spec,
         status=ComputeResourceStatus(zone=config.zone),
-        raw=layout.body,
+        raw=view.body,
         warnings=damage(phase, detail),
-        created=tag.created if tag else "",
+        created=pool_label.created if pool_label else "",
     )
 
 
-def _usual(layout: Layout) -> Nodes:
-    return machines(Nodes, {"storageConfigs": layout.usual_mounts()})
+def _usual(view: ClusterView) -> Nodes:
+    return machines(Nodes, {"storageConfigs": view.usual_mounts()})
 
 
 def _own_node_set(
-    layout: Layout, name: str, tag: Tag | None, asked: ComputeResourceSpec | None
+    view: ClusterView, name: str, pool_label: PoolLabel | None, asked: ComputeResourceSpec | None
 ) -> str | None:
     """Others may run node sets on the same entry. The tag says which is ours; an adoption has to choose."""
-    users = list(layout.users(name))
-    if tagged := [user for user in users if tag and Tag.fingerprint(user) == tag.node_set]:
-        return tagged[0]
+    users = list(view.users(name))
+    if labelled := [
+        user for user in users if pool_label and PoolLabel.fingerprint(user) == pool_label.node_set
+    ]:
+        return labelled[0]
     if asked and asked.node_set and asked.node_set.id in users:
         return asked.node_set.id
-    return None if tag or (asked and not asked.node_set) else next(iter(users), None)
+    return None if pool_label or (asked and not asked.node_set) else next(iter(users), None)
 
 
 def _default_node_set(name: str) -> str:
     try:
-        return NODE_SETS.clean(name)
+        return NODE_SETS.normalize(name)
     except ValueError:
         return NODE_SETS.naming.generate(name.rpartition("-")[0] or name, name)
 
@@ -86,7 +88,7 @@ def _write(
     spec: ComputeResourceSpec,
     now: Found | None,
     changes: list[Difference],
-    mark: Mark,
+    owner_tag: OwnerTag,
     serial: str,
 ) -> None:
     """Adds the resource to a draft, or with `now` applies `changes` to it."""
@@ -105,10 +107,12 @@ def _write(
         draft.drop_node_set(old)
     if not now or under(changes, "config"):
         draft.put(COMPUTE, name, spec.config, [each for key, each in draft.node_sets().items() if key == old])
-    draft.labels[POOL_LABEL + name] = Tag(mark, serial, Tag.fingerprint(new or "")).written()
+    draft.labels[POOL_LABEL + name] = PoolLabel(owner_tag, serial, PoolLabel.fingerprint(new or "")).written()
     if not (spec.node_set and new):
         return
-    nodes = spec.node_set.but(storage_configs=spec.node_set.storage_configs or _usual(draft).storage_configs)
+    nodes = spec.node_set.replace(
+        storage_configs=spec.node_set.storage_configs or _usual(draft).storage_configs
+    )
     draft.put_node_set(new, nodes, name, [change.path for change in under(changes, "node_set")])
     member, joined = draft.node_sets()[new]["id"], now.spec.partition if now else None
     moves = bool(under(changes, "partition"))
@@ -127,17 +131,17 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
         cluster_name, _, name = resource_id.rsplit("/", 2)
         if (cluster := self.api.get(cluster_name)) is None:
             return None
-        layout = Layout(cluster_name, cluster)
-        if name not in layout.keys(COMPUTE):
+        view = ClusterView(cluster_name, cluster)
+        if name not in view.keys(COMPUTE):
             # The entry may leave the cluster's fields well before its VMs are gone.
             removing = cluster.get("reconciling") and self.api.started and not self.api.started.done
             return self._going if removing else None
-        found = _observed(layout, name, spec, self.api.latest(cluster_name, cluster))
-        if found:
-            self.as_handed_back(found.spec)
-        return found
+        observed = _observed(view, name, spec, self.api.latest(cluster_name, cluster))
+        if observed:
+            self.clear_reset_fields(observed.spec)
+        return observed
 
-    def create(self, spec: ComputeResourceSpec, mark: Mark) -> Operation:
+    def create(self, spec: ComputeResourceSpec, owner_tag: OwnerTag) -> Operation:
         self.api.version, self._going = spec.api_version, None
         with self.api.turn(spec.cluster) as cluster:
             if cluster is None:
@@ -145,23 +149,27 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             draft = Draft(spec.cluster, cluster, spec.config.zone)
             if spec.name in draft.keys(COMPUTE):
                 raise ApiError(Cause.EXISTS, f'the cluster has a compute resource "{spec.name}"')
-            _write(draft, spec, None, [], mark, Tag.new_serial(self.call.clock.now()))
+            _write(draft, spec, None, [], owner_tag, PoolLabel.new_serial(self.call.clock.now()))
             return self.api.patch(spec.cluster, *draft.patch())
 
     def update(
-        self, found: Found, spec: ComputeResourceSpec, changes: list[Difference], mark: Mark
+        self, observed: Found, spec: ComputeResourceSpec, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation:
-        name = found.spec.cluster
+        name = observed.spec.cluster
         with self.api.turn(name) as cluster:
-            now = require_unchanged(found, _observed(Layout(name, cluster or {}), spec.name or "", spec))
+            now = require_unchanged(
+                observed, _observed(ClusterView(name, cluster or {}), spec.name or "", spec)
+            )
             draft = Draft(name, now.raw, spec.config.zone)
-            _write(draft, spec, now, changes, mark, now.uid.rpartition("/")[2])
-            return self.hand_back(changes, self.api.patch(name, *draft.patch(again=self.retries(found))))
+            _write(draft, spec, now, changes, owner_tag, now.uid.rpartition("/")[2])
+            return self.record_reset_fields(
+                changes, self.api.patch(name, *draft.patch(again=self.retries(observed)))
+            )
 
-    def delete(self, found: Found, spec: ComputeResourceSpec) -> Operation:
-        name, key = found.spec.cluster, found.spec.name or ""
+    def delete(self, observed: Found, spec: ComputeResourceSpec) -> Operation:
+        name, key = observed.spec.cluster, observed.spec.name or ""
         with self.api.turn(name) as cluster:
-            now = require_unchanged(found, _observed(Layout(name, cluster or {}), key, spec))
+            now = require_unchanged(observed, _observed(ClusterView(name, cluster or {}), key, spec))
             draft = Draft(name, now.raw)
             if now.spec.node_set:
                 draft.drop_node_set(now.spec.node_set.id or "")
@@ -171,35 +179,35 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
         self._going = replace(now, phase=Phase.DELETING, detail="removing its nodes")
         return operation
 
-    def survey(self, project: str) -> Iterator[tuple[str, Found]]:
+    def list_all(self, project: str) -> Iterator[tuple[str, Found]]:
         for name, cluster in self.api.in_project(project):
-            layout = Layout(name, cluster)
-            for pool in layout.tags():
-                if found := _observed(layout, pool, None):
-                    yield found.spec.resource_id(), found
+            view = ClusterView(name, cluster)
+            for pool in view.pool_labels():
+                if observed := _observed(view, pool, None):
+                    yield observed.spec.resource_id(), observed
 
-    def size(self, found: Found) -> str:
-        config, nodes = found.spec.config, found.spec.node_set
+    def size(self, observed: Found) -> str:
+        config, nodes = observed.spec.config, observed.spec.node_set
         return (
             f"{config.capacity} {config.machine_type}".strip()
             + f", {nodes_of(nodes) if nodes else 'no nodes'}"
         )
 
-    def removal_command(self, resource_id: str, found: Found) -> list[str]:
-        spec, layout = found.spec, Layout(found.spec.cluster, found.raw)
+    def removal_command(self, resource_id: str, observed: Found) -> list[str]:
+        spec, view = observed.spec, ClusterView(observed.spec.cluster, observed.raw)
         flags = [
-            f"--remove-{spec.config.capacity}-instances={layout.keys(COMPUTE)[spec.name or '']}",
+            f"--remove-{spec.config.capacity}-instances={view.keys(COMPUTE)[spec.name or '']}",
             f"--remove-labels={POOL_LABEL}{spec.name}",
         ]
         if spec.node_set:
-            member = layout.node_sets()[spec.node_set.id or ""]["id"]
+            member = view.node_sets()[spec.node_set.id or ""]["id"]
             flags.append(f"--remove-slurm-node-sets={member}")
-            for partition in (each for each in layout.partitions if member in each.get("nodeSetIds", [])):
+            for partition in (each for each in view.partitions if member in each.get("nodeSetIds", [])):
                 rest = ",".join(each for each in partition["nodeSetIds"] if each != member)
                 kept = f"--update-slurm-partitions=id={partition['id']},nodeSetIds=[{rest}]"
                 flags.append(kept if rest else f"--remove-slurm-partitions={partition['id']}")
-            left = [each["id"] for each in layout.partitions if each.get("nodeSetIds") != [member]]
-            if layout.slurm.get("defaultPartition") not in (None, *left):
+            left = [each["id"] for each in view.partitions if each.get("nodeSetIds") != [member]]
+            if view.slurm.get("defaultPartition") not in (None, *left):
                 flags.append(f"--slurm-default-partition={next(iter(left), '')}")
         verb = "cluster-director clusters update"
         return [*gcloud(verb, last(spec.cluster), at=resource_id, scope="location"), *flags]

@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar, Self
 
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, fields_of
+from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault, fields_of
 from ...core.schema.names import Naming
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import Place, Ref, last, region_of
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import Location, Ref, last, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured
 from ...core.schema.unknown import UNKNOWN
 from ..cluster.spec import ApiVersion
@@ -24,7 +24,7 @@ _CLUSTER = Ref("clusters", "locations")
 
 
 class OwnNodeSet(Nodes):
-    id: Annotated[str | None, Parse(NODE_SETS.clean), Chosen(lambda *_: True)] = None
+    id: Annotated[str | None, Parse(NODE_SETS.normalize), ServerDefault(lambda *_: True)] = None
     """Its name: at most 15 lower-case letters and digits. Default: made from the resource's name."""
 
 
@@ -57,24 +57,24 @@ class ComputeResourceSpec(CloudSpec):
     """The kind of VM. Editing it swaps the entry, and replaces the nodes."""
     node_set: Annotated[OwnNodeSet | None, Change.IN_PLACE] = None
     """The Slurm nodes that run on it. Without one it makes no VM."""
-    partition: Annotated[str | None, Change.IN_PLACE, Flag.DEFAULTED, Parse(LABEL.clean)] = None
+    partition: Annotated[str | None, Change.IN_PLACE, Flag.DEFAULTED, Parse(LABEL.normalize)] = None
     """The partition that the node set joins, made if there is none. Default: the logical name."""
     api_version: ApiVersion = "v1"
     """"v1", or "v1beta" for the fields that only it has. Use the version that the cluster was made with."""
 
-    def place(self) -> Place:
-        return Place("") if self.cluster is UNKNOWN else Place.of(self.cluster)
+    def location(self) -> Location:
+        return Location("") if self.cluster is UNKNOWN else Location.of(self.cluster)
 
     def resource_id(self) -> str:
         return f"{self.cluster}/{self.collection}/{self.name}"
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         if current.partition == "" and not under(changes, "partition"):  # It is in none, so no job can run.
             field = fields_of(type(self))["partition"]
             changes = [*changes, Difference(("partition",), None, self.partition, Change.IN_PLACE, field)]
         return [change for change in changes if self.node_set is not None or change.path != ("partition",)]
 
-    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
         if current.node_set is None:
             return
         name, reason = current.node_set.id or "", ""
@@ -84,64 +84,66 @@ class ComputeResourceSpec(CloudSpec):
         if current.partition and under(changes, "partition"):
             yield f'Node set "{name}" leaves partition "{current.partition}", whose jobs on it are ended.'
 
-    def notes(self, current: Self, changes: list[Difference], status: ComputeResourceStatus) -> Iterator[str]:
+    def plan_warnings(
+        self, current: Self, changes: list[Difference], status: ComputeResourceStatus
+    ) -> Iterator[str]:
         cluster_changes.refuse_blind_version(current, self.api_version)
-        yield from self.disturbances(current, changes)
+        yield from self.impacts(current, changes)
         if current.node_set:
-            yield from cluster_changes.node_remarks(current.node_set.id or "", under(changes, "node_set"))
+            yield from cluster_changes.node_warnings(current.node_set.id or "", under(changes, "node_set"))
 
-    def loss(self, status: ComputeResourceStatus) -> str | None:
+    def replace_impact(self, status: ComputeResourceStatus) -> str | None:
         nodes = cluster_changes.nodes_of(self.node_set) if self.node_set else None
         return nodes and f"ends its jobs and releases its {nodes}; they may not come back"
 
     @rule("project")
-    def _find_project(self, check: Check) -> None:
-        named = Place.of(self.cluster).project if self.cluster.startswith("projects/") else None
+    def _find_project(self, diags: Diagnostics) -> None:
+        named = Location.of(self.cluster).project if self.cluster.startswith("projects/") else None
         if named and self.project not in (None, named):
-            check.refuse("project", f'the cluster is in "{named}"; leave project out', self.project)
-        self.project = named or self.project or configured(check, "project", values.project)
+            diags.error("project", f'the cluster is in "{named}"; leave project out', self.project)
+        self.project = named or self.project or configured(diags, "project", values.project)
 
     @rule()
-    def _find_cluster(self, check: Check) -> None:
+    def _find_cluster(self, diags: Diagnostics) -> None:
         written, self.cluster = self.cluster, UNKNOWN
-        if check.clean("cluster", written, lambda name: CLUSTER.clean(last(name))) is UNKNOWN:
+        if diags.normalize("cluster", written, lambda name: CLUSTER.normalize(last(name))) is UNKNOWN:
             return
-        location = _CLUSTER.location(written) or region_of(self.config.zone or "")
+        location = _CLUSTER.location_of(written) or region_of(self.config.zone or "")
         region = (
-            check.clean("cluster", location, values.region)
+            diags.normalize("cluster", location, values.region)
             if location
-            else configured(check, "region", values.region)
+            else configured(diags, "region", values.region)
         )
         self.cluster = f"projects/{self.project}/locations/{region}/clusters/{last(written)}"
 
     @rule()
-    def _check_zone(self, check: Check) -> None:
-        region = Place.of(self.cluster).location
+    def _check_zone(self, diags: Diagnostics) -> None:
+        region = Location.of(self.cluster).zone_or_region
         if self.config.zone and region_of(self.config.zone) != region:
-            check.refuse(
+            diags.error(
                 f"config.{self.config.kind}",
                 f"give a zone of the cluster's region, {region}",
                 self.config.zone,
             )
 
     @rule()
-    def _check_name(self, check: Check) -> None:
-        check.clean("name", self.name, KEYS.clean)
+    def _check_name(self, diags: Diagnostics) -> None:
+        diags.normalize("name", self.name, KEYS.normalize)
 
     @rule()
-    def _check_version(self, check: Check) -> None:
-        cluster_changes.check_version(self, self.api_version, check)
+    def _check_version(self, diags: Diagnostics) -> None:
+        cluster_changes.check_version(self, self.api_version, diags)
 
     @rule()
-    def _find_partition(self, check: Check) -> None:
+    def _find_partition(self, diags: Diagnostics) -> None:
         if self.partition is None:
-            self.partition = LABEL.generate(check.scope.logical_name).rpartition("-")[0]
+            self.partition = LABEL.generate(diags.scope.logical_name).rpartition("-")[0]
         elif self.node_set is None:
-            check.refuse("partition", "there is no node set to put in it; give node_set too", self.partition)
+            diags.error("partition", "there is no node set to put in it; give node_set too", self.partition)
 
     @rule()
-    def _check_node_set(self, check: Check) -> None:
+    def _check_node_set(self, diags: Diagnostics) -> None:
         if self.node_set is None:
-            check.warn("node_set", 'without one it makes no VM; give one such as {"static_node_count": 2}')
+            diags.warn("node_set", 'without one it makes no VM; give one such as {"static_node_count": 2}')
         else:
-            self.node_set.check_size(self.config, check.at("node_set"))
+            self.node_set.check_size(self.config, diags.at("node_set"))

@@ -146,7 +146,7 @@ class Clusters:
         earlier = self._operation({"name": previous}) if previous else None
         busy_at = call.clock.now()
 
-        def look() -> Json | Pending | None:
+        def poll() -> Json | Pending | None:
             nonlocal busy_at
             if earlier:
                 earlier.poll()
@@ -157,7 +157,7 @@ class Clusters:
                 return cluster
             return Pending("waiting for another change of the cluster to end")
 
-        return call.wait(look)
+        return call.wait(poll)
 
     def latest(self, name: str, cluster: Json) -> Operation | None:
         """The operation that is at work on a cluster, or else the last one, if Google will say."""

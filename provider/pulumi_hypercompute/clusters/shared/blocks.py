@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.fields import Block, Chosen, Flag, Parse, Path, Same, fields_of
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import NETWORK, SUBNETWORK, Place, Ref
+from ...core.schema.fields import Block, EqualBy, Flag, Parse, Path, ServerDefault, fields_of
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import NETWORK, SUBNETWORK, Location, Ref
 from ...core.schema.unknown import UNKNOWN
 
 
 class InClusterZone(Ref):
     """A reference whose bare name means the cluster's zone, of which its id says nothing."""
 
-    def same(self, one: str, other: str, place: Place) -> bool:
-        return super().same(one, other, Place(place.project, self.location(one) or self.location(other)))
+    def same(self, one: str, other: str, location: Location) -> bool:
+        return super().same(
+            one, other, Location(location.project, self.location_of(one) or self.location_of(other))
+        )
 
 
 INSTANCE = InClusterZone("instances", "locations")
@@ -91,12 +93,12 @@ class OneOf(Block):
         return getattr(self, self.kind, None)
 
     @rule()
-    def _exactly_one(self, check: Check) -> None:
+    def _exactly_one(self, diags: Diagnostics) -> None:
         given = [name for name, value in vars(self).items() if value is not None]
         if not given:
-            check.refuse("", f"give one of {', '.join(vars(self))}")
+            diags.error("", f"give one of {', '.join(vars(self))}")
         elif sum(getattr(self, name) is not UNKNOWN for name in given) > 1:
-            check.refuse("", f"it has {' and '.join(given)}; keep only one")
+            diags.error("", f"it has {' and '.join(given)}; keep only one")
 
 
 class NewNetwork(Block):
@@ -140,9 +142,9 @@ class NewFilestore(Block):
     """Text for people."""
 
     @rule()
-    def _one_share(self, check: Check) -> None:
+    def _one_share(self, diags: Diagnostics) -> None:
         if len(self.file_shares) != 1:
-            check.refuse("file_shares", f"there are {len(self.file_shares)}; give exactly one")
+            diags.error("file_shares", f"there are {len(self.file_shares)}; give exactly one")
 
 
 class NewLustre(Block):
@@ -152,7 +154,7 @@ class NewLustre(Block):
     """The name of the file system."""
     capacity_gb: Annotated[int, Parse(values.between(18000, 7632000))]
     """Its size: 18000 to 7632000."""
-    per_unit_storage_throughput: Annotated[int | None, Parse(_throughput), Chosen()] = None
+    per_unit_storage_throughput: Annotated[int | None, Parse(_throughput), ServerDefault()] = None
     """MB/s for each TiB: 125, 250, 500 or 1000. Default: chosen by Google."""
     description: str = ""
     """Text for people."""
@@ -162,7 +164,9 @@ class Autoclass(Block):
     enabled: bool = False
     """Move objects between storage classes as they are used."""
     terminal_storage_class: Annotated[
-        str | None, Parse(values.choice("NEARLINE", "ARCHIVE")), Chosen(lambda name, _: name == "NEARLINE")
+        str | None,
+        Parse(values.choice("NEARLINE", "ARCHIVE")),
+        ServerDefault(lambda name, _: name == "NEARLINE"),
     ] = None
     """Where unused objects end up: "NEARLINE" or "ARCHIVE"."""
 
@@ -178,7 +182,7 @@ class NewBucket(Block):
     storage_class: Annotated[
         str | None,
         Parse(values.choice("STANDARD", "NEARLINE", "COLDLINE", "ARCHIVE", "RAPID")),
-        Chosen(lambda name, _: name == "STANDARD"),
+        ServerDefault(lambda name, _: name == "STANDARD"),
     ] = None
     """A fixed storage class, such as "STANDARD" or "RAPID"."""
     autoclass: Autoclass = Autoclass()
@@ -187,14 +191,14 @@ class NewBucket(Block):
     """Folders."""
 
     @rule()
-    def _check_class(self, check: Check) -> None:
+    def _check_class(self, diags: Diagnostics) -> None:
         if self.storage_class not in (None, "STANDARD", "RAPID"):
             advice = "Google documents only STANDARD and RAPID for clusters; it is sent as written"
-            check.warn("storage_class", advice, self.storage_class)
+            diags.warn("storage_class", advice, self.storage_class)
         if self.storage_class and self.autoclass.enabled:
-            check.refuse("storage_class", "it excludes autoclass; keep only one", self.storage_class)
+            diags.error("storage_class", "it excludes autoclass; keep only one", self.storage_class)
         if self.autoclass.terminal_storage_class and not self.autoclass.enabled:
-            check.refuse("autoclass", 'terminal_storage_class needs "enabled": True')
+            diags.error("autoclass", 'terminal_storage_class needs "enabled": True')
 
 
 class ExistingFilestore(Block):
@@ -269,13 +273,13 @@ class SpotInstances(OnDemandInstances):
     """What becomes of a preempted VM: "DELETE" or "STOP"."""
 
     @rule()
-    def _tpus_cannot_stop(self, check: Check) -> None:
+    def _tpus_cannot_stop(self, diags: Diagnostics) -> None:
         if self.termination_action == "STOP" and self.machine_type.startswith(TPU_FAMILIES):
-            check.refuse("termination_action", 'a spot TPU cannot be stopped; use "DELETE"', "STOP")
+            diags.error("termination_action", 'a spot TPU cannot be stopped; use "DELETE"', "STOP")
 
 
 class FlexStartInstances(OnDemandInstances):
-    max_duration: Annotated[str, Parse(_run_time), Same(values.seconds)]
+    max_duration: Annotated[str, Parse(_run_time), EqualBy(values.seconds)]
     """How long each VM may run: "10m" to "7d"."""
 
 
@@ -310,12 +314,12 @@ class ReservedInstances(Block):
         return found[1] if found else None
 
     @rule()
-    def _one_source(self, check: Check) -> None:
+    def _one_source(self, diags: Diagnostics) -> None:
         sources = (self.reservation, self.reservation_block, self.reservation_sub_block)
         if sum(source is not None for source in sources) != 1:
-            check.refuse("", "give exactly one of reservation, reservation_block and reservation_sub_block")
+            diags.error("", "give exactly one of reservation, reservation_block and reservation_sub_block")
         elif self.zone:
-            check.clean("reservation", self.source, lambda _: cluster_zone(self.zone))
+            diags.normalize("reservation", self.source, lambda _: cluster_zone(self.zone))
 
 
 class ComputeResourceConfig(OneOf):
@@ -342,8 +346,8 @@ class ComputeResourceConfig(OneOf):
         return getattr(self.settings, "machine_type", "")
 
     @rule()
-    def _check_offered(self, check: Check) -> None:
+    def _check_offered(self, diags: Diagnostics) -> None:
         families, prefixes = _OFFERED.get(self.capacity, ("", ("",)))
         if not self.machine_type.startswith(prefixes):
             advice = f"Google lists only {families} for {self.capacity} nodes; it is sent as written"
-            check.warn(f"{self.kind}.machine_type", advice, self.machine_type)
+            diags.warn(f"{self.kind}.machine_type", advice, self.machine_type)

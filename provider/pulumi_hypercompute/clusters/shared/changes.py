@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Block, Change, Path, dotted, fields_of
-from ...core.schema.parsing import Check
-from ...core.schema.references import Place
+from ...core.schema.parsing import Diagnostics
+from ...core.schema.references import Location
 from ...core.schema.unknown import UNKNOWN, NotKnownError
 from ...core.schema.values import counted
 from ...errors import RefusedError
@@ -49,9 +49,9 @@ def beta_paths(spec: Block) -> list[Path]:
     return [path for path, field, _ in given_fields(spec) if field.name in BETA_ONLY]
 
 
-def check_version(spec: Block, api_version: str, check: Check) -> None:
+def check_version(spec: Block, api_version: str, diags: Diagnostics) -> None:
     for path in beta_paths(spec) if api_version == "v1" else ():
-        check.refuse(dotted(path), 'v1 of the API lacks this field; set api_version="v1beta"')
+        diags.error(dotted(path), 'v1 of the API lacks this field; set api_version="v1beta"')
 
 
 def refuse_blind_version(current: Block, api_version: str) -> None:
@@ -133,7 +133,7 @@ def _guard_storage(name: str, current: ClusterSpec, wanted: ClusterSpec, changes
     for new in wanted.storage_resources.values():
         with contextlib.suppress(NotKnownError):
             if new.product == old.product and INSTANCE.same(
-                old.target, new.target, Place(wanted.project or "")
+                old.target, new.target, Location(wanted.project or "")
             ):
                 raise RefusedError(
                     f"storage_resources.{name}: Google cannot edit, rename or detach this entry. It would "
@@ -187,7 +187,7 @@ def unmounts(who: str, changes: list[Difference]) -> Iterator[str]:
                 yield f"{who}: {path} is unmounted, under any job that uses it."
 
 
-def node_remarks(name: str, changes: list[Difference]) -> Iterator[str]:
+def node_warnings(name: str, changes: list[Difference]) -> Iterator[str]:
     for change in changes:
         if change.field.name in _COUNTS and not change.uncertain and change.new > change.old:
             yield f"{_resized(name, change)}. Running nodes are not disturbed."
@@ -236,6 +236,6 @@ def losses(current: ClusterSpec, wanted: ClusterSpec, changes: list[Difference])
             yield f"Login nodes: {change.old} -> {change.new}. Sessions on those that go are ended."
 
 
-def remarks(changes: list[Difference]) -> Iterator[str]:
+def warnings(changes: list[Difference]) -> Iterator[str]:
     for name in touched(changes, *_NODE_SETS):
-        yield from node_remarks(name, under(changes, *_NODE_SETS, name))
+        yield from node_warnings(name, under(changes, *_NODE_SETS, name))

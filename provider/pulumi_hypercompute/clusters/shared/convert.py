@@ -9,13 +9,13 @@ from ...core.gcp.api_errors import Json
 from ...core.schema import values
 from ...core.schema.fields import B, Block, Field, Path, each, entries, fields_of
 from ...core.schema.owner_tags import split_labels
-from ...core.schema.references import Place
+from ...core.schema.references import Location
 from ...core.schema.spelling import camel
 from .blocks import InClusterZone, NewFilestore
 from .slurm import LoginNodes
 
 
-def to_json(block: Block, place: Place) -> Json:
+def to_json(block: Block, location: Location) -> Json:
     """The block as Google takes it. `place` is the cluster's zone, or its region if no zone is named."""
     body = {}
     for name, field in fields_of(type(block)).items():
@@ -23,19 +23,19 @@ def to_json(block: Block, place: Place) -> Json:
         # What Google assumes for the login nodes' switches is not documented, so they are always sent.
         if value == field.default and not (field.type is bool and isinstance(block, LoginNodes)):
             continue
-        sent = each(field, value, functools.partial(_sent, block, field, place))
+        sent = each(field, value, functools.partial(_sent, block, field, location))
         if sent not in (None, {}, []):
             body[camel(name)] = sent
     return body
 
 
-def _sent(block: Block, field: Field, place: Place, value: Any) -> Any:
+def _sent(block: Block, field: Field, location: Location, value: Any) -> Any:
     if field.nested:
-        return to_json(value, place)
+        return to_json(value, location)
     if reference := field.reference:
         regional = isinstance(block, NewFilestore) and block.tier == "REGIONAL"
         zonal = isinstance(reference, InClusterZone) and not regional
-        return reference.expand(value, place if zonal else Place(place.project, place.region))
+        return reference.expand(value, location if zonal else Location(location.project, location.region))
     if field.name == "max_duration":
         return f"{values.seconds(value)}s"
     return str(value) if field.type is int else value

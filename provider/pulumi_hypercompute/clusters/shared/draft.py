@@ -12,7 +12,7 @@ from ...errors import RefusedError
 from .convert import carry, to_json
 from .ids import KEYS, NODE_SETS
 from .slurm import LoginNodes, Nodes
-from .view import COMPUTE, NAME_LABEL, POOL_LABEL, STORAGE, Layout
+from .view import COMPUTE, NAME_LABEL, POOL_LABEL, STORAGE, ClusterView
 
 _MOST_LABELS = 64
 _SLURM = ("orchestrator", "slurm")
@@ -22,13 +22,13 @@ _LOGIN_MASKS = ("count", "startupScript")
 """The only paths inside the login nodes that Google documents for a mask."""
 
 
-class Draft(Layout):
+class Draft(ClusterView):
     def __init__(self, name: str, live: Json, zone: str | None = None) -> None:
         super().__init__(name, copy.deepcopy(live))
-        self.live = Layout(name, live)
-        self.at = self.place(zone)
+        self.live = ClusterView(name, live)
+        self.at = self.location(zone)
         # A tag whose entry was removed by hand would claim the next entry of that name.
-        tags = {POOL_LABEL + pool for pool in self.tags()}
+        tags = {POOL_LABEL + pool for pool in self.pool_labels()}
         labels = self.body.get("labels", {}).items()
         self.labels = {key: value for key, value in labels if key in tags or not key.startswith(POOL_LABEL)}
         self.body["labels"] = self.labels
@@ -170,9 +170,9 @@ class Draft(Layout):
                 )
 
 
-def _fixed(layout: Layout, node_set: Json) -> object:
+def _fixed(view: ClusterView, node_set: Json) -> object:
     """What a node set keeps for life: its kind of capacity and its service account."""
-    config = dig(layout.body, COMPUTE, node_set.get("computeId", ""), "config") or {}
+    config = dig(view.body, COMPUTE, node_set.get("computeId", ""), "config") or {}
     return [key for key in config if key.endswith("Instances")], node_set.get("serviceAccount") or None
 
 

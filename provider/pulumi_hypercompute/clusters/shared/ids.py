@@ -34,8 +34,8 @@ class Ids:
         """The id that takes over from `api_id` in a swap."""
         return self.alias(name) if api_id == name else name
 
-    def clean(self, value: Any) -> str:
-        name = self.naming.clean(value)
+    def normalize(self, value: Any) -> str:
+        name = self.naming.normalize(value)
         if (plain := self.name_of(name)) != name:
             raise ValueError(f'that is the id which a swap gives "{plain}" at Google; write "{plain}"')
         return name

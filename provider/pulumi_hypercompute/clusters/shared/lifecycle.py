@@ -14,17 +14,17 @@ from ...core.schema.fields import Path
 from ..cluster.convert import cluster_status
 from .api import Clusters, verb_of
 from .convert import unset
-from .view import Layout
+from .view import ClusterView
 
 
-def condition(layout: Layout, operation: Operation | None) -> tuple[Phase, str]:
+def condition(view: ClusterView, operation: Operation | None) -> tuple[Phase, str]:
     """A cluster has no state of its own. That a change failed shows only in its latest operation."""
-    if layout.body.get("reconciling"):
+    if view.body.get("reconciling"):
         deleting = operation is not None and verb_of(operation) == "delete"
         progress = (operation and operation.progress) or ("deleting" if deleting else "reconciling")
         return Phase.DELETING if deleting else Phase.PENDING, progress
     error = operation.error if operation else None
-    status = cluster_status(layout)
+    status = cluster_status(view)
     built = bool(status.network or status.login_instances)
     # An internal error says nothing about the cluster, which then speaks for itself.
     if operation and error and not (built and error.cause is Cause.INTERNAL):
@@ -40,38 +40,40 @@ def damage(phase: Phase, detail: str) -> list[str]:
 
 
 class ClusterEditor(Lifecycle[S]):
-    object_tells_all: ClassVar[bool] = False
+    ready_without_operation: ClassVar[bool] = False
 
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud)
         self.api = Clusters(cloud)
-        self._handed_back: list[tuple[Path, Operation]] = []
+        self._reset_fields: list[tuple[Path, Operation]] = []
 
-    def retries(self, found: Observed[S]) -> bool:
-        return found.phase is Phase.BROKEN
+    def retries(self, observed: Observed[S]) -> bool:
+        return observed.phase is Phase.BROKEN
 
     def explain(self, error: ApiError, spec: S) -> ApiError:
         if error.cause is Cause.EXISTS and error.in_operation:
             hint = "A failed create may have left it behind. Name it in an existing_ entry, or rename it."
-            return error.recast(Cause.EXISTS, hint)
+            return error.with_cause(Cause.EXISTS, hint)
         return error
 
-    def hand_back(self, changes: Iterable[Difference], operation: Operation) -> Operation:
+    def record_reset_fields(self, changes: Iterable[Difference], operation: Operation) -> Operation:
         """Notes the fields that `operation` clears so that Google picks their values again."""
-        dropped = (change.path for change in changes if change.new is None and change.field.open)
-        self._handed_back += [(path, operation) for path in dropped]
+        dropped = (
+            change.path for change in changes if change.new is None and change.field.has_server_default
+        )
+        self._reset_fields += [(path, operation) for path in dropped]
         return operation
 
-    def as_handed_back(self, spec: S) -> S:
+    def clear_reset_fields(self, spec: S) -> S:
         """Google's new pick may look just like the value that was dropped, and is no edit left to make."""
-        for path, operation in self._handed_back:
+        for path, operation in self._reset_fields:
             if operation.error is None:
                 unset(spec, path)
         return spec
 
 
-def require_unchanged(found: Observed[S], now: Observed[S] | None) -> Observed[S]:
+def require_unchanged(observed: Observed[S], now: Observed[S] | None) -> Observed[S]:
     """`now`, if it is still the object that the driver saw, with the same mark. Else the driver retries."""
-    if now is None or (now.uid, now.mark) != (found.uid, found.mark):
+    if now is None or (now.uid, now.owner_tag) != (observed.uid, observed.owner_tag):
         raise ApiError(Cause.BUSY, "it changed while this resource waited for its turn")
     return now

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.fields import Block, Change, Chosen, Flag, KeyedBy, Parse, Same
-from ...core.schema.parsing import Check, rule
+from ...core.schema.fields import Block, Change, EqualBy, Flag, KeyedBy, Parse, ServerDefault
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import last
 from ...core.schema.spec import Labels
 from ...core.schema.unknown import UNKNOWN
@@ -45,41 +45,41 @@ def known(items: Any) -> Iterator[Any]:
     return (item for item in listed if item is not UNKNOWN and item.id is not UNKNOWN)
 
 
-def check_member(check: Check, name: str, value: str, options: Iterable[str], of: str) -> None:
+def check_member(diags: Diagnostics, name: str, value: str, options: Iterable[str], of: str) -> None:
     """Refuses a reference to an id that is not among `options`."""
-    with check.if_known():
+    with diags.if_known():
         if value not in (listed := set(options)):
             fix = values.did_you_mean(value, listed) or f"use one of {', '.join(sorted(listed))}"
-            check.refuse(name, f"{of} has no such entry; {fix if listed else 'add it there'}", value)
+            diags.error(name, f"{of} has no such entry; {fix if listed else 'add it there'}", value)
 
 
 class StorageConfig(Block):
-    id: Annotated[str, Parse(KEYS.clean)]
+    id: Annotated[str, Parse(KEYS.normalize)]
     """A key of the cluster's `storage_resources`."""
     local_mount: Annotated[str, Parse(_mount_point)]
     """Where it is mounted, such as "/home"."""
 
 
-Mounts = Annotated[list[StorageConfig], KeyedBy("id"), Same(mounted)]
+Mounts = Annotated[list[StorageConfig], KeyedBy("id"), EqualBy(mounted)]
 Script = Annotated[str | None, Flag.SENSITIVE, Parse(_script)]
-Scripts = Annotated[list[str] | None, Flag.SENSITIVE, Parse(_script), Chosen()]
+Scripts = Annotated[list[str] | None, Flag.SENSITIVE, Parse(_script), ServerDefault()]
 
 
 class BootDisk(Block):
-    type: Annotated[str | None, Same(last), Chosen()] = None
+    type: Annotated[str | None, EqualBy(last), ServerDefault()] = None
     """The disk type, such as "hyperdisk-balanced". Default: chosen by Google."""
-    size_gb: Annotated[int | None, Parse(values.between(40, 65536)), Chosen()] = None
+    size_gb: Annotated[int | None, Parse(values.between(40, 65536)), ServerDefault()] = None
     """Its size, at least 40. Default: chosen by Google."""
 
 
 class ServiceAccount(Block):
-    email: Annotated[str | None, Parse(values.email), Chosen()] = None
+    email: Annotated[str | None, Parse(values.email), ServerDefault()] = None
     """The account that the VMs act as. Default: chosen by Google."""
-    scopes: Annotated[list[str] | None, Flag.UNORDERED, Parse(values.scope), Chosen()] = None
+    scopes: Annotated[list[str] | None, Flag.UNORDERED, Parse(values.scope), ServerDefault()] = None
     """OAuth scopes, as URLs or gcloud's aliases. Default: chosen by Google."""
 
     @rule()
-    def _empty_is_unset(self, check: Check) -> None:
+    def _empty_is_unset(self, diags: Diagnostics) -> None:
         self.scopes = self.scopes or None
 
 
@@ -92,10 +92,10 @@ class ComputeInstance(Block):
     """The boot disk of each VM."""
 
 
-def _check_distinct(mounts: list[StorageConfig], check: Check) -> None:
+def _check_distinct(mounts: list[StorageConfig], diags: Diagnostics) -> None:
     paths = [mount.local_mount for mount in mounts]
     for path in sorted({path for path in paths if paths.count(path) > 1}):
-        check.refuse("storage_configs.local_mount", "two entries are mounted there; move one", path)
+        diags.error("storage_configs.local_mount", "two entries are mounted there; move one", path)
 
 
 def _at_home(mounts: Iterable[StorageConfig]) -> str | None:
@@ -121,14 +121,14 @@ class LoginNodes(ComputeInstance):
     """Network tags. They need `api_version="v1beta"`."""
 
     @rule()
-    def _check_mounts(self, check: Check) -> None:
-        _check_distinct(self.storage_configs, check)
+    def _check_mounts(self, diags: Diagnostics) -> None:
+        _check_distinct(self.storage_configs, diags)
 
     @rule()
-    def _check_machine_type(self, check: Check) -> None:
+    def _check_machine_type(self, diags: Diagnostics) -> None:
         if not self.machine_type.startswith(("n2-", "c4a-")):
             advice = "Google lists only N2, and C4A beside A4X, for login nodes; it is sent as written"
-            check.warn("machine_type", advice, self.machine_type)
+            diags.warn("machine_type", advice, self.machine_type)
 
 
 class Nodes(Block):
@@ -159,39 +159,39 @@ class Nodes(Block):
     """The start-up script, labels and boot disk of the VMs."""
 
     @rule()
-    def _check_mounts(self, check: Check) -> None:
-        _check_distinct(self.storage_configs, check)
+    def _check_mounts(self, diags: Diagnostics) -> None:
+        _check_distinct(self.storage_configs, diags)
 
-    def check_size(self, config: ComputeResourceConfig, check: Check) -> None:
+    def check_size(self, config: ComputeResourceConfig, diags: Diagnostics) -> None:
         static, dynamic = self.static_node_count, self.max_dynamic_node_count
         if config.machine_type.startswith("a4x") and (total := static + dynamic) % A4X_RACK:
             fix = f"A4X comes in racks of 18 nodes, and static plus dynamic nodes make {total}; make that "
-            check.refuse("static_node_count", f"{fix}{total + -total % A4X_RACK}", static)
+            diags.error("static_node_count", f"{fix}{total + -total % A4X_RACK}", static)
         if config.machine_type.startswith(TPU_FAMILIES) and static and dynamic:
             fix = "a TPU node set is static or dynamic, never both; keep one count"
-            check.refuse("max_dynamic_node_count", fix, dynamic)
+            diags.error("max_dynamic_node_count", fix, dynamic)
         elif config.machine_type.startswith(TPU_FAMILIES) and static:
             advice = "Google documents that static TPU nodes need a topology, which this API version lacks"
-            check.warn("static_node_count", advice, static)
+            diags.warn("static_node_count", advice, static)
 
 
 class NodeSet(Nodes):
-    id: Annotated[str, Parse(NODE_SETS.clean)]
+    id: Annotated[str, Parse(NODE_SETS.normalize)]
     """Its name: at most 15 lower-case letters and digits."""
-    compute_id: Annotated[str, Parse(KEYS.clean)]
+    compute_id: Annotated[str, Parse(KEYS.normalize)]
     """A key of the cluster's `compute_resources`."""
 
 
 class Partition(Block):
-    id: Annotated[str, Parse(LABEL.clean)]
+    id: Annotated[str, Parse(LABEL.normalize)]
     """The name that jobs are submitted to."""
-    node_set_ids: Annotated[list[str], Flag.UNORDERED, Parse(NODE_SETS.clean)]
+    node_set_ids: Annotated[list[str], Flag.UNORDERED, Parse(NODE_SETS.normalize)]
     """The node sets that run its jobs."""
 
     @rule()
-    def _not_empty(self, check: Check) -> None:
+    def _not_empty(self, diags: Diagnostics) -> None:
         if not self.node_set_ids:
-            check.refuse("node_set_ids", "name at least one node set, or drop the partition", [])
+            diags.error("node_set_ids", "name at least one node set, or drop the partition", [])
 
 
 class Slurm(Block):
@@ -201,7 +201,7 @@ class Slurm(Block):
     """Groups of like compute nodes."""
     partitions: Annotated[list[Partition], KeyedBy("id"), Flag.SHARED] = []
     """Job queues."""
-    default_partition: Annotated[str | None, Parse(LABEL.clean), Chosen(lambda *_: True)] = None
+    default_partition: Annotated[str | None, Parse(LABEL.normalize), ServerDefault(lambda *_: True)] = None
     """Where a job goes that names none. It is required with two or more partitions."""
     prolog_bash_scripts: Scripts = None
     """Scripts that run on each node before a job. Default: chosen by Google."""
@@ -218,41 +218,41 @@ class Slurm(Block):
         )
 
     @rule()
-    def _empty_is_unset(self, check: Check) -> None:
+    def _empty_is_unset(self, diags: Diagnostics) -> None:
         for name in ("prolog_bash_scripts", "epilog_bash_scripts"):
-            with check.if_known():
+            with diags.if_known():
                 setattr(self, name, getattr(self, name) or None)
 
     @rule()
-    def _check_partitions(self, check: Check) -> None:
+    def _check_partitions(self, diags: Diagnostics) -> None:
         ids = [node_set.id for node_set in self.node_sets]
         for partition in known(self.partitions):
-            with check.if_known():
+            with diags.if_known():
                 for member in partition.node_set_ids:
                     check_member(
-                        check.at("partitions", partition.id), "node_set_ids", member, ids, "node_sets"
+                        diags.at("partitions", partition.id), "node_set_ids", member, ids, "node_sets"
                     )
         used = {member for partition in self.partitions for member in partition.node_set_ids}
         for unused in sorted(set(ids) - used):
-            check.warn(f"node_sets.{unused}", "it is in no partition, so no job can run on it")
+            diags.warn(f"node_sets.{unused}", "it is in no partition, so no job can run on it")
 
     @rule()
-    def _check_default_partition(self, check: Check) -> None:
+    def _check_default_partition(self, diags: Diagnostics) -> None:
         ids = [partition.id for partition in self.partitions]
         if self.default_partition is not None:
-            check_member(check, "default_partition", self.default_partition, ids, "partitions")
+            check_member(diags, "default_partition", self.default_partition, ids, "partitions")
         elif len(ids) > 1:
-            check.refuse(
+            diags.error(
                 "default_partition", f"it is required with several partitions; use one of {', '.join(ids)}"
             )
 
     @rule()
-    def _check_same_mounts(self, check: Check) -> None:
+    def _check_same_mounts(self, diags: Diagnostics) -> None:
         listed = list(known(self.node_sets))
         for node_set in listed[1:]:
-            with check.if_known():
+            with diags.if_known():
                 if mounted(self.mounts_of(node_set)) != mounted(self.mounts_of(listed[0])):
-                    check.refuse(
+                    diags.error(
                         f"node_sets.{node_set.id}.storage_configs",
                         f'all node sets must have the same mounts, and "{listed[0].id}" has others; '
                         "leave them out of each to use the login nodes'",

@@ -11,26 +11,26 @@ from typing import TypeVar
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
 from ...core.schema.names import digest
-from ...core.schema.owner_tags import Mark
-from ...core.schema.references import Place
-from ...core.schema.values import MARK_PREFIX
+from ...core.schema.owner_tags import OwnerTag
+from ...core.schema.references import Location
+from ...core.schema.values import TAG_PREFIX
 from .blocks import ComputeResourceConfig, StorageResource
 from .convert import from_json
 from .ids import KEYS, NODE_SETS
 from .slurm import LoginNodes, Nodes
 
 COMPUTE, STORAGE = "computeResources", "storageResources"
-POOL_LABEL = f"{MARK_PREFIX}pool-"
-NAME_LABEL = f"{MARK_PREFIX}name"
+POOL_LABEL = f"{TAG_PREFIX}pool-"
+NAME_LABEL = f"{TAG_PREFIX}name"
 """On a node set whose alias is too short to hold its name."""
 _Machines = TypeVar("_Machines", bound=Nodes | LoginNodes)
 
 
 @dataclass(frozen=True)
-class Tag:
+class PoolLabel:
     """What a ComputeResource keeps in one label of its cluster. The written form is a stored format."""
 
-    mark: Mark
+    owner_tag: OwnerTag
     serial: str
     """Tells the entry from an earlier or later one of its name: when it was added, and a random part."""
     node_set: str
@@ -52,12 +52,12 @@ class Tag:
         return digest(node_set, length=6)
 
     @classmethod
-    def read(cls, value: str) -> Tag:
-        owner, nonce, serial, node_set = [*value.split("_"), "", "", ""][:4]
-        return cls(Mark(owner, nonce), serial, node_set)
+    def read(cls, value: str) -> PoolLabel:
+        owner, claim_id, serial, node_set = [*value.split("_"), "", "", ""][:4]
+        return cls(OwnerTag(owner, claim_id), serial, node_set)
 
     def written(self) -> str:
-        return "_".join((self.mark.owner, self.mark.nonce, self.serial, self.node_set))
+        return "_".join((self.owner_tag.owner, self.owner_tag.claim_id, self.serial, self.node_set))
 
 
 def node_set_name(node_set: Json) -> str:
@@ -73,7 +73,7 @@ def machines(block: type[_Machines], body: Json) -> _Machines:
     return found
 
 
-class Layout:
+class ClusterView:
     def __init__(self, name: str, body: Json) -> None:
         self.name = name
         self.body = body
@@ -118,16 +118,18 @@ class Layout:
         zones = [self.login.get("zone"), *(config.zone for config in self.compute().values())]
         return next(filter(None, zones), None)
 
-    def place(self, zone: str | None = None) -> Place:
+    def location(self, zone: str | None = None) -> Location:
         """Where bare names are looked for. `zone` serves if the cluster names none yet."""
-        region = Place.of(self.name)
-        return Place(region.project, self.zone() or zone or region.location)
+        region = Location.of(self.name)
+        return Location(region.project, self.zone() or zone or region.zone_or_region)
 
-    def tags(self) -> dict[str, Tag]:
+    def pool_labels(self) -> dict[str, PoolLabel]:
         """The tag of each compute resource that a ComputeResource owns."""
         labels = self.body.get("labels", {})
         return {
-            name: Tag.read(labels[key]) for name in self.keys(COMPUTE) if (key := POOL_LABEL + name) in labels
+            name: PoolLabel.read(labels[key])
+            for name in self.keys(COMPUTE)
+            if (key := POOL_LABEL + name) in labels
         }
 
     def users(self, compute: str) -> dict[str, Json]:
@@ -137,7 +139,7 @@ class Layout:
 
     def pooled_node_sets(self) -> dict[str, str]:
         """Each node set that runs on a ComputeResource, with that resource's name."""
-        return {name: pool for pool in self.tags() for name in self.users(pool)}
+        return {name: pool for pool in self.pool_labels() for name in self.users(pool)}
 
     def usual_mounts(self) -> list[Json]:
         """What a further node set should mount: Google wants all node sets alike."""

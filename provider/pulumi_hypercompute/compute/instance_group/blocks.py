@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Annotated
 
 from ...core.schema import values
-from ...core.schema.fields import Block, Chosen, Flag, Parse
+from ...core.schema.fields import Block, Flag, Parse, ServerDefault
 from ...core.schema.references import Ref
 from ..instance_template.blocks import Metadata, PlainLabels
-from ..shared.spec import POLICY, TEMPLATE, Api, ComputeStatus, one_of, usually
+from ..shared.spec import POLICY, TEMPLATE, Api, ComputeStatus, one_of, server_default
 
 BASE_NAME = Parse(
     values.matching(
@@ -37,30 +37,34 @@ class TargetSizePolicy(Block):
 
 
 class LifecyclePolicy(Block):
-    default_action_on_failure: Annotated[str | None, one_of("REPAIR", "DO_NOTHING"), usually("REPAIR")] = None
+    default_action_on_failure: Annotated[
+        str | None, one_of("REPAIR", "DO_NOTHING"), server_default("REPAIR")
+    ] = None
     """"REPAIR" or "DO_NOTHING". Default: "DO_NOTHING" for a TPU slice and for flex-start, else "REPAIR"."""
-    force_update_on_repair: Annotated[str | None, one_of("YES", "NO"), usually("NO")] = None
+    force_update_on_repair: Annotated[str | None, one_of("YES", "NO"), server_default("NO")] = None
     """"YES" repairs a VM from the present template; "NO" (the default) from its own."""
     on_failed_health_check: Annotated[
-        str | None, one_of("DEFAULT_ACTION", "REPAIR", "DO_NOTHING"), usually("DEFAULT_ACTION")
+        str | None, one_of("DEFAULT_ACTION", "REPAIR", "DO_NOTHING"), server_default("DEFAULT_ACTION")
     ] = None
     """"DEFAULT_ACTION", "REPAIR" or "DO_NOTHING"."""
 
 
 class UpdatePolicy(Block):
-    type: Annotated[str | None, one_of("OPPORTUNISTIC", "PROACTIVE"), usually("OPPORTUNISTIC")] = None
+    type: Annotated[str | None, one_of("OPPORTUNISTIC", "PROACTIVE"), server_default("OPPORTUNISTIC")] = None
     """"OPPORTUNISTIC" (the default) leaves running VMs on their template; "PROACTIVE" rolls a new one out."""
-    minimal_action: Annotated[str | None, _ACTION, usually("REPLACE")] = None
+    minimal_action: Annotated[str | None, _ACTION, server_default("REPLACE")] = None
     """The least that a roll-out does to a VM: "NONE", "REFRESH", "RESTART" or "REPLACE"."""
-    most_disruptive_allowed_action: Annotated[str | None, _ACTION, usually("REPLACE")] = None
+    most_disruptive_allowed_action: Annotated[str | None, _ACTION, server_default("REPLACE")] = None
     """The most that a roll-out may do to a VM."""
-    replacement_method: Annotated[str | None, one_of("SUBSTITUTE", "RECREATE"), usually("SUBSTITUTE")] = None
+    replacement_method: Annotated[
+        str | None, one_of("SUBSTITUTE", "RECREATE"), server_default("SUBSTITUTE")
+    ] = None
     """"SUBSTITUTE" gives replaced VMs new names; "RECREATE" keeps them."""
-    instance_redistribution_type: Annotated[str | None, one_of("PROACTIVE", "NONE"), Chosen()] = None
+    instance_redistribution_type: Annotated[str | None, one_of("PROACTIVE", "NONE"), ServerDefault()] = None
     """Whether VMs move between zones. Default: "PROACTIVE" for the EVEN shape, else "NONE"."""
-    max_surge_fixed: Annotated[int | None, Api("maxSurge.fixed"), Chosen()] = None
+    max_surge_fixed: Annotated[int | None, Api("maxSurge.fixed"), ServerDefault()] = None
     """Extra VMs during a roll-out. Default: one for each zone."""
-    max_unavailable_fixed: Annotated[int | None, Api("maxUnavailable.fixed"), Chosen()] = None
+    max_unavailable_fixed: Annotated[int | None, Api("maxUnavailable.fixed"), ServerDefault()] = None
     """VMs that may be down during a roll-out. Default: one for each zone."""
 
 

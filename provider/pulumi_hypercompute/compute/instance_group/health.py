@@ -28,7 +28,7 @@ class Health:
     live: InstanceGroupSpec
     managed: list[Json] | None
     """None if they were not read this time."""
-    wires: bool
+    auto_connects: bool
     """Whether Google wires its chips, and reports on that."""
 
     @property
@@ -43,7 +43,7 @@ class Health:
     @property
     def topology_error(self) -> str | None:
         errors = errors_in(self.topology.get("stateDetails"))
-        return from_compute(errors).said if errors else None
+        return from_compute(errors).api_message if errors else None
 
     @property
     def stable(self) -> bool:
@@ -53,7 +53,7 @@ class Health:
     @property
     def settled(self) -> bool:
         """Whether Google has nothing under way, so that the VMs decide."""
-        return self.stable and not (self.wires and self.state in ("ACTIVATING", "REACTIVATING"))
+        return self.stable and not (self.auto_connects and self.state in ("ACTIVATING", "REACTIVATING"))
 
     @property
     def _errors(self) -> list[Json]:
@@ -86,7 +86,7 @@ class Health:
         if self.state == "FAILED":
             return Phase.DEAD, f"FAILED ({self.topology_error or 'Google gives no reason'})"
         if self.misconfigured and (error := self.obstacle):
-            return Phase.BROKEN, f"Google cannot create its VMs. {error.said}"
+            return Phase.BROKEN, f"Google cannot create its VMs. {error.api_message}"
         repairs = self.live.instance_lifecycle_policy.default_action_on_failure != "DO_NOTHING"
         down = size - sum(status not in _DOWN for status in statuses)
         if self.settled and self.managed is not None and down > 0 and not repairs:
@@ -94,7 +94,7 @@ class Health:
                 return Phase.DEAD, "without a running VM, and does not repair them"
             if not queued:
                 return Phase.BROKEN, f"{down} of its {size} VMs stopped or went, and it does not repair them."
-        if self._all_run(size) and self._wired():
+        if self._all_run(size) and self._is_connected():
             return Phase.READY, self.state or f"{counted(size, 'VM')} running"
         checked = dig(self.body, "status", "bulkInstanceOperation", "lastProgressCheck")
         begun = checked or self.obstacle or self.stable or any(s not in (None, "PENDING") for s in statuses)
@@ -110,8 +110,8 @@ class Health:
         )
         return self.stable and not rolling and len(settled) == size and all(settled)
 
-    def _wired(self) -> bool:
-        if not self.wires or self.state in _USABLE:
+    def _is_connected(self) -> bool:
+        if not self.auto_connects or self.state in _USABLE:
             return True
         if self.live.is_slice():
             return False
@@ -121,7 +121,9 @@ class Health:
         return self.state is None or (self.state == "INCOMPLETE" and partial)
 
     def _waiting_for(self) -> str:
-        doing = self.state or ("waiting for its topology" if self.stable and self.wires else "creating VMs")
+        doing = self.state or (
+            "waiting for its topology" if self.stable and self.auto_connects else "creating VMs"
+        )
         why = self.obstacle.message if self.obstacle else self.topology_error
         return f"{doing}; {why}" if why else doing
 

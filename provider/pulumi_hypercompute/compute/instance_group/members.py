@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ...catalog import machines
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.reading import dig, unless_denied, unless_missing
-from ...core.schema.references import Place, last, relative
+from ...core.schema.references import Location, last, relative
 from ..instance_template.spec import InstanceTemplateSpec
 from ..shared.api import Compute
 from ..shared.convert import template_spec
@@ -15,7 +15,7 @@ from .blocks import Instance
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class TemplateAndPolicy:
     """A group's template and workload policy. Either is absent if it is gone or may not be read."""
 
     template: InstanceTemplateSpec | None
@@ -56,13 +56,13 @@ class Members:
     _read: dict[str, Json | None] = field(default_factory=dict)
     _vms: dict[tuple[str, str], Json] = field(default_factory=dict)
 
-    def blueprint(self, template: str, policy: str | None) -> Blueprint:
+    def dependencies(self, template: str, policy: str | None) -> TemplateAndPolicy:
         body = self._once(template)
         workload = dig(self._once(policy), "workloadPolicy") if policy else {}
         if body is None:
-            return Blueprint(None, (), workload)
+            return TemplateAndPolicy(None, (), workload)
         names = tuple(f"{template.rpartition('/')[0]}/{body[key]}" for key in ("name", "id"))
-        return Blueprint(template_spec(names[0], body), names, workload)
+        return TemplateAndPolicy(template_spec(names[0], body), names, workload)
 
     def _once(self, name: str) -> Json | None:
         if name not in self._read:
@@ -92,7 +92,9 @@ class Members:
         except ApiError as error:
             if error.cause is not Cause.PERMISSION:
                 raise
-            self.compute.cloud.call.warn(f"worker_ips is empty, as its VMs may not be read: {error.said}")
+            self.compute.cloud.call.warn(
+                f"worker_ips is empty, as its VMs may not be read: {error.api_message}"
+            )
             found = {}
         self._vms |= {key: found.get(key[0], {}) for key in keys}
 
@@ -108,7 +110,7 @@ def _instance(managed: Json, vm: Json) -> Instance:
     return Instance(
         name=last(name) or managed.get("name", ""),
         id=name,
-        zone=Place.of(name).location or "",
+        zone=Location.of(name).zone_or_region or "",
         status=managed.get("instanceStatus") or "PENDING",
         internal_ip=nic.get("networkIP") or nic.get("ipv6Address"),
         external_ip=(nic.get("accessConfigs") or [{}])[0].get("natIP"),

@@ -9,15 +9,15 @@ from typing import Annotated, Any, ClassVar, Self
 from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, dotted
+from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault, dotted
 from ...core.schema.names import Naming
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import Place, region_of
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import Location, region_of
 from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil, chips_lost
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
-    OURS,
+    NOT_SENT,
     POLICY,
     RESERVATION,
     TEMPLATE,
@@ -26,7 +26,7 @@ from ..shared.spec import (
     local_reservation,
     one_of,
     saved_only,
-    usually,
+    server_default,
     zone_or_region,
 )
 from .blocks import (
@@ -70,43 +70,43 @@ class InstanceGroupSpec(ComputeSpec):
         "wait_for_instances_status": _ALWAYS_WAITS,
     }
 
-    description: Annotated[str, Change.IN_PLACE, OURS, Parse(values.verbatim)] = ""
+    description: Annotated[str, Change.IN_PLACE, NOT_SENT, Parse(values.verbatim)] = ""
     """Free text. The ownership mark is added as its last line."""
-    zone: Annotated[str | None, OURS, Parse(values.zone)] = None
+    zone: Annotated[str | None, NOT_SENT, Parse(values.zone)] = None
     """The zone of a zonal group. Default: `gcp:zone`."""
-    region: Annotated[str | None, OURS, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
     """The region of a regional group, instead of `zone`."""
-    instance_template: Annotated[str | None, Change.IN_PLACE, OURS, TEMPLATE] = None
+    instance_template: Annotated[str | None, Change.IN_PLACE, NOT_SENT, TEMPLATE] = None
     """The template's id. An edit leaves running VMs alone, unless `update_policy` says otherwise."""
-    versions: Annotated[list[Version], Change.NEVER, OURS] = []
+    versions: Annotated[list[Version], Change.NEVER, NOT_SENT] = []
     """pulumi-gcp's way to say `instance_template`, with one entry. An edit counts as an edit of that."""
-    target_size: Annotated[int | None, Change.IN_PLACE, Chosen()] = None
+    target_size: Annotated[int | None, Change.IN_PLACE, ServerDefault()] = None
     """How many VMs. Default: what the topology needs; without one, 0 at first and then left to others."""
-    desired_state: Annotated[str | None, Change.LOCAL, OURS, DESIRED_STATE] = None
+    desired_state: Annotated[str | None, Change.LOCAL, NOT_SENT, DESIRED_STATE] = None
     """"stopped" sets `target_size` to 0, which deletes the VMs; "running" sets it back."""
-    wait_until: Annotated[WaitUntil, OURS] = "ready"
+    wait_until: Annotated[WaitUntil, NOT_SENT] = "ready"
     """"ready", or "queued" to return once Google is looking for the capacity."""
     resource_policies: GroupPolicies = GroupPolicies()
     """The workload policy."""
-    machine_type: Annotated[str | None, OURS, Parse(machines.clean), Chosen()] = None
+    machine_type: Annotated[str | None, NOT_SENT, Parse(machines.normalize), ServerDefault()] = None
     """The template's machine type, for preview's checks. Default: the template's. An edit replaces only a
     group that has a `topology` or states its `capacity`."""
-    topology: Annotated[str | None, OURS, Parse(shapes.clean_topology), Chosen()] = None
+    topology: Annotated[str | None, NOT_SENT, Parse(shapes.normalize_topology), ServerDefault()] = None
     """The policy's topology, for preview's checks. Default: the policy's."""
-    capacity: Annotated[str | None, OURS, CAPACITY, Chosen()] = None
+    capacity: Annotated[str | None, NOT_SENT, CAPACITY, ServerDefault()] = None
     """The template's capacity. State it here to have the group replaced when it changes."""
-    reservation: Annotated[str | None, OURS, RESERVATION, Chosen()] = None
+    reservation: Annotated[str | None, NOT_SENT, RESERVATION, ServerDefault()] = None
     """The template's reservation. State it here, with `capacity`, to the same end."""
-    base_instance_name: Annotated[str | None, BASE_NAME, Chosen()] = None
+    base_instance_name: Annotated[str | None, BASE_NAME, ServerDefault()] = None
     """How the names of VMs start. Default: the group's name."""
     target_size_policies: Annotated[
         list[TargetSizePolicy] | None,
         Api("targetSizePolicy"),
-        Chosen(lambda found, _: all(policy.mode == "INDIVIDUAL" for policy in found)),
+        ServerDefault(lambda found, _: all(policy.mode == "INDIVIDUAL" for policy in found)),
     ] = None
     """One entry. Default: "BULK" for a TPU slice, else "INDIVIDUAL"."""
     distribution_policy_zones: Annotated[
-        list[str] | None, OURS, Flag.UNORDERED, Parse(values.zone), Chosen()
+        list[str] | None, NOT_SENT, Flag.UNORDERED, Parse(values.zone), ServerDefault()
     ] = None
     """The zones that a regional group may use. Default: chosen by Google, without AI zones."""
     distribution_policy_target_shape: Annotated[
@@ -114,7 +114,7 @@ class InstanceGroupSpec(ComputeSpec):
         Change.IN_PLACE,
         Api("distributionPolicy.targetShape"),
         one_of("EVEN", "BALANCED", "ANY", "ANY_SINGLE_ZONE"),
-        usually("EVEN"),
+        server_default("EVEN"),
     ] = None
     """How a regional group spreads. Default: "ANY_SINGLE_ZONE" with a topology or flex-start, else "EVEN"."""
     instance_lifecycle_policy: Annotated[LifecyclePolicy, Change.IN_PLACE] = LifecyclePolicy()
@@ -129,13 +129,13 @@ class InstanceGroupSpec(ComputeSpec):
         AllInstancesConfig, Change.IN_PLACE, Api("allInstancesConfig.properties")
     ] = AllInstancesConfig()
     """Settings for all VMs, which reach running ones as a new template does."""
-    chips: Annotated[int | None, Change.NEVER, OURS, Flag.COMPUTED] = None
+    chips: Annotated[int | None, Change.NEVER, NOT_SENT, Flag.COMPUTED] = None
     """TPU chips or GPUs: of the whole topology if there is one, else at the target size."""
-    hosts: Annotated[int | None, Change.NEVER, OURS, Flag.COMPUTED] = None
+    hosts: Annotated[int | None, Change.NEVER, NOT_SENT, Flag.COMPUTED] = None
     """VMs: of the whole topology if there is one, else the target size."""
 
-    def place(self) -> Place:
-        return Place(self.project or "", self.region if self.zone is None else self.zone)
+    def location(self) -> Location:
+        return Location(self.project or "", self.region if self.zone is None else self.zone)
 
     def is_slice(self) -> bool:
         """Whether it is a multi-host TPU slice, on which Google allows the least."""
@@ -144,7 +144,7 @@ class InstanceGroupSpec(ComputeSpec):
     def shape(self) -> shapes.Shape | None:
         try:
             return (
-                machines.wired(self.machine_type, self.topology)
+                machines.shape_for(self.machine_type, self.topology)
                 if self.machine_type and self.topology
                 else None
             )
@@ -159,13 +159,15 @@ class InstanceGroupSpec(ComputeSpec):
             spread = spread or "ANY_SINGLE_ZONE"
         repairs, updates = self.instance_lifecycle_policy, self.update_policy
         if self.is_slice() or flexible:
-            repairs = repairs.but(default_action_on_failure=repairs.default_action_on_failure or "DO_NOTHING")
+            repairs = repairs.replace(
+                default_action_on_failure=repairs.default_action_on_failure or "DO_NOTHING"
+            )
         if self.region and updates.instance_redistribution_type is None:
-            updates = updates.but(
+            updates = updates.replace(
                 instance_redistribution_type="PROACTIVE" if spread in (None, "EVEN") else "NONE"
             )
         bulk = [TargetSizePolicy(mode="BULK")] if self.is_slice() else None
-        return self.but(
+        return self.replace(
             target_size=(shape.hosts if shape else 0) if self.target_size is None else self.target_size,
             base_instance_name=self.base_instance_name or (self.name or "")[:58],
             target_size_policies=self.target_size_policies or bulk,
@@ -174,7 +176,7 @@ class InstanceGroupSpec(ComputeSpec):
             update_policy=updates,
         )
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         pinned = self.capacity is not None or current.topology is not None
         movable = current.target_size == 0 and not current.is_slice() and not self.is_slice()
 
@@ -197,17 +199,19 @@ class InstanceGroupSpec(ComputeSpec):
         """Whether a field that the program leaves unset already has the value that a create would give it."""
         if change.field.name in ("max_surge_fixed", "max_unavailable_fixed"):
             return bool(change.old == len(current.distribution_policy_zones or [current.zone]))
-        if not change.field.open:
+        if not change.field.has_server_default:
             return False
         facts = {name: getattr(current, name) for name in ("name", "machine_type", "topology", "capacity")}
-        value: Any = self.but(**facts).completed()
+        value: Any = self.replace(**facts).completed()
         for name in change.path:
             value = getattr(value, name)
         if change.field.name == "target_size_policies":
             return bool(value) and value[0].mode == change.old[0].mode
         return bool(value == change.old)
 
-    def notes(self, current: Self, changes: list[Difference], status: InstanceGroupStatus) -> Iterator[str]:
+    def plan_warnings(
+        self, current: Self, changes: list[Difference], status: InstanceGroupStatus
+    ) -> Iterator[str]:
         edited = {change.path[0]: change for change in changes}
         size = edited.get("target_size")
         leaving = 0 if size is None or size.uncertain else len(status.instances) - size.new
@@ -226,7 +230,7 @@ class InstanceGroupSpec(ComputeSpec):
                     'as after desired_state="stopped" and then "running".'
                 )
 
-    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
         for change in changes:
             if change.path == ("target_size",) and change.new < change.old:
                 yield f"{change.describe()} deletes VMs"
@@ -235,7 +239,7 @@ class InstanceGroupSpec(ComputeSpec):
             ):
                 yield f"{dotted(change.path)} would be rolled out to running VMs"
 
-    def loss(self, status: InstanceGroupStatus) -> str | None:
+    def replace_impact(self, status: InstanceGroupStatus) -> str | None:
         if not status.instances:
             return None
         if not any(vm.status != "PENDING" for vm in status.instances):
@@ -248,96 +252,96 @@ class InstanceGroupSpec(ComputeSpec):
         return status.topology_state is not None if self.target_size is None else self.target_size != 0
 
     @rule()
-    def _find_location(self, check: Check) -> None:
-        self.zone, self.region = zone_or_region(check, self.zone, self.region)
+    def _find_location(self, diags: Diagnostics) -> None:
+        self.zone, self.region = zone_or_region(diags, self.zone, self.region)
 
     @rule("instance_template")
-    def _find_template(self, check: Check) -> None:
+    def _find_template(self, diags: Diagnostics) -> None:
         if len(self.versions) + (self.instance_template is not None) != 1:
             fix = "give exactly one template, as instance_template or as the one entry of versions"
-            check.refuse("instance_template", fix)
+            diags.error("instance_template", fix)
         elif self.versions:
             self.instance_template = self.versions[0].instance_template
 
     @rule()
-    def _check_regions(self, check: Check) -> None:
-        home = self.place().region
+    def _check_regions(self, diags: Diagnostics) -> None:
+        home = self.location().region
         fix = f"it must be in {home}, as the group is"
-        with check.if_known():
-            if TEMPLATE.location(self.instance_template or "") not in (None, home):
-                check.refuse("instance_template", fix, self.instance_template)
-        if POLICY.location(policy := self.resource_policies.workload_policy or "") not in (None, home):
-            check.refuse("resource_policies.workload_policy", fix, policy)
+        with diags.if_known():
+            if TEMPLATE.location_of(self.instance_template or "") not in (None, home):
+                diags.error("instance_template", fix, self.instance_template)
+        if POLICY.location_of(policy := self.resource_policies.workload_policy or "") not in (None, home):
+            diags.error("resource_policies.workload_policy", fix, policy)
 
     @rule()
-    def _check_distribution(self, check: Check) -> None:
+    def _check_distribution(self, diags: Diagnostics) -> None:
         for name in ("distribution_policy_zones", "distribution_policy_target_shape"):
             if self.region is None and getattr(self, name) is not None:
-                check.refuse(name, "only a regional group has one; pass region= instead of zone=")
+                diags.error(name, "only a regional group has one; pass region= instead of zone=")
         self.distribution_policy_zones = self.distribution_policy_zones or None
         for zone in self.distribution_policy_zones or ():
             if self.region and region_of(zone) != self.region:
-                check.refuse("distribution_policy_zones", f"it is not a zone of {self.region}", zone)
+                diags.error("distribution_policy_zones", f"it is not a zone of {self.region}", zone)
 
     @rule()
-    def _one_size_policy(self, check: Check) -> None:
+    def _one_size_policy(self, diags: Diagnostics) -> None:
         self.target_size_policies = self.target_size_policies or None
         if len(self.target_size_policies or ()) > 1:
-            check.refuse("target_size_policies", "keep only one entry")
+            diags.error("target_size_policies", "keep only one entry")
 
     @rule()
-    def _needs_policy(self, check: Check) -> None:
+    def _needs_policy(self, diags: Diagnostics) -> None:
         if self.topology is not None and self.resource_policies.workload_policy is None:
             fix = 'it comes from a workload policy; pass resource_policies={"workload_policy": ...}'
-            check.refuse("topology", fix, self.topology)
+            diags.error("topology", fix, self.topology)
 
     @rule()
-    def check_shape(self, check: Check) -> None:
+    def check_shape(self, diags: Diagnostics) -> None:
         """Refuses what the machine type and topology rule out. Create asks again, knowing both for sure."""
         if not (self.machine_type and self.topology):
             return
-        shape = check.clean(
-            "topology", self.topology, lambda text: machines.wired(self.machine_type or "", text)
+        shape = diags.normalize(
+            "topology", self.topology, lambda text: machines.shape_for(self.machine_type or "", text)
         )
-        if shape.doubt:
-            check.warn("topology", f"{shape.doubt}; it is sent as written", self.topology)
+        if shape.warning:
+            diags.warn("topology", f"{shape.warning}; it is sent as written", self.topology)
         tpu, what = self.is_slice(), f"a {self.topology} topology of {self.machine_type}"
-        with check.if_known():
+        with diags.if_known():
             if tpu and self.target_size not in (None, 0, shape.hosts):
                 fix = f"{what} has {values.counted(shape.hosts, 'host')}; use that, or 0, or leave it out"
-                check.refuse("target_size", fix, self.target_size)
+                diags.error("target_size", fix, self.target_size)
             elif (self.target_size or 0) > shape.hosts:
-                check.refuse("target_size", f"{what} holds at most {shape.hosts} VMs", self.target_size)
-        with check.if_known():
+                diags.error("target_size", f"{what} holds at most {shape.hosts} VMs", self.target_size)
+        with diags.if_known():
             if tpu and any(policy.mode != "BULK" for policy in self.target_size_policies or ()):
-                check.refuse("target_size_policies.0.mode", f'{what} needs "BULK"', "INDIVIDUAL")
-        with check.if_known():
+                diags.error("target_size_policies.0.mode", f'{what} needs "BULK"', "INDIVIDUAL")
+        with diags.if_known():
             if tpu and self.instance_lifecycle_policy.default_action_on_failure == "REPAIR":
                 where = "instance_lifecycle_policy.default_action_on_failure"
-                check.refuse(where, f'{what} needs "DO_NOTHING"', "REPAIR")
+                diags.error(where, f'{what} needs "DO_NOTHING"', "REPAIR")
         if (spread := self.distribution_policy_target_shape) not in (None, "ANY_SINGLE_ZONE", tpu or "ANY"):
-            check.refuse("distribution_policy_target_shape", f'{what} needs "ANY_SINGLE_ZONE"', spread)
+            diags.error("distribution_policy_target_shape", f'{what} needs "ANY_SINGLE_ZONE"', spread)
 
     @rule()
-    def _find_size(self, check: Check) -> None:
-        with check.if_known():
+    def _find_size(self, diags: Diagnostics) -> None:
+        with diags.if_known():
             if self.desired_state == "running" and self.target_size == 0:
-                check.refuse("desired_state", "target_size is 0; raise that, or drop this", "running")
+                diags.error("desired_state", "target_size is 0; raise that, or drop this", "running")
         if self.topology is not None and self.machine_type is not None and self.target_size is None:
             self.target_size = UNKNOWN
-            with check.if_known():
+            with diags.if_known():
                 self.target_size = shape.hosts if (shape := self.shape()) else UNKNOWN
         state: Any = self.desired_state
         if state is UNKNOWN:
             self.target_size = UNKNOWN
         elif state is not None and self.target_size is None:
             fix = 'it needs the size that "running" means; pass target_size='
-            check.refuse("desired_state", fix, self.desired_state)
+            diags.error("desired_state", fix, self.desired_state)
         elif self.desired_state == "stopped":
             self.target_size = 0
 
     @rule()
-    def _count(self, check: Check) -> None:
+    def _count(self, diags: Diagnostics) -> None:
         if shape := self.shape():
             self.chips, self.hosts = shape.chips, shape.hosts
         elif self.machine_type and self.target_size:

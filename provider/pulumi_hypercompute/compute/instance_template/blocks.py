@@ -6,10 +6,10 @@ import re
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.fields import Block, Chosen, Flag, Keys, Parse, Same
-from ...core.schema.parsing import Check, rule
+from ...core.schema.fields import Block, EqualBy, Flag, Keys, Parse, ServerDefault
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, NETWORK, SUBNETWORK, Ref, is_default_network, last, relative
-from ..shared.spec import MODELS, RESERVATION, Api, Duration, one_of, usually
+from ..shared.spec import MODELS, RESERVATION, Api, Duration, one_of, server_default
 
 RESERVATION_KEY = "compute.googleapis.com/reservation-name"
 _IMAGE = re.compile(
@@ -47,7 +47,7 @@ def _made(name: str) -> Api:
 
 class DiskEncryptionKey(Block):
     kms_key_self_link: Annotated[
-        str, Api("kmsKeyName"), Same(lambda name: relative(name).partition("/cryptoKeyVersions/")[0])
+        str, Api("kmsKeyName"), EqualBy(lambda name: relative(name).partition("/cryptoKeyVersions/")[0])
     ]
     """The Cloud KMS key."""
     kms_key_service_account: Annotated[str | None, Parse(values.email)] = None
@@ -73,12 +73,12 @@ class Disk(BootDisk):
     boot: bool | None = None
     """Whether the VM boots from it. The first disk does, and no other."""
     source_image: Annotated[
-        str | None, _made("sourceImage"), Flag.DEFAULTED, Parse(image), Same(relative)
+        str | None, _made("sourceImage"), Flag.DEFAULTED, Parse(image), EqualBy(relative)
     ] = None
     """The image of a new disk. Default, for the boot disk of a TPU or A4X VM: Ubuntu with its drivers."""
     source_snapshot: Annotated[str | None, _made("sourceSnapshot"), Ref("snapshots", "global")] = None
     """The snapshot that a new disk is made from."""
-    source: Annotated[str | None, Parse(DISK.clean), Same(last)] = None
+    source: Annotated[str | None, Parse(DISK.normalize), EqualBy(last)] = None
     """An existing disk to attach, instead of a new one."""
     mode: Annotated[str, Parse(values.disk_mode)] = "READ_WRITE"
     """"READ_WRITE" or "READ_ONLY". Several VMs can share a disk only read-only."""
@@ -86,27 +86,29 @@ class Disk(BootDisk):
     """"PERSISTENT", or "SCRATCH" for a local SSD."""
     auto_delete: bool | None = None
     """Delete the disk with its VM. Default: true for a new disk, false for an existing one."""
-    device_name: Annotated[str | None, Chosen(lambda name, _: name.startswith("persistent-disk-"))] = None
+    device_name: Annotated[str | None, ServerDefault(lambda name, _: name.startswith("persistent-disk-"))] = (
+        None
+    )
     """Its name under /dev/disk/by-id/google-."""
-    interface: Annotated[str | None, one_of("NVME", "SCSI"), Chosen()] = None
+    interface: Annotated[str | None, one_of("NVME", "SCSI"), ServerDefault()] = None
     """"NVME" or "SCSI". Default: chosen by Google."""
     labels: Annotated[PlainLabels, _made("labels")] = {}
     """Labels for a new disk."""
 
     @rule("auto_delete")
-    def _one_origin(self, check: Check) -> None:
+    def _one_origin(self, diags: Diagnostics) -> None:
         if self.auto_delete is None:
             self.auto_delete = self.source is None
         new = ("source_image", "source_snapshot", "disk_type", "disk_size_gb")
         given = [name for name in new if getattr(self, name) is not None]
         if self.source is not None and given:
-            check.refuse(given[0], "it describes a new disk, but source names an existing one; keep one")
+            diags.error(given[0], "it describes a new disk, but source names an existing one; keep one")
         elif self.source_image is not None and self.source_snapshot is not None:
-            check.refuse("source_snapshot", "it excludes source_image; keep only one of the two")
+            diags.error("source_snapshot", "it excludes source_image; keep only one of the two")
 
 
 class AccessConfig(Block):
-    network_tier: Annotated[str | None, one_of("PREMIUM", "STANDARD"), usually("PREMIUM")] = None
+    network_tier: Annotated[str | None, one_of("PREMIUM", "STANDARD"), server_default("PREMIUM")] = None
     """"PREMIUM" or "STANDARD". Default: the project's."""
 
 
@@ -123,7 +125,7 @@ class NetworkInterface(Block):
         "subnetwork_project": "give the subnetwork's full path",
     }
 
-    network: Annotated[str | None, NETWORK, Chosen(is_default_network)] = None
+    network: Annotated[str | None, NETWORK, ServerDefault(is_default_network)] = None
     """The VPC network. Default: the subnetwork's, or "default"."""
     subnetwork: Annotated[str | None, SUBNETWORK] = None
     """The subnetwork. A network in custom mode needs one."""
@@ -149,15 +151,15 @@ class GuestAccelerator(Block):
 
 
 class Scheduling(Block):
-    provisioning_model: Annotated[str | None, one_of(*MODELS.values()), Chosen()] = None
+    provisioning_model: Annotated[str | None, one_of(*MODELS.values()), ServerDefault()] = None
     """"STANDARD", "SPOT", "RESERVATION_BOUND" or "FLEX_START". Default: by `capacity`."""
-    instance_termination_action: Annotated[str | None, one_of("STOP", "DELETE"), Chosen()] = None
+    instance_termination_action: Annotated[str | None, one_of("STOP", "DELETE"), ServerDefault()] = None
     """"STOP" or "DELETE", when Google ends a VM. Default: by `capacity`."""
-    on_host_maintenance: Annotated[str | None, one_of("TERMINATE", "MIGRATE"), Chosen()] = None
+    on_host_maintenance: Annotated[str | None, one_of("TERMINATE", "MIGRATE"), ServerDefault()] = None
     """"TERMINATE" or "MIGRATE". Default: "TERMINATE" wherever Google cannot migrate the VM."""
-    automatic_restart: Annotated[bool | None, Chosen()] = None
+    automatic_restart: Annotated[bool | None, ServerDefault()] = None
     """Restart a VM after a host fault. Default: true, except for spot VMs."""
-    preemptible: Annotated[bool | None, Chosen()] = None
+    preemptible: Annotated[bool | None, ServerDefault()] = None
     """The older form of spot, with a limit of 24 hours."""
     max_run_duration: Duration | None = None
     """The API's own way to say `max_run_duration`."""
@@ -183,9 +185,9 @@ class ReservationAffinity(Block):
     """The API's own way to say `reservation`."""
 
     @rule()
-    def _named_if_specific(self, check: Check) -> None:
+    def _named_if_specific(self, diags: Diagnostics) -> None:
         if (self.type == "SPECIFIC_RESERVATION") != (self.specific_reservation is not None):
-            check.refuse("type", 'specific_reservation and "SPECIFIC_RESERVATION" go together', self.type)
+            diags.error("type", 'specific_reservation and "SPECIFIC_RESERVATION" go together', self.type)
 
 
 class VmServiceAccount(Block):
@@ -195,9 +197,9 @@ class VmServiceAccount(Block):
     """OAuth scopes, as URLs or gcloud's aliases. Default: cloud-platform."""
 
     @rule()
-    def _some_scope(self, check: Check) -> None:
+    def _some_scope(self, diags: Diagnostics) -> None:
         if not self.scopes:
-            check.refuse("scopes", "an account without scopes can do nothing; leave out one or both", [])
+            diags.error("scopes", "an account without scopes can do nothing; leave out one or both", [])
 
 
 class ShieldedVm(Block):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ...core.gcp.api_errors import Json
 from ...core.gcp.operations import Operation
 from ...core.reconcile.lifecycle import Observed, Phase
-from ...core.schema.owner_tags import Mark
+from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ..shared.convert import template_body, template_spec
-from ..shared.lifecycle import ImmutableLifecycle, observed
+from ..shared.lifecycle import ImmutableLifecycle, observation
 from ..shared.spec import ComputeStatus
 from .spec import STARTUP_SCRIPT, InstanceTemplateSpec
 
@@ -16,7 +16,7 @@ from .spec import STARTUP_SCRIPT, InstanceTemplateSpec
 class InstanceTemplateLifecycle(ImmutableLifecycle[InstanceTemplateSpec]):
     collection = InstanceTemplateSpec.collection
     command = "instance-templates"
-    object_tells_all = False
+    ready_without_operation = False
     billing = "It costs nothing."
 
     def interpret(
@@ -28,10 +28,10 @@ class InstanceTemplateLifecycle(ImmutableLifecycle[InstanceTemplateSpec]):
             live.metadata_startup_script = live.metadata.pop(STARTUP_SCRIPT, None)
         if spec and spec.resource_policies and live.resource_policies == last(spec.resource_policies):
             live.resource_policies = spec.resource_policies
-        return observed(body, live, Phase.READY, "created", ComputeStatus())
+        return observation(body, live, Phase.READY, "created", ComputeStatus())
 
-    def create(self, spec: InstanceTemplateSpec, mark: Mark) -> Operation:
-        return self.compute.insert(spec.resource_id(), template_body(spec, mark))
+    def create(self, spec: InstanceTemplateSpec, owner_tag: OwnerTag) -> Operation:
+        return self.compute.insert(spec.resource_id(), template_body(spec, owner_tag))
 
-    def size(self, found: Observed[InstanceTemplateSpec]) -> str:
-        return found.spec.machine_type
+    def size(self, observed: Observed[InstanceTemplateSpec]) -> str:
+        return observed.spec.machine_type

@@ -7,16 +7,16 @@ from typing import Annotated, ClassVar, Self
 
 from ...catalog import machines
 from ...core.schema import values
-from ...core.schema.differ import Differ, Difference, held_paths
+from ...core.schema.differ import Differ, Difference, managed_fields_of
 from ...core.schema.fields import Block, Flag, Parse
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import SUBNETWORK, Place
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import SUBNETWORK, Location
 from ...core.schema.spec import MINUTE, Timeouts, with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
     MODELS,
-    OURS,
+    NOT_SENT,
     POLICY,
     RESERVATION,
     Api,
@@ -71,14 +71,14 @@ class InstanceTemplateSpec(ImmutableSpec):
         "zone": "a template is global, or regional with region=",
     }
 
-    region: Annotated[str | None, OURS, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
     """The region of a regional template. Left unset, the template is global."""
-    machine_type: Annotated[str, Parse(machines.clean)]
+    machine_type: Annotated[str, Parse(machines.normalize)]
     """Such as "ct6e-standard-4t" or "a3-highgpu-8g"."""
-    capacity: Annotated[str | None, OURS, CAPACITY] = None
+    capacity: Annotated[str | None, NOT_SENT, CAPACITY] = None
     """"on-demand", "spot", "reserved" or "flex-start". It fills in `scheduling` and `reservation_affinity`.
     Default: what the other arguments imply, else "on-demand"."""
-    reservation: Annotated[str | None, OURS, RESERVATION] = None
+    reservation: Annotated[str | None, NOT_SENT, RESERVATION] = None
     """The reservation to use: a name or a path, down to a block or sub-block if you like."""
     max_run_duration: RunDuration = None
     """How long each VM runs before Google deletes it, such as "4h". Flex-start needs it."""
@@ -88,9 +88,9 @@ class InstanceTemplateSpec(ImmutableSpec):
     """Default: one on the "default" network, with no public address."""
     guest_accelerators: list[GuestAccelerator] = []
     """GPUs to attach, where the machine type does not bring its own."""
-    metadata: Annotated[Metadata, OURS] = {}
+    metadata: Annotated[Metadata, NOT_SENT] = {}
     """VM metadata."""
-    metadata_startup_script: Annotated[str | None, OURS, Flag.SENSITIVE, Parse(values.verbatim)] = None
+    metadata_startup_script: Annotated[str | None, NOT_SENT, Flag.SENSITIVE, Parse(values.verbatim)] = None
     """A script that each VM runs as it boots: the metadata key "startup-script"."""
     labels: PlainLabels = {}
     """Labels for the VMs, on top of `gcp:defaultLabels`."""
@@ -119,8 +119,8 @@ class InstanceTemplateSpec(ImmutableSpec):
     resource_manager_tags: dict[str, str] = {}
     """Tags for the VMs, as {"tagKeys/ID": "tagValues/ID"}."""
 
-    def place(self) -> Place:
-        return Place(self.project or "", self.region)
+    def location(self) -> Location:
+        return Location(self.project or "", self.region)
 
     def implied_capacity(self) -> str:
         """The capacity that the arguments other than `capacity` stand for."""
@@ -147,7 +147,7 @@ class InstanceTemplateSpec(ImmutableSpec):
         pinned = (
             model != "STANDARD" or fleeting or self.guest_accelerators or machines.chips(self.machine_type)
         )
-        scheduling = given.but(
+        scheduling = given.replace(
             provisioning_model=model,
             instance_termination_action=given.instance_termination_action
             or _ENDINGS.get(model, "DELETE" if limit else None),
@@ -159,7 +159,7 @@ class InstanceTemplateSpec(ImmutableSpec):
         script = (
             {} if self.metadata_startup_script is None else {STARTUP_SCRIPT: self.metadata_startup_script}
         )
-        return self.but(
+        return self.replace(
             scheduling=scheduling,
             reservation_affinity=self._affinity(model),
             metadata={**self.metadata, **script},
@@ -176,15 +176,15 @@ class InstanceTemplateSpec(ImmutableSpec):
             return ReservationAffinity(type="NO_RESERVATION") if flexible_gpus else None
         if named := affinity.specific_reservation:
             names = [local_reservation(name, self.project) for name in named.values]
-            return affinity.but(specific_reservation=named.but(values=names))
+            return affinity.replace(specific_reservation=named.replace(values=names))
         return None if affinity.type == "ANY_RESERVATION" else affinity
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         changes = [change for change in changes if not _is_attribution(change)]
         if not changes or any(change.uncertain for change in changes):
             return changes
         before, after = current.in_api_terms(), self.in_api_terms()
-        differ = Differ(self.place(), held_paths(before))
+        differ = Differ(self.location(), managed_fields_of(before))
         edited = {change.path[0] for change in differ.compare(before, after)}
         spellings = (
             {"scheduling", "max_run_duration"},
@@ -195,17 +195,17 @@ class InstanceTemplateSpec(ImmutableSpec):
         return saved_only(changes, lambda change: change.path[0] in respelt)
 
     @rule("capacity")
-    def _find_capacity(self, check: Check) -> None:
+    def _find_capacity(self, diags: Diagnostics) -> None:
         if self.capacity is None:
             self.capacity = self.implied_capacity()
             return
         model, implied = self.scheduling.provisioning_model, self.implied_capacity()
         if implied != self.capacity and (model is not None or implied != "on-demand"):
             source = "scheduling" if implied != "reserved" or model else "a named reservation"
-            check.refuse("capacity", f'{source} means "{implied}"; keep only one of the two', self.capacity)
+            diags.error("capacity", f'{source} means "{implied}"; keep only one of the two', self.capacity)
 
     @rule()
-    def _one_spelling(self, check: Check) -> None:
+    def _one_spelling(self, diags: Diagnostics) -> None:
         for ours, theirs, other in (
             ("reservation", "reservation_affinity", lambda: self.reservation_affinity),
             ("max_run_duration", "scheduling.max_run_duration", lambda: self.scheduling.max_run_duration),
@@ -215,89 +215,87 @@ class InstanceTemplateSpec(ImmutableSpec):
                 lambda: self.metadata.get(STARTUP_SCRIPT),
             ),
         ):
-            with check.if_known():
+            with diags.if_known():
                 if getattr(self, ours) is not None and other() is not None:
-                    check.refuse(ours, f"it excludes {theirs}; keep only one of the two")
+                    diags.error(ours, f"it excludes {theirs}; keep only one of the two")
 
     @rule()
-    def _check_capacity(self, check: Check) -> None:
+    def _check_capacity(self, diags: Diagnostics) -> None:
         limit = self.scheduling.max_run_duration
         written = self.max_run_duration if limit is None else limit.seconds
-        check_capacity(check, self.machine_type, self.capacity, self.named_reservation(), written)
+        check_capacity(diags, self.machine_type, self.capacity, self.named_reservation(), written)
 
     @rule()
-    def _check_scheduling(self, check: Check) -> None:
-        given, unset = self.scheduling, self.but(scheduling=Scheduling(), metadata={})
-        with check.if_known():
+    def _check_scheduling(self, diags: Diagnostics) -> None:
+        given, unset = self.scheduling, self.replace(scheduling=Scheduling(), metadata={})
+        with diags.if_known():
             if given.automatic_restart and self.capacity == "spot":
-                check.refuse(
-                    "scheduling.automatic_restart", "Google does not restart spot VMs; drop it", True
-                )
+                diags.error("scheduling.automatic_restart", "Google does not restart spot VMs; drop it", True)
         if given.on_host_maintenance == "MIGRATE" != unset.in_api_terms().scheduling.on_host_maintenance:
             fix = 'Google cannot migrate these VMs; use "TERMINATE"'
-            check.refuse("scheduling.on_host_maintenance", fix, "MIGRATE")
+            diags.error("scheduling.on_host_maintenance", fix, "MIGRATE")
 
     @rule()
-    def _complete_disks(self, check: Check) -> None:
+    def _complete_disks(self, diags: Diagnostics) -> None:
         if not self.disks:
             self.disks = [Disk(auto_delete=True)]
-            check.defaulted.update(("disks.0.source_image", "disks.0.disk_type"))
+            diags.defaulted.update(("disks.0.source_image", "disks.0.disk_type"))
         for index, disk in enumerate(self.disks):
-            with check.if_known():
+            with diags.if_known():
                 if disk.boot not in (None, index == 0):
                     fix = "the first disk is the boot disk, and no other; reorder them"
-                    check.refuse(f"disks.{index}.boot", fix, disk.boot)
+                    diags.error(f"disks.{index}.boot", fix, disk.boot)
                 disk.boot = index == 0
                 if disk.source is None:
-                    self._complete_new_disk(disk, check.at("disks", str(index)))
+                    self._complete_new_disk(disk, diags.at("disks", str(index)))
 
-    def _complete_new_disk(self, disk: Disk, check: Check) -> None:
+    def _complete_new_disk(self, disk: Disk, diags: Diagnostics) -> None:
         family = machines.family(self.machine_type)
         if disk.boot and disk.source_image is None and disk.source_snapshot is None:
             disk.source_image = family.image
             if disk.source_image is None:
-                check.refuse("source_image", f"{self.machine_type} has no default; name the image to boot")
+                diags.error("source_image", f"{self.machine_type} has no default; name the image to boot")
         if disk.disk_type is None:
             disk.disk_type = "local-ssd" if disk.type == "SCRATCH" else family.boot_disk_type
         elif disk.boot and not disk.disk_type.startswith((family.boot_disk_type or "").partition("-")[0]):
             advice = f'Google documents "{family.boot_disk_type}" for {self.machine_type}'
-            check.warn("disk_type", f"{advice}; it is sent as written", disk.disk_type)
+            diags.warn("disk_type", f"{advice}; it is sent as written", disk.disk_type)
 
     @rule()
-    def _complete_interfaces(self, check: Check) -> None:
+    def _complete_interfaces(self, diags: Diagnostics) -> None:
         if not self.network_interfaces:
             self.network_interfaces = [NetworkInterface()]
-            check.defaulted.add("network_interfaces.0.nic_type")
+            diags.defaulted.add("network_interfaces.0.nic_type")
         for index, nic in enumerate(self.network_interfaces):
-            with check.if_known():
+            with diags.if_known():
                 if nic.nic_type is None:
                     nic.nic_type = machines.family(self.machine_type).nic_type
-            with check.if_known():
+            with diags.if_known():
                 if nic.subnetwork:
-                    nic.subnetwork = self._located(nic.subnetwork, check.at("network_interfaces", str(index)))
+                    nic.subnetwork = self._located(nic.subnetwork, diags.at("network_interfaces", str(index)))
         if machines.is_a4x(self.machine_type) and len(self.network_interfaces) < 2:
-            check.warn("network_interfaces", "Google documents two for A4X, each on a network of its own")
+            diags.warn("network_interfaces", "Google documents two for A4X, each on a network of its own")
 
-    def _located(self, subnetwork: str, check: Check) -> str:
-        region = SUBNETWORK.location(subnetwork)
+    def _located(self, subnetwork: str, diags: Diagnostics) -> str:
+        region = SUBNETWORK.location_of(subnetwork)
         if self.region and region not in (None, self.region):
-            check.refuse("subnetwork", f"it is not in {self.region}; move one of the two", subnetwork)
+            diags.error("subnetwork", f"it is not in {self.region}; move one of the two", subnetwork)
         if region or self.region:
             return subnetwork
-        if (region := configured_region(check)) is None:
+        if (region := configured_region(diags)) is None:
             fix = f"a global template needs its region; say regions/REGION/subnetworks/{subnetwork}"
-            check.refuse("subnetwork", fix, subnetwork)
+            diags.error("subnetwork", fix, subnetwork)
         return f"regions/{region}/subnetworks/{subnetwork}"
 
     @rule()
-    def _check_placement(self, check: Check) -> None:
+    def _check_placement(self, diags: Diagnostics) -> None:
         if self.resource_policies is not None and machines.is_tpu(self.machine_type):
             fix = "TPUs take no placement policy; give the group a workload policy"
-            check.refuse("resource_policies", fix, self.resource_policies)
+            diags.error("resource_policies", fix, self.resource_policies)
 
     @rule()
-    def _add_default_labels(self, check: Check) -> None:
-        self.labels = with_default_labels(self.labels, check)
+    def _add_default_labels(self, diags: Diagnostics) -> None:
+        self.labels = with_default_labels(self.labels, diags)
 
 
 def _is_attribution(change: Difference) -> bool:
@@ -307,17 +305,21 @@ def _is_attribution(change: Difference) -> bool:
 
 
 def check_capacity(
-    check: Check, machine_type: str, capacity: str | None, reservation: str | None, run: str | int | None
+    diags: Diagnostics,
+    machine_type: str,
+    capacity: str | None,
+    reservation: str | None,
+    run: str | int | None,
 ) -> None:
     """Refuses a kind of capacity that lacks what it needs, or that the machine type does not come in."""
-    with check.if_known():
+    with diags.if_known():
         if capacity != "reserved" and machines.is_a4x(machine_type):
             fix = f'{machine_type} comes only from a reservation; pass capacity="reserved" and reservation='
-            check.refuse("capacity", fix, capacity)
+            diags.error("capacity", fix, capacity)
     if capacity == "reserved" and reservation is None:
-        check.refuse("reservation", 'capacity "reserved" needs one; give the name of the reservation')
+        diags.error("reservation", 'capacity "reserved" needs one; give the name of the reservation')
     if capacity == "flex-start":
         if run is None:
-            check.refuse("max_run_duration", 'capacity "flex-start" needs one; give "10m" to "7d"')
+            diags.error("max_run_duration", 'capacity "flex-start" needs one; give "10m" to "7d"')
         elif run is not UNKNOWN:
-            check_run_length(check, "max_run_duration", values.seconds(run), run)
+            check_run_length(diags, "max_run_duration", values.seconds(run), run)

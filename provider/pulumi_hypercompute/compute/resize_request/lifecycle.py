@@ -11,14 +11,14 @@ from ...core.gcp.operations import Operation
 from ...core.gcp.reading import dig, unless_missing
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Observed, Phase
-from ...core.schema.owner_tags import Mark
+from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...core.schema.values import counted
 from ...errors import RefusedError
 from ..instance_group.health import errors_in
 from ..instance_group.members import Members
-from ..shared.convert import from_json, group_spec, identity, is_bulk, marked, template_of
-from ..shared.lifecycle import ImmutableLifecycle, observed
+from ..shared.convert import from_json, group_spec, identity, is_bulk, tagged_body, template_of
+from ..shared.lifecycle import ImmutableLifecycle, observation
 from .spec import ResizeRequestSpec, ResizeRequestStatus
 
 _BOOTING = ("PROVISIONING", "STAGING")
@@ -55,18 +55,18 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
         if not queued and any(vm.get("instanceStatus") in _BOOTING for vm in managed):
             phase, detail = Phase.PENDING, "SUCCEEDED; its VMs are starting"
         status = ResizeRequestStatus(**self.members.outputs(managed), state=state, last_error=why)
-        return observed(body, live, phase, detail, status)
+        return observation(body, live, phase, detail, status)
 
-    def create(self, spec: ResizeRequestSpec, mark: Mark) -> Operation:
+    def create(self, spec: ResizeRequestSpec, owner_tag: OwnerTag) -> Operation:
         self._check_group(spec.group_id())
         names = {"instances": [{"name": name} for name in spec.instance_names]} if spec.instance_names else {}
-        return self.compute.insert(spec.resource_id(), marked(spec, mark) | names)
+        return self.compute.insert(spec.resource_id(), tagged_body(spec, owner_tag) | names)
 
     def _check_group(self, name: str) -> None:
         if (body := self.compute.get(name)) is None:
             raise RefusedError(f"Its group, {name}, does not exist.", "Check instance_group_manager.")
         group = group_spec(name, body)
-        template = self.members.blueprint(template_of(group), None).template
+        template = self.members.dependencies(template_of(group), None).template
         if template and (machines.is_tpu(template.machine_type) or machines.is_a4x(template.machine_type)):
             raise RefusedError(
                 f"Google takes no resize requests for {template.machine_type}.",
@@ -84,15 +84,15 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
                 'billed as such. For that, give the template capacity="flex-start".'
             )
 
-    def delete(self, found: Found, spec: ResizeRequestSpec) -> Operation | None:
-        state, first, self._deleting = found.raw.get("state"), not self._deleting, True
+    def delete(self, observed: Found, spec: ResizeRequestSpec) -> Operation | None:
+        state, first, self._deleting = observed.raw.get("state"), not self._deleting, True
         if state == "SUCCEEDED" and first:
             self.call.info("Its VMs stay in the group until their run ends, or the group shrinks or goes.")
         if state == "ACCEPTED":
-            return self.compute.cancel(found.spec.resource_id())
-        return None if state == "CREATING" else super().delete(found, spec)
+            return self.compute.cancel(observed.spec.resource_id())
+        return None if state == "CREATING" else super().delete(observed, spec)
 
-    def survey(self, project: str) -> Iterator[tuple[str, Found]]:
+    def list_all(self, project: str) -> Iterator[tuple[str, Found]]:
         for group, body in self.compute.everywhere(project, "instanceGroupManagers"):
             if not is_bulk(body):
                 yield from self._requests_of(f"{group}/{self.collection}")
@@ -102,10 +102,10 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
             resource_id = f"{collection}/{body['name']}"
             yield resource_id, self.interpret(resource_id, body, None)
 
-    def size(self, found: Found) -> str:
-        return f"{counted(found.spec.count(), 'VM')}, {found.raw.get('state')}"
+    def size(self, observed: Found) -> str:
+        return f"{counted(observed.spec.count(), 'VM')}, {observed.raw.get('state')}"
 
-    def removal_command(self, resource_id: str, found: Found) -> list[str]:
-        verb = "cancel" if found.raw.get("state") == "ACCEPTED" else "delete"
-        target = [last(found.spec.instance_group_manager), f"--resize-requests={last(resource_id)}"]
+    def removal_command(self, resource_id: str, observed: Found) -> list[str]:
+        verb = "cancel" if observed.raw.get("state") == "ACCEPTED" else "delete"
+        target = [last(observed.spec.instance_group_manager), f"--resize-requests={last(resource_id)}"]
         return gcloud(f"compute {self.command} {verb}", *target, at=resource_id)

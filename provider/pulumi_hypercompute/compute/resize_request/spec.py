@@ -6,13 +6,13 @@ from typing import Annotated, ClassVar
 
 from ...core.schema import values
 from ...core.schema.fields import Block, Flag, Parse
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import Place, is_zone, last
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import Location, is_zone, last
 from ...core.schema.spec import HOUR, MINUTE, Timeouts, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import MembersStatus
 from ..instance_template.blocks import SHORT_NAME
-from ..shared.spec import GROUP, OURS, ComputeSpec, Duration, check_run_length
+from ..shared.spec import GROUP, NOT_SENT, ComputeSpec, Duration, check_run_length
 
 
 class ResizeRequestStatus(MembersStatus):
@@ -39,23 +39,23 @@ class ResizeRequestSpec(ComputeSpec):
         "max_run_duration": 'say requested_run_duration={"seconds": ...}',
     }
 
-    instance_group_manager: Annotated[str, OURS, GROUP]
+    instance_group_manager: Annotated[str, NOT_SENT, GROUP]
     """The group's id, or its name."""
-    zone: Annotated[str | None, OURS, Parse(values.zone)] = None
+    zone: Annotated[str | None, NOT_SENT, Parse(values.zone)] = None
     """The zone of a group that is given by name. Default: `gcp:zone`."""
-    region: Annotated[str | None, OURS, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
     """The region of a regional group that is given by name."""
     resize_by: Annotated[int | None, Parse(values.between(1, 2000))] = None
     """How many VMs to add."""
-    instance_names: Annotated[list[str], OURS, Flag.UNORDERED, SHORT_NAME] = []
+    instance_names: Annotated[list[str], NOT_SENT, Flag.UNORDERED, SHORT_NAME] = []
     """The names of the VMs to add, instead of `resize_by`."""
     requested_run_duration: Duration | None = None
     """How long the VMs run before Google deletes them. Default: the template's `max_run_duration`."""
-    wait_until: Annotated[WaitUntil, OURS] = "ready"
+    wait_until: Annotated[WaitUntil, NOT_SENT] = "ready"
     """"ready", or "queued" to return once Google has accepted the request."""
 
-    def place(self) -> Place:
-        return Place(self.project or "", self.region if self.zone is None else self.zone)
+    def location(self) -> Location:
+        return Location(self.project or "", self.region if self.zone is None else self.zone)
 
     def group_id(self) -> str:
         where = f"zones/{self.zone}" if self.zone else f"regions/{self.region}"
@@ -67,7 +67,7 @@ class ResizeRequestSpec(ComputeSpec):
     def count(self) -> int:
         return self.resize_by or len(self.instance_names)
 
-    def loss(self, status: ResizeRequestStatus) -> str | None:
+    def replace_impact(self, status: ResizeRequestStatus) -> str | None:
         if status.state == "ACCEPTED":
             return "gives up its place in the queue for capacity"
         if status.state == "SUCCEEDED" and status.instances:
@@ -75,37 +75,37 @@ class ResizeRequestSpec(ComputeSpec):
         return None
 
     @rule("project")
-    def _find_project(self, check: Check) -> None:
-        if named := Place.of(self.instance_group_manager).project:
+    def _find_project(self, diags: Diagnostics) -> None:
+        if named := Location.of(self.instance_group_manager).project:
             if self.project not in (None, named):
-                check.refuse("project", f"the group is in {named}; leave project out", self.project)
+                diags.error("project", f"the group is in {named}; leave project out", self.project)
             self.project = named
-        super()._find_project(check)
+        super()._find_project(diags)
 
     @rule()
-    def _find_location(self, check: Check) -> None:
+    def _find_location(self, diags: Diagnostics) -> None:
         given = [name for name in ("zone", "region") if getattr(self, name) is not None]
         if len(given) > 1:
-            check.refuse("region", "it excludes zone; keep only one of the two", self.region)
+            diags.error("region", "it excludes zone; keep only one of the two", self.region)
         elif self.instance_group_manager is UNKNOWN:
             if not given:
                 self.zone = self.region = UNKNOWN
-        elif named := GROUP.location(self.instance_group_manager):
+        elif named := GROUP.location_of(self.instance_group_manager):
             if given and getattr(self, given[0]) != named:
-                check.refuse(given[0], f"the group is in {named}; leave this out", getattr(self, given[0]))
+                diags.error(given[0], f"the group is in {named}; leave this out", getattr(self, given[0]))
             self.zone, self.region = (named, None) if is_zone(named) else (None, named)
         elif not given:
-            self.zone = configured(check, "zone", values.zone)
+            self.zone = configured(diags, "zone", values.zone)
         self.instance_group_manager = self.group_id()
 
     @rule()
-    def _check_count(self, check: Check) -> None:
+    def _check_count(self, diags: Diagnostics) -> None:
         if (self.resize_by is None) == (not self.instance_names):
-            check.refuse("resize_by", "give either this or instance_names")
+            diags.error("resize_by", "give either this or instance_names")
         elif len(set(self.instance_names)) < len(self.instance_names):
-            check.refuse("instance_names", "a name appears twice; make each distinct", self.instance_names)
+            diags.error("instance_names", "a name appears twice; make each distinct", self.instance_names)
 
     @rule()
-    def _check_duration(self, check: Check) -> None:
+    def _check_duration(self, diags: Diagnostics) -> None:
         if run := self.requested_run_duration:
-            check_run_length(check, "requested_run_duration.seconds", run.seconds, run.seconds)
+            check_run_length(diags, "requested_run_duration.seconds", run.seconds, run.seconds)

@@ -11,8 +11,8 @@ from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
 from ...core.schema.differ import Difference
 from ...core.schema.fields import B, Block, Field, each, fields_of
-from ...core.schema.owner_tags import Mark, split_description
-from ...core.schema.references import Place, is_zone, last, relative
+from ...core.schema.owner_tags import OwnerTag, split_description
+from ...core.schema.references import Location, is_zone, last, relative
 from ...core.schema.spec import CloudSpec
 from ...core.schema.spelling import camel
 from ..instance_group.spec import InstanceGroupSpec
@@ -41,21 +41,21 @@ def _put(body: Json, path: list[str], value: Any) -> None:
     body[path[-1]] = value
 
 
-def _sent(field: Field, item: Any, place: Place) -> Any:
+def _sent(field: Field, item: Any, location: Location) -> Any:
     if field.nested:
-        return to_json(item, place)
-    return field.reference.expand(item, place) if field.reference else item
+        return to_json(item, location)
+    return field.reference.expand(item, location) if field.reference else item
 
 
-def to_json(block: Block, place: Place) -> Json:
+def to_json(block: Block, location: Location) -> Json:
     """Without the fields that are unset, or at a default that is the API's too."""
     body: Json = {}
     for name, field in fields_of(type(block)).items():
         (path, listed), value = _api(type(block), name), getattr(block, name)
         if path is None or value is None or (value == field.default and name not in _ALWAYS_SENT):
             continue
-        value = each(field, value, functools.partial(_sent, field, place=place))
-        if not (isinstance(field.default, Block) and value == to_json(field.default, place)):
+        value = each(field, value, functools.partial(_sent, field, location=location))
+        if not (isinstance(field.default, Block) and value == to_json(field.default, location)):
             _put(body, path, [value] if listed else value)
     return body
 
@@ -83,24 +83,24 @@ def from_json(block: type[B], body: Json, **known: Any) -> B:
 
 def identity(block: type[ComputeSpec], resource_id: str, body: Json) -> Json:
     """The arguments that every Compute resource has."""
-    place = Place.of(resource_id)
+    location = Location.of(resource_id)
     found = {
         "name": last(resource_id),
-        "project": place.project,
+        "project": location.project,
         "description": split_description(body.get("description", ""))[0],
-        "zone" if is_zone(place.location or "") else "region": place.location,
+        "zone" if is_zone(location.zone_or_region or "") else "region": location.zone_or_region,
     }
     return {key: value for key, value in found.items() if key in fields_of(block)}
 
 
-def marked(spec: ComputeSpec, mark: Mark) -> Json:
+def tagged_body(spec: ComputeSpec, owner_tag: OwnerTag) -> Json:
     """The body of a resource whose fields all follow their markers."""
-    return to_json(spec, spec.place()) | {"description": mark.described(spec.description)}
+    return to_json(spec, spec.location()) | {"description": owner_tag.described(spec.description)}
 
 
-def template_body(spec: InstanceTemplateSpec, mark: Mark) -> Json:
+def template_body(spec: InstanceTemplateSpec, owner_tag: OwnerTag) -> Json:
     spec = spec.in_api_terms()
-    properties = to_json(spec, spec.place())
+    properties = to_json(spec, spec.location())
     if spec.metadata:
         properties["metadata"] = {"items": [{"key": k, "value": v} for k, v in spec.metadata.items()]}
     # A template names zonal disks and placement policies without their paths.
@@ -112,7 +112,7 @@ def template_body(spec: InstanceTemplateSpec, mark: Mark) -> Json:
     for nic in properties["networkInterfaces"]:
         if not nic.keys() & {"network", "subnetwork"}:
             nic["network"] = f"projects/{spec.project}/global/networks/default"
-    return {"description": mark.described(spec.description), "properties": properties}
+    return {"description": owner_tag.described(spec.description), "properties": properties}
 
 
 def template_spec(resource_id: str, body: Json) -> InstanceTemplateSpec:
@@ -128,12 +128,12 @@ def template_spec(resource_id: str, body: Json) -> InstanceTemplateSpec:
     for disk in spec.disks:
         disk.boot, disk.auto_delete = bool(disk.boot), bool(disk.auto_delete)
         disk.disk_type = disk.disk_type and last(disk.disk_type)
-    return spec.but(capacity=spec.implied_capacity())
+    return spec.replace(capacity=spec.implied_capacity())
 
 
-def group_body(spec: InstanceGroupSpec, mark: Mark) -> Json:
+def group_body(spec: InstanceGroupSpec, owner_tag: OwnerTag) -> Json:
     """`spec` has been completed."""
-    body = marked(spec, mark) | {"instanceTemplate": template_of(spec)}
+    body = tagged_body(spec, owner_tag) | {"instanceTemplate": template_of(spec)}
     if spec.target_size_policies:
         body["targetSizePolicy"] = body["targetSizePolicy"][0]
     if zones := spec.distribution_policy_zones:
@@ -144,7 +144,7 @@ def group_body(spec: InstanceGroupSpec, mark: Mark) -> Json:
 
 def template_of(spec: InstanceGroupSpec) -> str:
     template: str = _sent(
-        fields_of(InstanceGroupSpec)["instance_template"], spec.instance_template, spec.place()
+        fields_of(InstanceGroupSpec)["instance_template"], spec.instance_template, spec.location()
     )
     return template
 
@@ -170,7 +170,7 @@ def group_spec(resource_id: str, body: Json) -> InstanceGroupSpec:
 def group_patch(spec: InstanceGroupSpec, changes: Iterable[Difference]) -> Json:
     """The merge patch that gives the changed paths their values in a completed spec, or clears them."""
     patch: Json = {}
-    whole = to_json(spec, spec.place())
+    whole = to_json(spec, spec.location())
     for change in changes:
         root, *inner = change.path
         path, listed = _api(InstanceGroupSpec, root)

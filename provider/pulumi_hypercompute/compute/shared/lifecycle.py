@@ -19,16 +19,18 @@ from .spec import ComputeSpec, ComputeStatus
 C = TypeVar("C", bound=ComputeSpec)
 
 
-def observed(
+def observation(
     body: Json, spec: C, phase: Phase, detail: str, status: ComputeStatus, warnings: Sequence[str] = ()
 ) -> Observed[C]:
     return Observed(
         uid=str(body["id"]),
-        mark=split_description(body.get("description", ""))[1],
+        owner_tag=split_description(body.get("description", ""))[1],
         phase=phase,
         detail=detail,
         spec=spec,
-        status=status.but(self_link=body.get("selfLink"), creation_timestamp=body.get("creationTimestamp")),
+        status=status.replace(
+            self_link=body.get("selfLink"), creation_timestamp=body.get("creationTimestamp")
+        ),
         raw=body,
         warnings=warnings,
         created=body.get("creationTimestamp", ""),
@@ -51,28 +53,28 @@ class ComputeLifecycle(Lifecycle[C]):
         body = self.compute.watch(resource_id)
         return self.interpret(resource_id, body, spec) if body else None
 
-    def delete(self, found: Observed[C], spec: C) -> Operation | None:
-        return self.compute.delete(found.spec.resource_id())
+    def delete(self, observed: Observed[C], spec: C) -> Operation | None:
+        return self.compute.delete(observed.spec.resource_id())
 
-    def being_deleted(self, found: Observed[C]) -> bool:
-        return found.phase is Phase.DELETING or self.compute.is_being_deleted(
-            found.spec.resource_id(), found.uid
+    def being_deleted(self, observed: Observed[C]) -> bool:
+        return observed.phase is Phase.DELETING or self.compute.is_being_deleted(
+            observed.spec.resource_id(), observed.uid
         )
 
-    def survey(self, project: str) -> Iterator[tuple[str, Observed[C]]]:
+    def list_all(self, project: str) -> Iterator[tuple[str, Observed[C]]]:
         for resource_id, body in self.compute.everywhere(project, self.collection):
             yield resource_id, self.interpret(resource_id, body, None)
 
-    def removal_command(self, resource_id: str, found: Observed[C]) -> list[str]:
+    def removal_command(self, resource_id: str, observed: Observed[C]) -> list[str]:
         return gcloud(f"compute {self.command} delete", last(resource_id), at=resource_id)
 
 
 class ImmutableLifecycle(ComputeLifecycle[C]):
     """For what Google has no way to change, its description included."""
 
-    def can_mark(self, found: Observed[C]) -> bool:
+    def can_retag(self, observed: Observed[C]) -> bool:
         return False
 
-    def refreshed(self, found: Observed[C], stored: C) -> C:
+    def refreshed(self, observed: Observed[C], stored: C) -> C:
         # It is the same object, so any difference could only be Google's way of writing it.
         return stored

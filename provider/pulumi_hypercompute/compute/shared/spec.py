@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, Chosen, Parse, Same
+from ...core.schema.fields import Block, Change, EqualBy, Parse, ServerDefault
 from ...core.schema.owner_tags import split_description
-from ...core.schema.parsing import Check, rule
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref, region_of, relative
 from ...core.schema.spec import CloudSpec, configured
 
@@ -43,11 +43,11 @@ class Api:
     """The API has a list that holds this one value."""
 
 
-OURS = Api(None)
+NOT_SENT = Api(None)
 
 
-def usually(value: object) -> Chosen:
-    return Chosen(lambda found, _: bool(found == value))
+def server_default(value: object) -> ServerDefault:
+    return ServerDefault(lambda found, _: bool(found == value))
 
 
 def one_of(*options: str) -> Parse:
@@ -75,29 +75,29 @@ class Duration(Block):
     """A fraction of a second."""
 
 
-def check_run_length(check: Check, where: str, seconds: int, written: Any) -> None:
+def check_run_length(diags: Diagnostics, where: str, seconds: int, written: Any) -> None:
     if not SHORTEST_RUN <= seconds <= LONGEST_RUN:
-        check.refuse(where, 'flex-start VMs run from 10 minutes to 7 days; give "10m" to "7d"', written)
+        diags.error(where, 'flex-start VMs run from 10 minutes to 7 days; give "10m" to "7d"', written)
 
 
-RunDuration = Annotated[str | None, OURS, Parse(values.duration), Same(values.seconds)]
+RunDuration = Annotated[str | None, NOT_SENT, Parse(values.duration), EqualBy(values.seconds)]
 
 
-def configured_region(check: Check) -> str | None:
+def configured_region(diags: Diagnostics) -> str | None:
     """`gcp:region`, or the region of `gcp:zone`."""
-    if check.scope.region:
-        return check.clean("gcp:region", check.scope.region, values.region)  # type: ignore[no-any-return]
-    return check.scope.zone and region_of(check.clean("gcp:zone", check.scope.zone, values.zone))
+    if diags.scope.region:
+        return diags.normalize("gcp:region", diags.scope.region, values.region)  # type: ignore[no-any-return]
+    return diags.scope.zone and region_of(diags.normalize("gcp:zone", diags.scope.zone, values.zone))
 
 
-def zone_or_region(check: Check, zone: str | None, region: str | None) -> tuple[str | None, str | None]:
+def zone_or_region(diags: Diagnostics, zone: str | None, region: str | None) -> tuple[str | None, str | None]:
     """Where a group goes: in the one that is given, or else in `gcp:zone`, or else in `gcp:region`."""
     if zone is not None and region is not None:
-        check.refuse("region", "it excludes zone; keep only one of the two", region)
+        diags.error("region", "it excludes zone; keep only one of the two", region)
     elif zone is None and region is None:
-        if check.scope.zone is None and check.scope.region is not None:
-            return None, configured(check, "region", values.region)
-        return configured(check, "zone", values.zone), None
+        if diags.scope.zone is None and diags.scope.region is not None:
+            return None, configured(diags, "region", values.region)
+        return configured(diags, "zone", values.zone), None
     return zone, region
 
 
@@ -111,21 +111,21 @@ class ComputeSpec(CloudSpec):
         "labels": "Compute Engine has no labels on this resource; put them on the instance template"
     }
 
-    description: Annotated[str, OURS, Parse(values.verbatim)] = ""
+    description: Annotated[str, NOT_SENT, Parse(values.verbatim)] = ""
     """Free text. The ownership mark is added as its last line."""
 
     def resource_id(self) -> str:
-        place = self.place()
-        scope = "regions" if place.location == place.region else "zones"
-        where = f"{scope}/{place.location}" if place.location else "global"
+        location = self.location()
+        scope = "regions" if location.zone_or_region == location.region else "zones"
+        where = f"{scope}/{location.zone_or_region}" if location.zone_or_region else "global"
         return f"projects/{self.project}/{where}/{self.collection}/{self.name}"
 
     @rule()
-    def _check_description(self, check: Check) -> None:
+    def _check_description(self, diags: Diagnostics) -> None:
         if len(self.description) > _LONGEST_DESCRIPTION:
-            check.refuse("description", f"shorten it to {_LONGEST_DESCRIPTION} characters", self.description)
+            diags.error("description", f"shorten it to {_LONGEST_DESCRIPTION} characters", self.description)
         if split_description(self.description)[1]:
-            check.refuse("description", 'leave out the line that starts with "pulumi-hypercompute"')
+            diags.error("description", 'leave out the line that starts with "pulumi-hypercompute"')
 
 
 class ImmutableSpec(ComputeSpec):
@@ -133,7 +133,7 @@ class ImmutableSpec(ComputeSpec):
 
     creates_first: ClassVar[bool] = True
 
-    def loss(self, status: Any) -> str:
+    def replace_impact(self, status: Any) -> str:
         return (
             "Google refuses while a group uses it; leave out name=, or change it, to make the new one first"
         )

@@ -8,7 +8,7 @@ from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.fields import Block, Change, Flag, Parse
 from ...core.schema.names import Naming
-from ...core.schema.parsing import Check, rule
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, SUBNETWORK, region_of
 from ...core.schema.spec import DESIRED_STATE, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
@@ -49,9 +49,9 @@ class SliceArguments(Block):
 
     accelerator_type: str | None = None
     """Generation and size, such as "tpu7x-16", "v6e-64" or "v5p-4x4x8". Not an Output."""
-    machine_type: Annotated[str | None, Parse(machines.clean)] = None
+    machine_type: Annotated[str | None, Parse(machines.normalize)] = None
     """With `topology`, instead of `accelerator_type`: such as "a4x-highgpu-4g". Not an Output."""
-    topology: Annotated[str | None, Parse(shapes.clean_topology)] = None
+    topology: Annotated[str | None, Parse(shapes.normalize_topology)] = None
     """Chips along each axis, such as "4x4", or "1x72" for A4X. Not an Output."""
     zone: Annotated[str | None, Parse(values.zone)] = None
     """The zone. Default: `gcp:zone`."""
@@ -95,7 +95,7 @@ class SliceArguments(Block):
     """A policy with this topology that somebody else owns. It is used, and never changed or deleted."""
     base_instance_name: Annotated[str | None, BASE_NAME] = None
     """How the names of VMs start. Default: the group's name."""
-    name: Annotated[str | None, Parse(Naming().clean)] = None
+    name: Annotated[str | None, Parse(Naming().normalize)] = None
     """The group's name. Default: the logical name and a hash, the same on every retry."""
     project: Annotated[str | None, Parse(values.project)] = None
     """The Google Cloud project. Default: `gcp:project`."""
@@ -108,82 +108,80 @@ class SliceArguments(Block):
 
     def shape(self) -> shapes.Shape:
         """The shape of arguments that have passed their checks."""
-        return machines.wired(self.machine_type or "", self.topology or "")
+        return machines.shape_for(self.machine_type or "", self.topology or "")
 
     @rule("machine_type", "topology")
-    def _find_shape(self, check: Check) -> None:
+    def _find_shape(self, diags: Diagnostics) -> None:
         written, given = self.accelerator_type, self.machine_type
         if written is None and (given is None or self.topology is None):
-            check.refuse("accelerator_type", 'give a type such as "tpu7x-16", or machine_type with topology')
+            diags.error("accelerator_type", 'give a type such as "tpu7x-16", or machine_type with topology')
             self.machine_type = UNKNOWN
             return
-        typed = None if written is None else check.clean("accelerator_type", written, _of_type)
+        typed = None if written is None else diags.normalize("accelerator_type", written, _of_type)
         if typed is not None:
             self.machine_type, self.topology = given or typed.machine_type, self.topology or typed.topology
-        shape = check.clean("topology", self.topology, lambda _: _offered(self.shape()))
+        shape = diags.normalize("topology", self.topology, lambda _: _offered(self.shape()))
         if shape is UNKNOWN:
             self.machine_type = UNKNOWN
         elif typed and shape.accelerator_type != typed.accelerator_type:
             fix = (
                 f'{shape.machine_type} as {shape.topology} is "{shape.accelerator_type}"; make the two agree'
             )
-            check.refuse("accelerator_type", fix, written)
+            diags.error("accelerator_type", fix, written)
 
     @rule()
-    def _find_place(self, check: Check) -> None:
+    def _find_place(self, diags: Diagnostics) -> None:
         if self.project is None:
-            configured(check, "project", values.project)
-        self.zone, self.region = zone_or_region(check, self.zone, self.region)
+            configured(diags, "project", values.project)
+        self.zone, self.region = zone_or_region(diags, self.zone, self.region)
 
     @rule()
-    def _check_regions(self, check: Check) -> None:
+    def _check_regions(self, diags: Diagnostics) -> None:
         home = self.region or region_of(self.zone or "")
         for zone in self.distribution_policy_zones:
             if self.region is None or region_of(zone) != home:
-                check.refuse("distribution_policy_zones", f'it needs region="{region_of(zone)}"', zone)
-        with check.if_known():
-            if POLICY.location(self.workload_policy or "") not in (None, home):
-                check.refuse(
-                    "workload_policy", f"it must be in {home}, as the slice is", self.workload_policy
-                )
+                diags.error("distribution_policy_zones", f'it needs region="{region_of(zone)}"', zone)
+        with diags.if_known():
+            if POLICY.location_of(self.workload_policy or "") not in (None, home):
+                diags.error("workload_policy", f"it must be in {home}, as the slice is", self.workload_policy)
         for index, nic in enumerate(self.network_interfaces):
-            if SUBNETWORK.location(nic.subnetwork or "") not in (None, home):
+            if SUBNETWORK.location_of(nic.subnetwork or "") not in (None, home):
                 where = f"network_interfaces.{index}.subnetwork"
-                check.refuse(where, f"it must be in {home}, as the slice is", nic.subnetwork)
+                diags.error(where, f"it must be in {home}, as the slice is", nic.subnetwork)
 
     @rule()
-    def _check_capacity(self, check: Check) -> None:
+    def _check_capacity(self, diags: Diagnostics) -> None:
         capacity = default_capacity(self.reservation) if self.capacity is None else self.capacity
         if self.reservation is not None and capacity != "reserved":
-            check.refuse("capacity", 'a reservation means "reserved"; keep only one of the two', capacity)
-        check_capacity(check, self.machine_type or "", capacity, self.reservation, self.max_run_duration)
+            diags.error("capacity", 'a reservation means "reserved"; keep only one of the two', capacity)
+        check_capacity(diags, self.machine_type or "", capacity, self.reservation, self.max_run_duration)
 
     @rule()
-    def _check_script(self, check: Check) -> None:
+    def _check_script(self, diags: Diagnostics) -> None:
         if self.startup_script is not None and STARTUP_SCRIPT in self.metadata:
-            check.refuse("startup_script", f"it excludes metadata.{STARTUP_SCRIPT}; keep only one of the two")
+            diags.error("startup_script", f"it excludes metadata.{STARTUP_SCRIPT}; keep only one of the two")
 
     @rule()
-    def _check_against_shape(self, check: Check) -> None:
+    def _check_against_shape(self, diags: Diagnostics) -> None:
         shape = self.shape()
         if self.source_image is None and machines.family(shape.machine_type or "").image is None:
-            check.refuse("source_image", f"{shape.machine_type} has no default; name the image to boot")
+            diags.error("source_image", f"{shape.machine_type} has no default; name the image to boot")
         if self.workload_policy is not None and shape.hosts == 1:
-            check.refuse("workload_policy", "a single host takes none; leave it out", self.workload_policy)
+            diags.error("workload_policy", "a single host takes none; leave it out", self.workload_policy)
         for index, disk in enumerate(self.disks):
-            with check.if_known():
+            with diags.if_known():
                 if disk.boot:
-                    check.refuse(f"disks.{index}.boot", "use source_image and boot_disk for that", True)
+                    diags.error(f"disks.{index}.boot", "use source_image and boot_disk for that", True)
                 if disk.source is not None and disk.mode == "READ_WRITE" and shape.hosts > 1:
                     why = f'{shape.hosts} hosts cannot all write to one disk; use "READ_ONLY"'
-                    check.refuse(f"disks.{index}.mode", why, disk.mode)
-                if self.zone and DISK.location(disk.source or "") not in (
+                    diags.error(f"disks.{index}.mode", why, disk.mode)
+                if self.zone and DISK.location_of(disk.source or "") not in (
                     None,
                     self.zone,
                     region_of(self.zone),
                 ):
                     why = f"a slice in {self.zone} cannot attach a disk from another zone"
-                    check.refuse(f"disks.{index}.source", why, disk.source)
+                    diags.error(f"disks.{index}.source", why, disk.source)
 
 
 def default_capacity(reservation: Any) -> str:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from ...core.gcp.api_errors import Json
 from ...core.gcp.operations import Operation
 from ...core.reconcile.lifecycle import Observed, Phase
-from ...core.schema.owner_tags import Mark
-from ..shared.convert import from_json, identity, marked
-from ..shared.lifecycle import ImmutableLifecycle, observed
+from ...core.schema.owner_tags import OwnerTag
+from ..shared.convert import from_json, identity, tagged_body
+from ..shared.lifecycle import ImmutableLifecycle, observation
 from ..shared.spec import ComputeStatus
 from .spec import WorkloadPolicySpec
 
@@ -19,7 +19,7 @@ _PHASES = {"READY": Phase.READY, "DELETING": Phase.DELETING, "INVALID": Phase.DE
 class WorkloadPolicyLifecycle(ImmutableLifecycle[WorkloadPolicySpec]):
     collection = WorkloadPolicySpec.collection
     command = "resource-policies"
-    object_tells_all = False
+    ready_without_operation = False
     billing = "It costs nothing."
 
     def interpret(
@@ -29,13 +29,13 @@ class WorkloadPolicyLifecycle(ImmutableLifecycle[WorkloadPolicySpec]):
         if "workloadPolicy" not in body:
             live.type = "another kind of resource policy"
         state = body.get("status", "READY")
-        return observed(body, live, _PHASES.get(state, Phase.PENDING), state, ComputeStatus())
+        return observation(body, live, _PHASES.get(state, Phase.PENDING), state, ComputeStatus())
 
-    def create(self, spec: WorkloadPolicySpec, mark: Mark) -> Operation:
-        return self.compute.insert(spec.resource_id(), marked(spec, mark))
+    def create(self, spec: WorkloadPolicySpec, owner_tag: OwnerTag) -> Operation:
+        return self.compute.insert(spec.resource_id(), tagged_body(spec, owner_tag))
 
-    def survey(self, project: str) -> Iterator[tuple[str, Observed[WorkloadPolicySpec]]]:
-        return (pair for pair in super().survey(project) if "workloadPolicy" in pair[1].raw)
+    def list_all(self, project: str) -> Iterator[tuple[str, Observed[WorkloadPolicySpec]]]:
+        return (pair for pair in super().list_all(project) if "workloadPolicy" in pair[1].raw)
 
-    def size(self, found: Observed[WorkloadPolicySpec]) -> str:
-        return found.spec.accelerator_topology or found.spec.type
+    def size(self, observed: Observed[WorkloadPolicySpec]) -> str:
+        return observed.spec.accelerator_topology or observed.spec.type

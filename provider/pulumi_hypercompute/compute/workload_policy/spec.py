@@ -8,10 +8,10 @@ from typing import Annotated, ClassVar
 from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.fields import Block, Parse
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import Place
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import Location
 from ...core.schema.spec import MINUTE, Timeouts, configured
-from ..shared.spec import OURS, Api, ComputeSpec, ComputeStatus, ImmutableSpec, configured_region, one_of
+from ..shared.spec import NOT_SENT, Api, ComputeSpec, ComputeStatus, ImmutableSpec, configured_region, one_of
 
 
 class WorkloadPolicySpec(ImmutableSpec):
@@ -31,14 +31,14 @@ class WorkloadPolicySpec(ImmutableSpec):
         "zone": "a policy is regional; pass region=",
     }
 
-    region: Annotated[str | None, OURS, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
     """The region, which must be that of its groups. Default: `gcp:region`, or the region of `gcp:zone`."""
     type: Annotated[str, Api("workloadPolicy.type"), one_of("HIGH_THROUGHPUT", "HIGH_AVAILABILITY")] = (
         "HIGH_THROUGHPUT"
     )
     """"HIGH_THROUGHPUT" (the default) places VMs close together; "HIGH_AVAILABILITY" spreads them."""
     accelerator_topology: Annotated[
-        str | None, Api("workloadPolicy.acceleratorTopology"), Parse(shapes.clean_topology)
+        str | None, Api("workloadPolicy.acceleratorTopology"), Parse(shapes.normalize_topology)
     ] = None
     """Chips along each axis, such as "4x4" or "2x2x2", or "1x72" for an A4X block."""
     accelerator_topology_mode: Annotated[
@@ -50,35 +50,35 @@ class WorkloadPolicySpec(ImmutableSpec):
     ] = None
     """How far apart VMs without a topology may be: "CLUSTER", "BLOCK" or "SUBBLOCK"."""
 
-    def place(self) -> Place:
-        return Place(self.project or "", self.region)
+    def location(self) -> Location:
+        return Location(self.project or "", self.region)
 
     @rule("region")
-    def _find_region(self, check: Check) -> None:
+    def _find_region(self, diags: Diagnostics) -> None:
         if self.region is None:
-            self.region = configured_region(check) or configured(check, "region", values.region)
+            self.region = configured_region(diags) or configured(diags, "region", values.region)
 
     @rule()
-    def _check_topology(self, check: Check) -> None:
+    def _check_topology(self, diags: Diagnostics) -> None:
         if self.accelerator_topology is None:
             if self.accelerator_topology_mode != "AUTO_CONNECT":
                 fix = "it needs an accelerator_topology"
-                check.refuse("accelerator_topology_mode", fix, self.accelerator_topology_mode)
+                diags.error("accelerator_topology_mode", fix, self.accelerator_topology_mode)
             return
         if self.max_topology_distance is not None:
             fix = "it excludes accelerator_topology; keep only one of the two"
-            check.refuse("max_topology_distance", fix, self.max_topology_distance)
-        with check.if_known():
+            diags.error("max_topology_distance", fix, self.max_topology_distance)
+        with diags.if_known():
             if self.type != "HIGH_THROUGHPUT":
-                check.refuse("type", 'an accelerator_topology needs "HIGH_THROUGHPUT"', self.type)
+                diags.error("type", 'an accelerator_topology needs "HIGH_THROUGHPUT"', self.type)
         if not _is_known(self.accelerator_topology):
             advice = "no machine type that this library knows has it; it is sent as written"
-            check.warn("accelerator_topology", advice, self.accelerator_topology)
+            diags.warn("accelerator_topology", advice, self.accelerator_topology)
 
 
 def _is_known(topology: str) -> bool:
     for machine_type in ("ct6e-standard-4t", "tpu7x-standard-4t", "a4x-highgpu-4g"):
         with contextlib.suppress(ValueError):
-            if not machines.wired(machine_type, topology).doubt:
+            if not machines.shape_for(machine_type, topology).warning:
                 return True
     return False

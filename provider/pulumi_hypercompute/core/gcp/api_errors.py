@@ -15,7 +15,10 @@ Json = dict[str, Any]
 class Cause(enum.Enum):
     """Each value is a label and the next step."""
 
-    PASSING = "Google is not answering", "Try again; if it lasts, check the network and Google's status page."
+    TRANSIENT = (
+        "Google is not answering",
+        "Try again; if it lasts, check the network and Google's status page.",
+    )
     RATE_LIMIT = "rate limit", "Lower --parallel, or ask Google for a higher request quota."
     BUSY = "busy", "Another change is under way. Try again once it has ended."
     INTERNAL = "internal error at Google", "Run `pulumi up` again."
@@ -41,19 +44,21 @@ class Cause(enum.Enum):
 class ApiError(HypercomputeError):
     """A refusal or failure at Google, in Google's own words."""
 
-    def __init__(self, cause: Cause, said: str, hint: str = "", *, in_operation: bool = False) -> None:
-        super().__init__(f"{cause.value[0]}: {said}", hint or cause.value[1])
+    def __init__(self, cause: Cause, api_message: str, hint: str = "", *, in_operation: bool = False) -> None:
+        super().__init__(f"{cause.value[0]}: {api_message}", hint or cause.value[1])
         self.cause = cause
-        self.said = said
+        self.api_message = api_message
         self.in_operation = in_operation
 
-    def recast(self, cause: Cause, hint: str = "") -> ApiError:
-        return ApiError(cause, self.said, hint, in_operation=self.in_operation)
+    def with_cause(self, cause: Cause, hint: str = "") -> ApiError:
+        return ApiError(cause, self.api_message, hint, in_operation=self.in_operation)
 
     @property
-    def is_local(self) -> bool:
+    def is_zonal(self) -> bool:
         """Whether the same request might succeed in another zone."""
-        zonal_quota = self.cause is Cause.QUOTA and re.search(r"(?i)zone|region", self.said) is not None
+        zonal_quota = (
+            self.cause is Cause.QUOTA and re.search(r"(?i)zone|region", self.api_message) is not None
+        )
         return zonal_quota or self.cause in (Cause.STOCKOUT, Cause.NOT_OFFERED)
 
 
@@ -80,14 +85,14 @@ _BY_STATUS = {
     401: Cause.CREDENTIALS,
     403: Cause.PERMISSION,
     404: Cause.NOT_FOUND,
-    408: Cause.PASSING,
+    408: Cause.TRANSIENT,
     409: Cause.EXISTS,
     412: Cause.BUSY,
     429: Cause.RATE_LIMIT,
-    500: Cause.PASSING,
-    502: Cause.PASSING,
-    503: Cause.PASSING,
-    504: Cause.PASSING,
+    500: Cause.TRANSIENT,
+    502: Cause.TRANSIENT,
+    503: Cause.TRANSIENT,
+    504: Cause.TRANSIENT,
 }
 _BY_RPC_CODE = {
     3: Cause.INVALID,
@@ -110,7 +115,7 @@ def from_response(status: int, content: bytes) -> ApiError:
     """The error of a call that Google turned down."""
     try:
         error = json.loads(content)["error"]
-        said = str(error["message"])
+        api_message = str(error["message"])
         parts = [*error.get("errors", []), *error.get("details", [])]
         codes = [error.get("status", ""), *(part.get("reason", "") for part in parts)]
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -118,25 +123,30 @@ def from_response(status: int, content: bytes) -> ApiError:
         cause = Cause.OTHER if status in (404, 409) else _BY_STATUS.get(status, Cause.OTHER)
         return ApiError(cause, f"HTTP {status}, with a body that is not one of Google's errors")
     return ApiError(
-        _by_wording(" ".join([*map(str, codes), said]), _BY_STATUS.get(status, Cause.OTHER)), said
+        _by_wording(" ".join([*map(str, codes), api_message]), _BY_STATUS.get(status, Cause.OTHER)),
+        api_message,
     )
 
 
 def from_status(error: Json) -> ApiError:
     """The error inside a TPU or cluster operation, or a failed queued request."""
-    said = error.get("message", "no reason was given")
-    cause = _by_wording(said, _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER))
-    return ApiError(cause, said, in_operation=True)
+    api_message = error.get("message", "no reason was given")
+    cause = _by_wording(api_message, _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER))
+    return ApiError(cause, api_message, in_operation=True)
 
 
 def from_compute(errors: list[Json], status: int = 0) -> ApiError:
     """The errors inside a Compute operation, or in the status of a group or its VMs."""
-    said = "; ".join(
+    api_message = "; ".join(
         dict.fromkeys(f"{error.get('code', '')}: {error.get('message', '')}" for error in errors)
     )
     otherwise = (
-        Cause.INTERNAL if status >= 500 or "INTERNAL_ERROR" in said else _BY_STATUS.get(status, Cause.OTHER)
+        Cause.INTERNAL
+        if status >= 500 or "INTERNAL_ERROR" in api_message
+        else _BY_STATUS.get(status, Cause.OTHER)
     )
-    if "PERMISSIONS_ERROR" in said:
+    if "PERMISSIONS_ERROR" in api_message:
         otherwise = Cause.PERMISSION
-    return ApiError(_by_wording(said, otherwise), said or "no reason was given", in_operation=True)
+    return ApiError(
+        _by_wording(api_message, otherwise), api_message or "no reason was given", in_operation=True
+    )

@@ -108,14 +108,14 @@ class Call:
         """Pauses before retry number `attempt` (from 0), with jitter."""
         self.pause(min(0.5 * 2 ** min(attempt, 10), 30) * random.uniform(0.5, 1), state)
 
-    def wait(self, look: Callable[[], T | Pending]) -> T:
+    def wait(self, poll: Callable[[], T | Pending]) -> T:
         """Looks until the answer is not Pending, with one last look at the deadline.
 
         Looks fall on a grid that all waits in the process have in common, so that they can share a read.
         """
         began = self.clock.now()
         try:
-            while isinstance(seen := look(), Pending):
+            while isinstance(seen := poll(), Pending):
                 now = self.clock.now()
                 step = _interval(now - began)
                 due = (math.floor(now / step + 0.01) + 1) * step

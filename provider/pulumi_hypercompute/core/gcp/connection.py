@@ -19,7 +19,7 @@ from . import credentials
 from .api_errors import ApiError, Cause, Json, from_response
 from .call import Call
 from .settings import Settings
-from .sharing import Gate
+from .sharing import SharedBackoff
 
 T = TypeVar("T")
 
@@ -74,15 +74,15 @@ class Cloud:
 
         Requests with the same `quota` name back off together on a rate limit.
         """
-        gate = self.connection.shared(("gate", quota), Gate)
+        backoff = self.connection.shared(("gate", quota), SharedBackoff)
         for attempt in itertools.count():
-            gate.pass_through(self.call)
+            backoff.wait(self.call)
             try:
                 return self.call.interruptibly(functools.partial(_translated, request))
             except ApiError as error:
                 if error.cause is Cause.RATE_LIMIT:
-                    gate.close(self.call, error)
-                elif error.cause is Cause.PASSING:
+                    backoff.close(self.call, error)
+                elif error.cause is Cause.TRANSIENT:
                     self.call.unanswered += 1
                     self.call.back_off(attempt, f"retrying: {error.message}")
                 else:
@@ -119,12 +119,14 @@ def _translated(request: Callable[[], T]) -> T:
             raise ApiError(Cause.OTHER, error.message) from error
         raise from_response(error.response.status_code, error.response.content) from error
     except auth_exceptions.RefreshError as error:
-        raise ApiError(Cause.PASSING if error.retryable else Cause.CREDENTIALS, str(error.args[0])) from error
+        raise ApiError(
+            Cause.TRANSIENT if error.retryable else Cause.CREDENTIALS, str(error.args[0])
+        ) from error
     except requests.exceptions.SSLError as error:
         raise ApiError(Cause.OTHER, str(error), "Check the endpoint and any proxy's certificate.") from error
     except (requests.RequestException, auth_exceptions.TransportError) as error:
         url = getattr(getattr(error, "request", None), "url", None) or ""
         host = url.split("/")[2] if url.count("/") > 2 else "the server"
-        raise ApiError(Cause.PASSING, f"no answer from {host} ({type(error).__name__})") from error
+        raise ApiError(Cause.TRANSIENT, f"no answer from {host} ({type(error).__name__})") from error
     except auth_exceptions.GoogleAuthError as error:
         raise ApiError(Cause.CREDENTIALS, str(error)) from error

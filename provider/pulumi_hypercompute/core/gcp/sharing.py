@@ -16,7 +16,7 @@ class SharedList:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._next_look: dict[str, float] = {}
+        self._next_poll: dict[str, float] = {}
         self._items: dict[str, Json] = {}
         self._listed_at = -math.inf
         self._denied = False
@@ -25,12 +25,12 @@ class SharedList:
         """The member as of `call.due` or later. None means "ask for it alone", never "it is gone"."""
         now = call.clock.now()
         with self._lock:
-            self._next_look[name] = now + TICK + 0.02 * (now - call.started)
+            self._next_poll[name] = now + TICK + 0.02 * (now - call.started)
             if call.due is None or self._denied:
                 return None
             if self._listed_at < call.due:
-                self._next_look = {key: at for key, at in self._next_look.items() if at + TICK >= now}
-                if len(self._next_look) < 2:
+                self._next_poll = {key: at for key, at in self._next_poll.items() if at + TICK >= now}
+                if len(self._next_poll) < 2:
                     return None
                 try:
                     self._items, self._listed_at = list_all(), now
@@ -40,18 +40,18 @@ class SharedList:
             return self._items.get(name)
 
 
-class Gate:
+class SharedBackoff:
     """Holds back every request of one kind while Google is limiting their rate."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._opens_at = -math.inf
         self._strikes = 0
-        self._said = ""
+        self._api_message = ""
 
-    def pass_through(self, call: Call) -> None:
+    def wait(self, call: Call) -> None:
         while (closed_for := self._opens_at - call.clock.now()) > 0:
-            call.pause(closed_for * random.uniform(1, 1.5), f"backing off: {self._said}")
+            call.pause(closed_for * random.uniform(1, 1.5), f"backing off: {self._api_message}")
 
     def close(self, call: Call, error: ApiError) -> None:
         with self._lock:
@@ -60,4 +60,4 @@ class Gate:
                 self._strikes = 0 if now > self._opens_at + 60 else self._strikes
                 self._opens_at = now + min(2**self._strikes, 15)
                 self._strikes += 1
-            self._said = error.message
+            self._api_message = error.message

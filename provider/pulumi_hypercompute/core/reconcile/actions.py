@@ -7,25 +7,27 @@ from typing import Any
 
 from ...errors import RefusedError
 from .lifecycle import Action
-from .state import Intent, Record
+from .state import DesiredState, StoredState
 
 
 @dataclass(frozen=True)
 class ActionDriver:
     action: Action[Any]
 
-    def create(self, intent: Intent) -> Record:
-        status = self.action.run(intent.spec, None)
-        return Record(id=self.action.resource_id(intent.spec, intent.owner), status=status, **vars(intent))
+    def create(self, desired: DesiredState) -> StoredState:
+        status = self.action.run(desired.spec, None)
+        return StoredState(
+            id=self.action.resource_id(desired.spec, desired.owner), status=status, **vars(desired)
+        )
 
-    def update(self, record: Record, intent: Intent) -> Record:
-        return replace(record, status=self.action.run(intent.spec, record.status), **vars(intent))
+    def update(self, stored: StoredState, desired: DesiredState) -> StoredState:
+        return replace(stored, status=self.action.run(desired.spec, stored.status), **vars(desired))
 
-    def read(self, record: Record) -> Record | None:
-        return record if self.action.holds(record.spec, record.status) else None
+    def read(self, stored: StoredState) -> StoredState | None:
+        return stored if self.action.holds(stored.spec, stored.status) else None
 
-    def get(self, resource_id: str) -> Record:
+    def get(self, resource_id: str) -> StoredState:
         raise RefusedError("This resource is no cloud object, so there is nothing to get.")
 
-    def delete(self, record: Record) -> None:
+    def delete(self, stored: StoredState) -> None:
         pass

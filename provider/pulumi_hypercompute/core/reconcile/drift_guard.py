@@ -7,16 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import RefusedError
-from ..schema.differ import Differ, Difference, held_paths, related
+from ..schema.differ import Differ, Difference, managed_fields_of, related
 from ..schema.fields import Change, dotted
-from ..schema.merging import absorb
+from ..schema.merging import merge_observed
 from ..schema.spec import CloudSpec
 from .lifecycle import Observed
-from .state import Record
+from .state import StoredState
 
 
 def _changes(live: CloudSpec, spec: CloudSpec, differ: Differ, kind: Change) -> list[Difference]:
-    return [change for change in spec.revise(live, differ.compare(live, spec)) if change.change is kind]
+    return [
+        change for change in spec.customize_diff(live, differ.compare(live, spec)) if change.change is kind
+    ]
 
 
 def edits(
@@ -30,51 +32,57 @@ def edits(
     ]
 
 
-def vet_takeover(
-    found: Observed[Any], spec: CloudSpec, differ: Differ, secret_paths: Collection[str], *, resumed: bool
+def check_adoption(
+    observed: Observed[Any], spec: CloudSpec, differ: Differ, secret_paths: Collection[str], *, resumed: bool
 ) -> list[str]:
     """Refuses a resume or adoption that would replace or disturb it. Returns notes for the user."""
     untouched = "It was left untouched. Make the program match it first; a later edit then shows in preview."
-    if fixed := _changes(found.spec, spec, differ, Change.REPLACE):
+    if fixed := _changes(observed.spec, spec, differ, Change.REPLACE):
         whose = "An earlier run made it" if resumed else "It cannot be adopted: it exists"
         listed = "\n  ".join(change.describe(secret_paths) for change in fixed)
         raise RefusedError(
             f"{whose} with values that only a replacement could change (cloud => program):\n  {listed}",
             untouched,
         )
-    due = edits(found.spec, spec, differ)
-    if not resumed and (listed := "\n  ".join(spec.disturbances(found.spec, due))):
+    due = edits(observed.spec, spec, differ)
+    if not resumed and (listed := "\n  ".join(spec.impacts(observed.spec, due))):
         raise RefusedError(
             f"It cannot be adopted, as matching the program would disturb it:\n  {listed}", untouched
         )
-    return list(spec.notes(found.spec, due, found.status))
+    return list(spec.plan_warnings(observed.spec, due, observed.status))
 
 
-def vet_update(
-    found: Observed[Any], record: Record, spec: CloudSpec, differ: Differ, planned: list[Difference]
+def check_update(
+    observed: Observed[Any], stored: StoredState, spec: CloudSpec, differ: Differ, planned: list[Difference]
 ) -> None:
     """Refuses an update that costs the live object more than it would have cost the stored one."""
-    if found.mark and found.mark.supersedes(record.mark) and found.mark.owner != record.owner:
+    if (
+        observed.owner_tag
+        and observed.owner_tag.supersedes(stored.owner_tag)
+        and observed.owner_tag.owner != stored.owner
+    ):
         raise RefusedError(
             "Another resource has adopted it, so it was left untouched.",
             "Remove it from this program, which then deletes nothing.",
         )
-    for change in _changes(found.spec, spec, differ, Change.REPLACE):
+    for change in _changes(observed.spec, spec, differ, Change.REPLACE):
         if any(change.path == each.path for each in planned):
             raise RefusedError(
                 f"It has changed since the last refresh: {dotted(change.path)} now needs a replacement.",
                 "Run `pulumi up --refresh`.",
             )
-    if record.unfinished:
+    if stored.unfinished:
         return
     shown = [change for change in planned if change.change is Change.IN_PLACE]
     # In the state's spelling, and with those entries of others that the program now names.
-    named = replace(differ, held={*differ.held, *held_paths(spec, differ.defaulted)})
-    live = absorb(record.spec, found.spec, named, drift=True)
+    named = replace(
+        differ, managed_fields={*differ.managed_fields, *managed_fields_of(spec, differ.defaulted)}
+    )
+    live = merge_observed(stored.spec, observed.spec, named, drift=True)
     due = edits(live, spec, differ, [dotted(change.path) for change in shown])
-    told = set(spec.disturbances(record.spec, shown))
-    if unseen := "\n  ".join(loss for loss in spec.disturbances(live, due) if loss not in told):
-        list(spec.notes(live, due, found.status))  # Its own refusal is more exact.
+    told = set(spec.impacts(stored.spec, shown))
+    if unseen := "\n  ".join(loss for loss in spec.impacts(live, due) if loss not in told):
+        list(spec.plan_warnings(live, due, observed.status))  # Its own refusal is more exact.
         raise RefusedError(
             f"It was left untouched, as the edit would cost more than preview showed:\n  {unseen}",
             "Run `pulumi up --refresh`. If somebody else made an entry of that name, pick another name, "

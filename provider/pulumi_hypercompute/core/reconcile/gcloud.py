@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..schema.references import Place, is_zone
+from ..schema.references import Location, is_zone
 
 
 def gcloud(verb: str, *arguments: str, at: str, scope: str | None = None) -> list[str]:
@@ -10,7 +10,7 @@ def gcloud(verb: str, *arguments: str, at: str, scope: str | None = None) -> lis
 
     `scope` names the location's flag, where that is not "zone" or "region".
     """
-    place = Place.of(at)
-    scope = scope or ("zone" if is_zone(place.location or "") else "region")
-    where = f"--{scope}={place.location}" if place.location else "--global"
-    return ["gcloud", *verb.split(), *arguments, f"--project={place.project}", where]
+    location = Location.of(at)
+    scope = scope or ("zone" if is_zone(location.zone_or_region or "") else "region")
+    where = f"--{scope}={location.zone_or_region}" if location.zone_or_region else "--global"
+    return ["gcloud", *verb.split(), *arguments, f"--project={location.project}", where]

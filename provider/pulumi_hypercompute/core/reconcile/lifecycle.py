@@ -13,7 +13,7 @@ from ..gcp.connection import Cloud
 from ..gcp.operations import Operation
 from ..schema.differ import Difference
 from ..schema.fields import Block
-from ..schema.owner_tags import Mark
+from ..schema.owner_tags import OwnerTag
 from ..schema.spec import CloudSpec, Spec
 
 S = TypeVar("S", bound=CloudSpec)
@@ -38,7 +38,7 @@ class Observed(Generic[S]):
 
     uid: str
     """What tells it from an earlier or later object of the same name."""
-    mark: Mark | None
+    owner_tag: OwnerTag | None
     phase: Phase
     detail: str
     """Its state in a few words, for the status row and for errors. Keep it free of running counters."""
@@ -55,9 +55,9 @@ class Observed(Generic[S]):
 class Lifecycle(abc.ABC, Generic[S]):
     """The four verbs of a cloud resource. Each sends its request and returns; the driver does the waiting."""
 
-    object_tells_all: ClassVar[bool] = True
+    ready_without_operation: ClassVar[bool] = True
     """Whether the object alone shows that it is ready. If not, its operation is followed to the end too."""
-    updates_whole: ClassVar[bool] = True
+    atomic_update: ClassVar[bool] = True
     """Whether an update that fails has changed nothing that a read would miss."""
     set_after_create: ClassVar[tuple[str, ...]] = ()
     """Fields that a create request cannot carry, which an update then applies."""
@@ -73,9 +73,11 @@ class Lifecycle(abc.ABC, Generic[S]):
         """Reads the object, without waiting. `spec` says what ready means; `.get()` has none."""
 
     @abc.abstractmethod
-    def create(self, spec: S, mark: Mark) -> Operation | None: ...
+    def create(self, spec: S, owner_tag: OwnerTag) -> Operation | None: ...
 
-    def update(self, found: Observed[S], spec: S, changes: list[Difference], mark: Mark) -> Operation | None:
+    def update(
+        self, observed: Observed[S], spec: S, changes: list[Difference], owner_tag: OwnerTag
+    ) -> Operation | None:
         """Applies all or some of `changes`, and writes `mark` if it can carry one.
 
         The driver calls it again, with a fresh read, until nothing is left. `changes` may be empty when
@@ -84,26 +86,26 @@ class Lifecycle(abc.ABC, Generic[S]):
         raise NotImplementedError
 
     @abc.abstractmethod
-    def delete(self, found: Observed[S], spec: S) -> Operation | None:
+    def delete(self, observed: Observed[S], spec: S) -> Operation | None:
         """Takes the next step towards deletion. The driver calls it again while the object remains."""
 
-    def can_mark(self, found: Observed[S]) -> bool:
+    def can_retag(self, observed: Observed[S]) -> bool:
         """Whether an update can write a new mark."""
         return True
 
-    def editable(self, found: Observed[S]) -> bool:
+    def editable(self, observed: Observed[S]) -> bool:
         """Whether Google takes an update now. The driver waits until it does."""
-        return found.phase in (Phase.READY, Phase.BROKEN)
+        return observed.phase in (Phase.READY, Phase.BROKEN)
 
-    def refreshed(self, found: Observed[S], stored: S) -> S:
+    def refreshed(self, observed: Observed[S], stored: S) -> S:
         """The fields as a refresh should record them, where some movement is no drift."""
-        return found.spec
+        return observed.spec
 
-    def being_deleted(self, found: Observed[S]) -> bool:
+    def being_deleted(self, observed: Observed[S]) -> bool:
         """Asked only before a create, so it may cost a call where the object itself does not show it."""
-        return found.phase is Phase.DELETING
+        return observed.phase is Phase.DELETING
 
-    def retries(self, found: Observed[S]) -> bool:
+    def retries(self, observed: Observed[S]) -> bool:
         """Whether an update with no changes is due, because it sends failed work again."""
         return False
 
@@ -111,15 +113,15 @@ class Lifecycle(abc.ABC, Generic[S]):
         """`error`, with a better cause or next step where the request sheds light on it."""
         return error
 
-    def survey(self, project: str) -> Iterable[tuple[str, Observed[S]]]:
+    def list_all(self, project: str) -> Iterable[tuple[str, Observed[S]]]:
         """Every object of this kind in a project, with its id."""
         return ()
 
-    def size(self, found: Observed[S]) -> str:
+    def size(self, observed: Observed[S]) -> str:
         """What the object holds, in a few words."""
         return ""
 
-    def removal_command(self, resource_id: str, found: Observed[S]) -> list[str]:
+    def removal_command(self, resource_id: str, observed: Observed[S]) -> list[str]:
         """The gcloud command that deletes the object."""
         return []
 

@@ -8,12 +8,12 @@ from typing import Any
 from ...errors import HypercomputeError
 from ..schema.differ import Differ
 from ..schema.fields import Block
-from ..schema.owner_tags import Mark
-from ..schema.references import Place
+from ..schema.owner_tags import OwnerTag
+from ..schema.references import Location
 
 
 @dataclass(frozen=True, kw_only=True)
-class Intent:
+class DesiredState:
     """What a program asks for."""
 
     spec: Any
@@ -22,33 +22,33 @@ class Intent:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record(Intent):
+class StoredState(DesiredState):
     id: str
     status: Block
     uid: str | None = None
     """None if a create was sent and the object has not been seen."""
-    nonce: str = ""
-    held: frozenset[str] = frozenset()
+    claim_id: str = ""
+    managed_fields: frozenset[str] = frozenset()
     dead: str | None = None
     """Why it will never be usable again."""
     unfinished: str | None = None
     """The verb, "create" or "update", that was cut short."""
 
     @property
-    def mark(self) -> Mark:
-        return Mark(self.owner, self.nonce)
+    def owner_tag(self) -> OwnerTag:
+        return OwnerTag(self.owner, self.claim_id)
 
-    def differ(self, intent: Intent | None = None) -> Differ:
-        return Differ(Place.of(self.id), self.held, (intent or self).defaulted)
+    def differ(self, desired: DesiredState | None = None) -> Differ:
+        return Differ(Location.of(self.id), self.managed_fields, (desired or self).defaulted)
 
 
 class PartialError(HypercomputeError):
     """A failure that leaves something behind, which must go into the state."""
 
-    def __init__(self, cause: Exception, record: Record, billing: str) -> None:
+    def __init__(self, cause: Exception, stored: StoredState, billing: str) -> None:
         super().__init__(str(cause))
         self.cause = cause
-        self.record = record
+        self.stored = stored
         self.billing = billing
 
 
@@ -56,10 +56,10 @@ class PartialError(HypercomputeError):
 class Claims:
     """The objects that resources hold on to in this run, so that no delete takes one from under them."""
 
-    _nonces: dict[tuple[str, str | None], set[str]] = field(default_factory=dict)
+    _claim_ids: dict[tuple[str, str | None], set[str]] = field(default_factory=dict)
 
-    def add(self, resource_id: str, uid: str | None, nonce: str) -> None:
-        self._nonces.setdefault((resource_id, uid), set()).add(nonce)
+    def add(self, resource_id: str, uid: str | None, claim_id: str) -> None:
+        self._claim_ids.setdefault((resource_id, uid), set()).add(claim_id)
 
-    def by_another(self, resource_id: str, uid: str, nonce: str) -> bool:
-        return bool(self._nonces.get((resource_id, uid), set()) - {nonce})
+    def by_another(self, resource_id: str, uid: str, claim_id: str) -> bool:
+        return bool(self._claim_ids.get((resource_id, uid), set()) - {claim_id})

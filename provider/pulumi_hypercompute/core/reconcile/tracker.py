@@ -12,7 +12,7 @@ from ..gcp.call import Pending
 from ..gcp.operations import Operation
 from ..schema.differ import Difference
 from ..schema.fields import dotted
-from ..schema.owner_tags import Mark
+from ..schema.owner_tags import OwnerTag
 from ..schema.spec import CloudSpec
 from .lifecycle import Lifecycle, Observed, Phase
 
@@ -28,11 +28,11 @@ class VanishedError(HypercomputeError):
 
 
 class NameTakenError(RefusedError):
-    def __init__(self, found: Observed[Any], ours: Mark) -> None:
+    def __init__(self, observed: Observed[Any], ours: OwnerTag) -> None:
         whose = "was not made by this library"
-        if found.mark:
+        if observed.owner_tag:
             whose = "belongs to another " + (
-                "resource of this stack" if found.mark.stack == ours.stack else "stack"
+                "resource of this stack" if observed.owner_tag.stack == ours.stack else "stack"
             )
         super().__init__(
             f"It already exists, {whose}, and was left untouched.",
@@ -42,38 +42,40 @@ class NameTakenError(RefusedError):
 
 
 class Tracker:
-    def __init__(self, lifecycle: Lifecycle[Any], resource_id: str, spec: CloudSpec, mark: Mark) -> None:
+    def __init__(
+        self, lifecycle: Lifecycle[Any], resource_id: str, spec: CloudSpec, owner_tag: OwnerTag
+    ) -> None:
         self.lifecycle = lifecycle
         self.call = lifecycle.call
         self.id = resource_id
         self.spec = spec
-        self.mark = mark
+        self.owner_tag = owner_tag
         self.uid: str | None = None
-        self.found: Observed[Any] | None = None
+        self.observed: Observed[Any] | None = None
         """The object as last seen."""
         self.in_flight = False
         """Whether a request may have been accepted whose effect has not been seen."""
         self.changed = False
         """Whether a request is known to have had an effect."""
 
-    def look(self) -> Observed[Any] | None:
+    def poll(self) -> Observed[Any] | None:
         """The object, or None if it is gone. A namesake is not the object."""
-        found = self.lifecycle.observe(self.id, self.spec)
-        if found and self.uid is None:
-            if not (found.mark and found.mark.owner == self.mark.owner):
+        observed = self.lifecycle.observe(self.id, self.spec)
+        if observed and self.uid is None:
+            if not (observed.owner_tag and observed.owner_tag.owner == self.owner_tag.owner):
                 self.in_flight = False
-                raise NameTakenError(found, self.mark)
-            if found.mark.supersedes(self.mark):  # A killed run's request landed just before ours.
-                self.mark = Mark.new(self.mark.owner, after=found.mark)
-        self.found = found if found and self.uid in (None, found.uid) else None
-        if self.found:
-            self.uid = self.found.uid
-        return self.found
+                raise NameTakenError(observed, self.owner_tag)
+            if observed.owner_tag.supersedes(self.owner_tag):  # A killed run got there first.
+                self.owner_tag = OwnerTag.new(self.owner_tag.owner, after=observed.owner_tag)
+        self.observed = observed if observed and self.uid in (None, observed.uid) else None
+        if self.observed:
+            self.uid = self.observed.uid
+        return self.observed
 
     def _require(self) -> Observed[Any]:
-        if (found := self.look()) is None:
+        if (observed := self.poll()) is None:
             raise VanishedError
-        return found
+        return observed
 
     def create(self) -> None:
         """Creates the object and waits until it is usable."""
@@ -84,7 +86,7 @@ class Tracker:
                 return
             except (ApiError, VanishedError) as error:
                 cause = error.cause if isinstance(error, ApiError) else Cause.INTERNAL
-                if self.look():
+                if self.poll():
                     raise
                 self.in_flight &= isinstance(error, ApiError) and not error.in_operation
                 # A vanished object had an operation whose answer was lost. Asking again gets the reason.
@@ -94,104 +96,108 @@ class Tracker:
 
     def _send_create(self) -> Operation | None:
         try:
-            return self.lifecycle.create(self.spec, self.mark)
+            return self.lifecycle.create(self.spec, self.owner_tag)
         except RefusedError:
             self.in_flight = False
             raise
         except ApiError as error:
             # Whatever the error, an earlier try whose reply was lost may have made the object.
-            if self.look() or error.cause is Cause.EXISTS:
+            if self.poll() or error.cause is Cause.EXISTS:
                 return None
             self.in_flight = False
             raise
 
     def await_ready(self, operation: Operation | None = None) -> Observed[Any]:
-        trusted = self.lifecycle.object_tells_all
+        trusted = self.lifecycle.ready_without_operation
         since = _Since(self.call.clock.now)
 
-        def look() -> Observed[Any] | Pending:
-            found = self.look()
-            quiet = found is not None and (
-                found.phase is Phase.PENDING or (trusted and found.phase is Phase.READY)
+        def poll() -> Observed[Any] | Pending:
+            observed = self.poll()
+            quiet = observed is not None and (
+                observed.phase is Phase.PENDING or (trusted and observed.phase is Phase.READY)
             )
             if operation and not operation.done and (not quiet or self._poll_is_due(since)):
                 operation.poll()
                 if operation.done:
                     self.call.due = None  # The object must be read after its operation, not before.
-                    found = self.look()
+                    observed = self.poll()
             error = operation.error if operation else None
             running = operation is not None and not operation.done
-            phase = found.phase if found else None
+            phase = observed.phase if observed else None
             lasted = since.same("phase", phase)
-            if found and phase is Phase.READY and (trusted or not error or error.cause is Cause.INTERNAL):
+            if observed and phase is Phase.READY and (trusted or not error or error.cause is Cause.INTERNAL):
                 if error:
-                    self.call.warn(f"It is usable, although its operation failed: {error.said}")
+                    self.call.warn(f"It is usable, although its operation failed: {error.api_message}")
                 if trusted or not running or lasted >= GRACE:
-                    return found
+                    return observed
             elif error and not (phase is Phase.PENDING and error.cause is Cause.INTERNAL):
                 raise error
-            elif found is None and (
+            elif observed is None and (
                 (self.uid and not running) or (lasted >= GRACE and (self.uid or not running))
             ):
                 raise VanishedError
-            elif found and phase is not Phase.PENDING and not (running and lasted < GRACE):
-                raise self._unusable(found)
-            return Pending((operation and operation.progress) or (found.detail if found else "requested"))
+            elif observed and phase is not Phase.PENDING and not (running and lasted < GRACE):
+                raise self._unusable(observed)
+            return Pending(
+                (operation and operation.progress) or (observed.detail if observed else "requested")
+            )
 
-        return self.call.wait(look)
+        return self.call.wait(poll)
 
     def _poll_is_due(self, since: _Since) -> bool:
         """While the object shows work under way, its operation can add only progress or an early failure."""
         waited = since.same("wait", None)
-        period = _OPERATION_CHECK if self.lifecycle.object_tells_all else min(waited / 3, 60)
+        period = _OPERATION_CHECK if self.lifecycle.ready_without_operation else min(waited / 3, 60)
         return since.every("poll", period)
 
     def converge(self, remaining: Callable[[Observed[Any]], list[Difference]]) -> None:
         """Updates the object until `remaining` finds nothing and it carries our mark."""
 
-        def work(found: Observed[Any]) -> set[str]:
-            due = {dotted(change.path) for change in remaining(found)}
-            if found.mark != self.mark and self.lifecycle.can_mark(found):
+        def work(observed: Observed[Any]) -> set[str]:
+            due = {dotted(change.path) for change in remaining(observed)}
+            if observed.owner_tag != self.owner_tag and self.lifecycle.can_retag(observed):
                 due.add("its mark")
-            if self.lifecycle.retries(found):
+            if self.lifecycle.retries(observed):
                 due.add("its failed operation")
             return due
 
-        found, failures = self.found or self._require(), 0
-        while before := work(found):
-            if not self.lifecycle.editable(found):
-                found = self.call.wait(self._editable)
+        observed, failures = self.observed or self._require(), 0
+        while before := work(observed):
+            if not self.lifecycle.editable(observed):
+                observed = self.call.wait(self._editable)
                 continue
             try:
-                self._step(found, remaining(found), lambda seen: work(seen) != before, before)
+                self._step(observed, remaining(observed), lambda seen: work(seen) != before, before)
             except ApiError as error:
-                done = work(found := self._require()) != before
+                done = work(observed := self._require()) != before
                 self.in_flight &= not error.in_operation
-                self.changed |= done or not self.lifecycle.updates_whole
-                if done and (self.lifecycle.object_tells_all or error.cause in (Cause.INTERNAL, Cause.BUSY)):
+                self.changed |= done or not self.lifecycle.atomic_update
+                if done and (
+                    self.lifecycle.ready_without_operation or error.cause in (Cause.INTERNAL, Cause.BUSY)
+                ):
                     continue
-                self.changed |= error.in_operation and not self.lifecycle.object_tells_all
+                self.changed |= error.in_operation and not self.lifecycle.ready_without_operation
                 failures += 1
                 if error.cause is not Cause.BUSY and (
                     error.cause is not Cause.INTERNAL or failures > INTERNAL_RETRIES
                 ):
                     raise
                 self.call.back_off(failures, f"retrying: {error.message}")
-            if self.call.remaining < 0 and work(self.found or found):
+            if self.call.remaining < 0 and work(self.observed or observed):
                 raise self.call.timed_out("being updated")
-            found = self._require() if failures else self.found or found
+            observed = self._require() if failures else self.observed or observed
 
     def _editable(self) -> Observed[Any] | Pending:
-        found = self._require()
-        if self.lifecycle.editable(found):
-            return found
-        if found.phase is not Phase.PENDING:
-            raise self._unusable(found)
-        return Pending(found.detail)
+        observed = self._require()
+        if self.lifecycle.editable(observed):
+            return observed
+        if observed.phase is not Phase.PENDING:
+            raise self._unusable(observed)
+        return Pending(observed.detail)
 
     def _step(
         self,
-        found: Observed[Any],
+        observed: Observed[Any],
         changes: list[Difference],
         moved: Callable[[Observed[Any]], bool],
         todo: set[str],
@@ -199,13 +205,13 @@ class Tracker:
         """Sends one update, and waits until it shows."""
         earlier, unanswered, self.in_flight = self.in_flight, self.call.unanswered, True
         try:
-            operation = self.lifecycle.update(found, self.spec, changes, self.mark)
+            operation = self.lifecycle.update(observed, self.spec, changes, self.owner_tag)
         except (RefusedError, ApiError):
             self.in_flight = earlier or self.call.unanswered > unanswered
             raise
         since = _Since(self.call.clock.now)
 
-        def look() -> bool | Pending:
+        def poll() -> bool | Pending:
             self.call.due = None  # The object must be read after its operation, not before.
             if operation:
                 operation.poll()
@@ -215,7 +221,9 @@ class Tracker:
             running = operation is not None and not operation.done
             shows, ready = moved(seen), seen.phase is Phase.READY
             lasted = since.same("state", (running, shows, ready))
-            if shows and (not running or (ready and (self.lifecycle.object_tells_all or lasted >= GRACE))):
+            if shows and (
+                not running or (ready and (self.lifecycle.ready_without_operation or lasted >= GRACE))
+            ):
                 return True
             if seen.phase in (Phase.DEAD, Phase.DELETING) and lasted >= GRACE:
                 raise self._unusable(seen)
@@ -226,17 +234,17 @@ class Tracker:
                 )
             return Pending((operation and operation.progress) or ("updating" if ready else seen.detail))
 
-        self.call.wait(look)
+        self.call.wait(poll)
         self.in_flight, self.changed = False, True
 
-    def remove(self, found: Observed[Any]) -> None:
+    def remove(self, observed: Observed[Any]) -> None:
         """Deletes the object, and returns once it is gone."""
-        self.uid, self.found = found.uid, found
+        self.uid, self.observed = observed.uid, observed
         failures = 0
-        while self.found:
+        while self.observed:
             try:
-                deleting = self.found.phase is Phase.DELETING
-                self._await_gone(None if deleting else self.lifecycle.delete(self.found, self.spec))
+                deleting = self.observed.phase is Phase.DELETING
+                self._await_gone(None if deleting else self.lifecycle.delete(self.observed, self.spec))
             except ApiError as error:
                 failures += 1
                 # What used it may be on its way out in this same run, so "in use" gets a few tries too.
@@ -244,11 +252,11 @@ class Tracker:
                     error.cause in (Cause.INTERNAL, Cause.IN_USE, Cause.NOT_FOUND)
                     and failures <= INTERNAL_RETRIES
                 )
-                if (seen := self.look()) and seen.phase is not Phase.DELETING:
+                if (seen := self.poll()) and seen.phase is not Phase.DELETING:
                     if error.cause is not Cause.BUSY and not patient:
                         raise
                     self.call.back_off(failures, f"retrying: {error.message}")
-                    self.look()
+                    self.poll()
         self.in_flight = False
 
     def _await_gone(self, operation: Operation | None) -> None:
@@ -256,10 +264,10 @@ class Tracker:
         since = _Since(self.call.clock.now)
         pauses = itertools.count()
 
-        def look() -> bool | Pending:
-            if (found := self.look()) is None:
+        def poll() -> bool | Pending:
+            if (observed := self.poll()) is None:
                 return True
-            deleting = found.phase is Phase.DELETING
+            deleting = observed.phase is Phase.DELETING
             if operation and (not deleting or self._poll_is_due(since)):
                 operation.poll()
                 if error := operation.error:
@@ -267,19 +275,19 @@ class Tracker:
             idle = not deleting and (operation is None or operation.done)
             if idle and next(pauses) and since.same("idle", True) >= 1:
                 return True
-            words = "deleting" if operation and not deleting else found.detail
+            words = "deleting" if operation and not deleting else observed.detail
             return Pending((operation and operation.progress) or words)
 
-        self.call.wait(look)
+        self.call.wait(poll)
 
-    def _unusable(self, found: Observed[Any]) -> HypercomputeError:
+    def _unusable(self, observed: Observed[Any]) -> HypercomputeError:
         hint = "Correct the cause, then run `pulumi up` again."
-        if found.phase is Phase.DEAD:
-            replaced = self.spec.replaces_dead(found.status)
-            hint = "The next `pulumi up` replaces it." if replaced else self.spec.revival
-        elif found.phase is Phase.DELETING:
+        if observed.phase is Phase.DEAD:
+            replaced = self.spec.replaces_dead(observed.status)
+            hint = "The next `pulumi up` replaces it." if replaced else self.spec.dead_hint
+        elif observed.phase is Phase.DELETING:
             hint = "Once it is gone, `pulumi up --refresh` creates it again."
-        return HypercomputeError(f"It is not usable: {found.detail}", hint)
+        return HypercomputeError(f"It is not usable: {observed.detail}", hint)
 
 
 class _Since:

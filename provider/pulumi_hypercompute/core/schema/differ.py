@@ -11,9 +11,22 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .fields import Block, Change, Chosen, Field, Flag, KeyedBy, Path, Same, dotted, dump, entries, fields_of
+from .fields import (
+    Block,
+    Change,
+    EqualBy,
+    Field,
+    Flag,
+    KeyedBy,
+    Path,
+    ServerDefault,
+    dotted,
+    dump,
+    entries,
+    fields_of,
+)
 from .parsing import shown
-from .references import Place
+from .references import Location
 from .unknown import UNKNOWN, has_unknown
 
 
@@ -51,8 +64,8 @@ def related(one: str, other: str) -> bool:
 
 @dataclass(frozen=True)
 class Differ:
-    place: Place
-    held: Collection[str] = frozenset()
+    location: Location
+    managed_fields: Collection[str] = frozenset()
     """The paths that the program set last time."""
     defaulted: Collection[str] = frozenset()
     """The paths that a rule filled in this time."""
@@ -73,11 +86,11 @@ class Differ:
                 )
 
     def _field(self, path: Path, field: Field, old: Any, new: Any, change: Change) -> Iterator[Difference]:
-        if field.open and self._accepts(dotted(path), field, old, new):
+        if field.has_server_default and self._accepts(dotted(path), field, old, new):
             return
         if old is None and new is None:
             return
-        same = field.marker(Same)
+        same = field.marker(EqualBy)
         whole = Difference(path, old, new, change, field)
         if old is UNKNOWN or new is UNKNOWN:
             yield Difference(path, old, new, _strongest(field, change), field)
@@ -101,19 +114,21 @@ class Differ:
     def _accepts(self, where: str, field: Field, old: Any, new: Any) -> bool:
         """Whether a field that the program leaves open is content with the present value."""
         if where in self.defaulted:
-            return where not in self.held
+            return where not in self.managed_fields
         if new is not None:
             return False
-        usual = chosen.usual if (chosen := field.marker(Chosen)) else None
-        if old is None or not (where in self.held or (self.strict and usual)):
+        usual = chosen.usual if (chosen := field.marker(ServerDefault)) else None
+        if old is None or not (where in self.managed_fields or (self.strict and usual)):
             return True
-        return old is not UNKNOWN and usual is not None and usual(old, self.place)
+        return old is not UNKNOWN and usual is not None and usual(old, self.location)
 
     def _entries(
         self, path: Path, field: Field, old: dict[str, Any], new: dict[str, Any], change: Change
     ) -> Iterator[Difference]:
         for key in sorted(old.keys() | new.keys()):
-            foreign = key not in new and field.has(Flag.SHARED) and dotted((*path, key)) not in self.held
+            foreign = (
+                key not in new and field.has(Flag.SHARED) and dotted((*path, key)) not in self.managed_fields
+            )
             if not foreign:
                 yield from self._item((*path, key), field, old.get(key), new.get(key), change)
 
@@ -124,7 +139,7 @@ class Differ:
             yield Difference(path, old, new, change, field)
         elif field.nested:
             yield from self._block(path, old, new, change)
-        elif old != new and not (field.reference and field.reference.same(old, new, self.place)):
+        elif old != new and not (field.reference and field.reference.same(old, new, self.location)):
             yield Difference(path, old, new, change, field)
 
     def _same_item(self, path: Path, field: Field, old: Any, new: Any) -> bool:
@@ -150,16 +165,20 @@ def children(field: Field, value: Any, path: Path) -> Iterator[tuple[Path, Any]]
         yield path, value
 
 
-def held_paths(block: Block, defaulted: Collection[str] = (), path: Path = ()) -> set[str]:
+def managed_fields_of(block: Block, defaulted: Collection[str] = (), path: Path = ()) -> set[str]:
     """The shared keys, and the open or computed fields, that `block` sets."""
-    held = set()
+    managed_fields = set()
     for name, field in fields_of(type(block)).items():
         value, here = getattr(block, name), (*path, name)
-        if (field.open or field.has(Flag.COMPUTED)) and value is not None and dotted(here) not in defaulted:
-            held.add(dotted(here))
+        if (
+            (field.has_server_default or field.has(Flag.COMPUTED))
+            and value is not None
+            and dotted(here) not in defaulted
+        ):
+            managed_fields.add(dotted(here))
         for where, item in children(field, value, here):
             if field.has(Flag.SHARED):
-                held.add(dotted(where))
+                managed_fields.add(dotted(where))
             if isinstance(item, Block):
-                held |= held_paths(item, defaulted, where)
-    return held
+                managed_fields |= managed_fields_of(item, defaulted, where)
+    return managed_fields

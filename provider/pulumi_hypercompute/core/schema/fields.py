@@ -49,18 +49,18 @@ class Flag(enum.Enum):
 class Parse:
     """Cleans a scalar, or each item of a list or map. Raises ValueError with the fix."""
 
-    clean: Callable[[Any], Any]
+    normalize: Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class Keys:
     """Checks each key of a map. Raises ValueError with the fix."""
 
-    clean: Callable[[Any], str]
+    normalize: Callable[[Any], str]
 
 
 @dataclass(frozen=True)
-class Same:
+class EqualBy:
     """Two values of the field mean the same when `meaning` gives equal results."""
 
     meaning: Callable[[Any], object]
@@ -74,7 +74,7 @@ class KeyedBy:
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ServerDefault:
     """Left unset, the server picks, and any pick is right.
 
     When a program drops the field, that is an edit unless `usual(value, place)` says that the server
@@ -106,9 +106,9 @@ class Field:
         return isinstance(self.type, type) and issubclass(self.type, Block)
 
     @functools.cached_property
-    def open(self) -> bool:
+    def has_server_default(self) -> bool:
         """Whether leaving the field unset accepts whatever value the cloud has."""
-        return self.marker(Chosen) is not None or self.has(Flag.DEFAULTED)
+        return self.marker(ServerDefault) is not None or self.has(Flag.DEFAULTED)
 
     @functools.cached_property
     def reference(self) -> Ref | None:
@@ -135,7 +135,7 @@ class Block:
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
 
-    def but(self, **values: Any) -> Self:
+    def replace(self, **values: Any) -> Self:
         """A shallow copy with some fields changed."""
         return type(self)(**{**vars(self), **values})
 

@@ -15,7 +15,7 @@ def _rebuilt(field: Field, items: dict[str, Any]) -> Any:
     return items if field.container is dict else list(items.values())
 
 
-def absorb(stored: B, live: B, differ: Differ, *, drift: bool, path: Path = ()) -> B:
+def merge_observed(stored: B, live: B, differ: Differ, *, drift: bool, path: Path = ()) -> B:
     """`stored`, with the server's picks for its open fields and, if `drift`, all else that differs.
 
     Where both mean the same the stored spelling stays, and entries that others added stay out.
@@ -27,26 +27,26 @@ def absorb(stored: B, live: B, differ: Differ, *, drift: bool, path: Path = ()) 
             merged[name] = ours if theirs is None else theirs
         elif field.marker(Change) in (Change.LOCAL, Change.NEVER):
             continue
-        elif field.open and dotted(here) not in differ.held:
+        elif field.has_server_default and dotted(here) not in differ.managed_fields:
             merged[name] = ours if theirs is None else theirs
         elif field.container and (field.has(Flag.SHARED) or field.nested) and not field.has(Flag.UNORDERED):
-            merged[name] = _absorb_entries(field, ours, theirs, differ, drift, here)
+            merged[name] = _merge_entries(field, ours, theirs, differ, drift, here)
         elif field.nested and not field.container and ours is not None and theirs is not None:
-            merged[name] = absorb(ours, theirs, differ, drift=drift, path=here)
+            merged[name] = merge_observed(ours, theirs, differ, drift=drift, path=here)
         elif drift and not differ.same(field, theirs, ours, path):
             merged[name] = theirs
-    return stored.but(**merged)
+    return stored.replace(**merged)
 
 
-def _absorb_entries(field: Field, ours: Any, theirs: Any, differ: Differ, drift: bool, path: Path) -> Any:
+def _merge_entries(field: Field, ours: Any, theirs: Any, differ: Differ, drift: bool, path: Path) -> Any:
     stored, live = entries(field, ours), entries(field, theirs)
     items = {}
     for key in {**stored, **live}:
         if key in stored and key in live and field.nested:
-            items[key] = absorb(stored[key], live[key], differ, drift=drift, path=(*path, key))
+            items[key] = merge_observed(stored[key], live[key], differ, drift=drift, path=(*path, key))
         elif not drift:
             items.update({key: stored[key]} if key in stored else {})
-        elif key in live and (not field.has(Flag.SHARED) or dotted((*path, key)) in differ.held):
+        elif key in live and (not field.has(Flag.SHARED) or dotted((*path, key)) in differ.managed_fields):
             items[key] = live[key]
     return None if ours is None and not items else _rebuilt(field, items)
 
@@ -70,12 +70,14 @@ def as_inputs(block: B, given: Collection[str]) -> B:
     """`block` without the server's picks: what a program that wanted this state would say."""
 
     def visit(field: Field, where: str, value: Any) -> Any:
-        return None if (field.open or field.has(Flag.COMPUTED)) and where not in given else value
+        return (
+            None if (field.has_server_default or field.has(Flag.COMPUTED)) and where not in given else value
+        )
 
     return _rewrite(block, visit)
 
 
-def concealed(block: B, paths: Collection[str]) -> B:
+def without_secrets(block: B, paths: Collection[str]) -> B:
     """`block` with a placeholder for the scripts, labels and metadata at or under `paths`."""
 
     def hidden(where: str) -> bool:

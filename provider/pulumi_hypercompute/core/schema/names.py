@@ -28,7 +28,7 @@ class Naming:
     spare: int = 0
     """Characters that generated names leave free for suffixes that Google adds."""
 
-    def clean(self, value: Any) -> str:
+    def normalize(self, value: Any) -> str:
         name = values.text(value)
         if len(name) > self.limit or not re.fullmatch(self.pattern, name):
             raise ValueError(

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .names import digest
-from .values import MARK_PREFIX
+from .values import TAG_PREFIX
 
-OWNER_LABEL = f"{MARK_PREFIX}owner"
-NONCE_LABEL = f"{MARK_PREFIX}nonce"
+OWNER_LABEL = f"{TAG_PREFIX}owner"
+CLAIM_ID_LABEL = f"{TAG_PREFIX}nonce"
 _LINE = re.compile(r"(?:^|\n)pulumi-hypercompute owner=(\S+) nonce=(\S+)(?=\n|$)")
 
 
@@ -20,50 +20,52 @@ def stack_key(organization: str, project: str, stack: str, setting: str) -> str:
     return digest(organization, project, stack, setting, length=12)
 
 
-def owner_key(stack: str, place: str) -> str:
+def owner_key(stack: str, urn_path: str) -> str:
     """`place` is the part of a URN after its project."""
-    return f"{stack}-{digest(place, length=12)}"
+    return f"{stack}-{digest(urn_path, length=12)}"
 
 
 @dataclass(frozen=True)
-class Mark:
+class OwnerTag:
     owner: str
-    nonce: str
+    claim_id: str
     """A count of how often the object has been claimed, then a random part. No clock is involved."""
 
     @classmethod
-    def new(cls, owner: str, after: Mark | None = None) -> Mark:
+    def new(cls, owner: str, after: OwnerTag | None = None) -> OwnerTag:
         return cls(owner, f"{after.generation + 1 if after else 1}-{secrets.token_hex(6)}")
 
     @property
     def generation(self) -> int:
-        count = self.nonce.partition("-")[0]
+        count = self.claim_id.partition("-")[0]
         return int(count) if count.isdecimal() else 0
 
     @property
     def stack(self) -> str:
         return self.owner.partition("-")[0]
 
-    def supersedes(self, other: Mark) -> bool:
+    def supersedes(self, other: OwnerTag) -> bool:
         """Whether this mark was written by a later claim than `other`, or by a rival one."""
         return self != other and self.generation >= other.generation
 
     def labels(self) -> dict[str, str]:
-        return {OWNER_LABEL: self.owner, NONCE_LABEL: self.nonce}
+        return {OWNER_LABEL: self.owner, CLAIM_ID_LABEL: self.claim_id}
 
     def described(self, description: str) -> str:
         """A description with the mark as its last line, for resources that have no labels."""
-        line = f"pulumi-hypercompute owner={self.owner} nonce={self.nonce}"
+        line = f"pulumi-hypercompute owner={self.owner} nonce={self.claim_id}"
         return f"{description}\n{line}" if description else line
 
 
-def split_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], Mark | None]:
+def split_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], OwnerTag | None]:
     """The user's labels, and the mark."""
-    mark = Mark(labels[OWNER_LABEL], labels.get(NONCE_LABEL, "")) if OWNER_LABEL in labels else None
-    return {key: value for key, value in labels.items() if not key.startswith(MARK_PREFIX)}, mark
+    owner_tag = (
+        OwnerTag(labels[OWNER_LABEL], labels.get(CLAIM_ID_LABEL, "")) if OWNER_LABEL in labels else None
+    )
+    return {key: value for key, value in labels.items() if not key.startswith(TAG_PREFIX)}, owner_tag
 
 
-def split_description(description: str) -> tuple[str, Mark | None]:
+def split_description(description: str) -> tuple[str, OwnerTag | None]:
     """The user's description, and the mark."""
     found = _LINE.findall(description)
-    return _LINE.sub("", description), Mark(*found[-1]) if found else None
+    return _LINE.sub("", description), OwnerTag(*found[-1]) if found else None

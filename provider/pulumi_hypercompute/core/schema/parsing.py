@@ -31,33 +31,33 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnostics:
     """Where a rule reports. Field names are relative to the block that the rule is on."""
 
     scope: Scope
-    faults: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     defaulted: set[str] = field(default_factory=set)
     """The DEFAULTED fields that the program left unset."""
     path: Path = ()
 
-    def at(self, *segments: str) -> Check:
+    def at(self, *segments: str) -> Diagnostics:
         return replace(self, path=(*self.path, *segments))
 
-    def refuse(self, name: str, fix: str, value: Any = _UNSAID) -> None:
-        self.faults.append(self._line(name, fix, value))
+    def error(self, name: str, fix: str, value: Any = _UNSAID) -> None:
+        self.errors.append(self._line(name, fix, value))
 
     def warn(self, name: str, advice: str, value: Any = _UNSAID) -> None:
         self.warnings.append(self._line(name, advice, value))
 
-    def clean(self, name: str, value: Any, cleaner: Callable[[Any], Any]) -> Any:
+    def normalize(self, name: str, value: Any, normalizer: Callable[[Any], Any]) -> Any:
         """The cleaned value. A bad one is refused and becomes unknown, so later checks pass it by."""
         if value is UNKNOWN:
             return UNKNOWN
         try:
-            return cleaner(value)
+            return normalizer(value)
         except ValueError as error:
-            self.refuse(name, str(error), value)
+            self.error(name, str(error), value)
             return UNKNOWN
 
     @staticmethod
@@ -92,36 +92,36 @@ def rule(*fills: str) -> Callable[[_Rule], _Rule]:
     unknown stops there, and those of its `fills` that are still unset become unknown too.
     """
 
-    def mark(method: _Rule) -> _Rule:
+    def owner_tag(method: _Rule) -> _Rule:
         method.fills = fills  # type: ignore[attr-defined]
         return method
 
-    return mark
+    return owner_tag
 
 
-def parse(block: type[B], raw: dict[str, Any], check: Check) -> B:
+def parse(block: type[B], raw: dict[str, Any], diags: Diagnostics) -> B:
     """The block that `raw` means. If `check` has faults afterwards, it must not be used."""
     fields = fields_of(block)
     arguments = [name for name, declared in fields.items() if not declared.has(Flag.COMPUTED)]
     for key in sorted(raw.keys() - fields.keys()):
         fix = block.hints.get(key) or values.did_you_mean(key, arguments)
-        check.refuse(key, f"no such argument; {fix or 'use one of ' + ', '.join(arguments)}")
+        diags.error(key, f"no such argument; {fix or 'use one of ' + ', '.join(arguments)}")
     given = {}
     for name in arguments:
         declared, value = fields[name], raw.get(name)
         blank = isinstance(value, str) and not value.strip() and declared.default is None
         if value is not None and not blank:
-            given[name] = _parse_field(declared, value, check)
+            given[name] = _parse_field(declared, value, diags)
         elif declared.required:
-            check.refuse(name, "this argument is required")
+            diags.error(name, "this argument is required")
             given[name] = UNKNOWN
         elif isinstance(declared.default, Block):
-            given[name] = parse(declared.type, {}, check.at(name))
+            given[name] = parse(declared.type, {}, diags.at(name))
         elif declared.has(Flag.DEFAULTED):
-            check.defaulted.add(dotted((*check.path, name)))
+            diags.defaulted.add(dotted((*diags.path, name)))
     parsed = block(**given)
     for name in _RULES.get(block) or _RULES.setdefault(block, _rules(block)):
-        _apply(getattr(parsed, name), parsed, check)
+        _apply(getattr(parsed, name), parsed, diags)
     return parsed
 
 
@@ -130,9 +130,9 @@ def _rules(block: type[Block]) -> list[str]:
     return [name for name in dict.fromkeys(names) if hasattr(getattr(block, name, None), "fills")]
 
 
-def _apply(method: Any, block: Block, check: Check) -> None:
+def _apply(method: Any, block: Block, diags: Diagnostics) -> None:
     try:
-        method(check)
+        method(diags)
     except (NotKnownError, TypeError) as error:
         # Built-ins such as `re` and arithmetic reject an unknown by its type, without asking it.
         if isinstance(error, TypeError) and not has_unknown(dump(block)):
@@ -142,18 +142,18 @@ def _apply(method: Any, block: Block, check: Check) -> None:
                 setattr(block, name, UNKNOWN)
 
 
-def _parse_field(declared: Field, value: Any, check: Check) -> Any:
+def _parse_field(declared: Field, value: Any, diags: Diagnostics) -> Any:
     name = declared.name
     if value is UNKNOWN or declared.container is None:
-        return _parse_item(declared, name, value, check)
+        return _parse_item(declared, name, value, diags)
     if not isinstance(value, declared.container):
         fix = "give a list, as in [...]" if declared.container is list else "give a dict, as in {...}"
-        check.refuse(name, fix, *([] if declared.has(Flag.SENSITIVE) else [value]))
+        diags.error(name, fix, *([] if declared.has(Flag.SENSITIVE) else [value]))
         return UNKNOWN
     if isinstance(value, dict):
-        return dict(_parse_map(declared, value, check.at(name)))
+        return dict(_parse_map(declared, value, diags.at(name)))
     items = [
-        _parse_item(declared, _segment(declared, index, item), item, check.at(name))
+        _parse_item(declared, _segment(declared, index, item), item, diags.at(name))
         for index, item in enumerate(value)
         if item is not None
     ]
@@ -161,7 +161,7 @@ def _parse_field(declared: Field, value: Any, check: Check) -> Any:
         keys = [getattr(item, keyed.key) for item in items if item is not UNKNOWN]
         known = [key for key in keys if key is not UNKNOWN]
         for key in sorted({key for key in known if known.count(key) > 1}):
-            check.at(name).refuse(keyed.key, "it appears more than once; make each one distinct", key)
+            diags.at(name).error(keyed.key, "it appears more than once; make each one distinct", key)
     return items
 
 
@@ -171,33 +171,33 @@ def _segment(declared: Field, index: int, item: Any) -> str:
     return key.strip() if isinstance(key, str) and key.strip() else str(index)
 
 
-def _parse_map(declared: Field, value: dict[str, Any], check: Check) -> Iterator[tuple[str, Any]]:
+def _parse_map(declared: Field, value: dict[str, Any], diags: Diagnostics) -> Iterator[tuple[str, Any]]:
     keys = declared.marker(Keys)
     seen = set()
     for written, item in sorted(value.items()):
-        key = check.clean("", written, keys.clean if keys else values.text)
+        key = diags.normalize("", written, keys.normalize if keys else values.text)
         key = written if key is UNKNOWN else key
         if key in seen:
-            check.refuse("", "this key appears twice, in different spellings; keep one", key)
+            diags.error("", "this key appears twice, in different spellings; keep one", key)
         seen.add(key)
         if item is not None:
-            yield key, _parse_item(declared, key, item, check)
+            yield key, _parse_item(declared, key, item, diags)
 
 
-def _parse_item(declared: Field, name: str, value: Any, check: Check) -> Any:
+def _parse_item(declared: Field, name: str, value: Any, diags: Diagnostics) -> Any:
     if value is UNKNOWN:
         return UNKNOWN
     if declared.nested:
         if isinstance(value, dict):
-            return parse(declared.type, value, check.at(name))
-        check.refuse(name, f"give a dict with the keys {', '.join(fields_of(declared.type))}", value)
+            return parse(declared.type, value, diags.at(name))
+        diags.error(name, f"give a dict with the keys {', '.join(fields_of(declared.type))}", value)
         return UNKNOWN
     custom = declared.marker(Parse) or declared.reference
-    cleaner = custom.clean if custom else _BY_TYPE[declared.type]
+    normalizer = custom.normalize if custom else _BY_TYPE[declared.type]
     if not declared.has(Flag.SENSITIVE):
-        return check.clean(name, value, cleaner)
+        return diags.normalize(name, value, normalizer)
     try:
-        return cleaner(value)
+        return normalizer(value)
     except ValueError as error:
-        check.refuse(name, str(error))
+        diags.error(name, str(error))
         return UNKNOWN

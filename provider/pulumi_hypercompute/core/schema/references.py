@@ -43,21 +43,21 @@ def relative(reference: str) -> str:
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """Where a resource is: what its short references are relative to."""
 
     project: str
-    location: str | None = None
+    zone_or_region: str | None = None
     """A zone or a region. None if it is global, or may land in several zones."""
 
     @classmethod
-    def of(cls, resource_id: str) -> Place:
+    def of(cls, resource_id: str) -> Location:
         match = re.match(r"projects/([^/]+)(?:/(?:locations|zones|regions)/([^/]+))?", resource_id)
         return cls(match[1], match[2]) if match else cls("")
 
     @property
     def region(self) -> str | None:
-        return region_of(self.location) if self.location else None
+        return region_of(self.zone_or_region) if self.zone_or_region else None
 
 
 @dataclass(frozen=True)
@@ -68,31 +68,33 @@ class Ref:
     scope: str
     """Where a bare name is looked for: "global", "regions", "zones" or "locations"."""
 
-    def clean(self, value: Any) -> str:
+    def normalize(self, value: Any) -> str:
         match = _REFERENCE.fullmatch(relative(value.strip())) if isinstance(value, str) else None
         bare = match is not None and not match["collection"] and not match["project"]
         if match is None or not (bare or match["collection"] == self.collection):
-            example = self.expand("NAME", Place("PROJECT", self.scope.upper().removesuffix("S")))
+            example = self.expand("NAME", Location("PROJECT", self.scope.upper().removesuffix("S")))
             raise ValueError(f"give a name, or a path such as {example}")
         return "/".join(part if part == self.collection else part.lower() for part in match[0].split("/"))
 
-    def expand(self, reference: str, place: Place) -> str:
+    def expand(self, reference: str, location: Location) -> str:
         """The full relative name. A location that `place` does not know stays "-"."""
         match = _REFERENCE.fullmatch(relative(reference))
         if match is None:
             return reference
         scope = match["global"] or match["scope"] or self.scope
-        location = match["location"] or (place.region if scope == "regions" else place.location) or "-"
-        where = scope if scope == "global" else f"{scope}/{location}"
-        return f"projects/{match['project'] or place.project}/{where}/{self.collection}/{match['name']}"
+        within = (
+            match["location"] or (location.region if scope == "regions" else location.zone_or_region) or "-"
+        )
+        where = scope if scope == "global" else f"{scope}/{within}"
+        return f"projects/{match['project'] or location.project}/{where}/{self.collection}/{match['name']}"
 
-    def location(self, reference: str) -> str | None:
+    def location_of(self, reference: str) -> str | None:
         """The zone or region that the reference itself names."""
         match = _REFERENCE.fullmatch(relative(reference))
         return match["location"] if match else None
 
-    def same(self, one: str, other: str, place: Place) -> bool:
-        return same_name(self.expand(one, place), self.expand(other, place))
+    def same(self, one: str, other: str, location: Location) -> bool:
+        return same_name(self.expand(one, location), self.expand(other, location))
 
 
 def same_name(one: str, other: str) -> bool:
@@ -108,5 +110,5 @@ SUBNETWORK = Ref("subnetworks", "regions")
 DISK = Ref("disks", "zones")
 
 
-def is_default_network(network: str, place: Place) -> bool:
-    return NETWORK.same(network, "default", place)
+def is_default_network(network: str, location: Location) -> bool:
+    return NETWORK.same(network, "default", location)

@@ -10,8 +10,8 @@ from . import values
 from .differ import Difference
 from .fields import Block, Change, Flag, Keys, Parse, dump
 from .names import Naming
-from .parsing import Check, rule
-from .references import Place
+from .parsing import Diagnostics, rule
+from .references import Location
 from .unknown import UNKNOWN, NotKnownError, has_unknown
 
 MINUTE, HOUR = 60, 3600
@@ -43,7 +43,7 @@ class Spec(Block):
     timeouts: ClassVar[Timeouts]
     creates_first: ClassVar[bool] = False
     """Whether a generated name holds a hash of the content, so that a replacement can be made first."""
-    revival: ClassVar[str] = "To replace it, run `pulumi up --replace URN`."
+    dead_hint: ClassVar[str] = "To replace it, run `pulumi up --replace URN`."
     """The next step for a dead resource that the program does not replace by itself."""
     always_known: ClassVar[tuple[str, ...]] = ()
     """Outputs that are optional as fields, yet never None once the resource exists."""
@@ -51,27 +51,27 @@ class Spec(Block):
     def time_limit(self, verb: str) -> float:
         return float(getattr(self.timeouts, verb))
 
-    def place(self) -> Place:
+    def location(self) -> Location:
         """What short references are relative to."""
-        return Place("")
+        return Location("")
 
-    def placed(self, place: Place) -> Self:
+    def resolved_at(self, location: Location) -> Self:
         """The spec as it applies at `place`, in the one form in which the cloud reports it."""
         return self
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         """The differences from `current`, after any change policy that depends on other fields."""
         return changes
 
-    def notes(self, current: Self, changes: list[Difference], status: Any) -> Iterable[str]:
+    def plan_warnings(self, current: Self, changes: list[Difference], status: Any) -> Iterable[str]:
         """What preview should say about an update. Raises RefusedError if it cannot or must not happen."""
         return ()
 
-    def disturbances(self, current: Self, changes: list[Difference]) -> Iterable[str]:
+    def impacts(self, current: Self, changes: list[Difference]) -> Iterable[str]:
         """The in-place changes that would upset running work, which an adoption refuses to make unseen."""
         return ()
 
-    def loss(self, status: Any) -> str | None:
+    def replace_impact(self, status: Any) -> str | None:
         """What replacing this stored resource gives up. It completes "It is deleted first, which ..."."""
         return None
 
@@ -79,11 +79,11 @@ class Spec(Block):
         """Whether this program wants a resource that has died to be replaced."""
         return True
 
-    def creation_obstacle(self) -> str | None:
+    def create_blocker(self) -> str | None:
         """Why Google would refuse to make this anew, although one that exists is unharmed."""
         return None
 
-    def deletion_obstacle(self) -> str | None:
+    def delete_blocker(self) -> str | None:
         """Why this stored resource must not be deleted, as "<reason>. To allow it, set <argument>"."""
         return None
 
@@ -113,57 +113,57 @@ class CloudSpec(Spec):
 
     def placements(self) -> list[Self]:
         """The placed specs that a create may try, in order."""
-        return [self.placed(self.place())]
+        return [self.resolved_at(self.location())]
 
-    def keeps_trying(self) -> bool:
+    def retries_stockouts(self) -> bool:
         """Whether a create goes round its placements again when all are out of stock."""
         return False
 
-    def deletion_obstacle(self) -> str | None:
+    def delete_blocker(self) -> str | None:
         if self.deletion_policy == "PREVENT":
             return 'its deletion_policy is "PREVENT". To allow it, set deletion_policy="DELETE"'
         return None
 
     @rule()
-    def _find_project(self, check: Check) -> None:
+    def _find_project(self, diags: Diagnostics) -> None:
         if self.project is None:
-            self.project = configured(check, "project", values.project)
+            self.project = configured(diags, "project", values.project)
 
     @rule("name")
-    def _name(self, check: Check) -> None:
+    def _name(self, diags: Diagnostics) -> None:
         if self.name is not None:
-            self.name = check.clean("name", self.name, self.naming.clean)
+            self.name = diags.normalize("name", self.name, self.naming.normalize)
             return
-        salt: list[object] = [check.scope.owner]
+        salt: list[object] = [diags.scope.owner]
         if self.creates_first:
             local = ("adopt", "deletion_policy")
             salt.append({key: value for key, value in dump(self).items() if key not in local})
-            salt += [check.scope.region, check.scope.zone, check.scope.default_labels]
+            salt += [diags.scope.region, diags.scope.zone, diags.scope.default_labels]
         if has_unknown(salt):
             raise NotKnownError
-        self.name = self.naming.generate(check.scope.logical_name, *salt)
+        self.name = self.naming.generate(diags.scope.logical_name, *salt)
 
 
-def configured(check: Check, setting: str, cleaner: Any) -> Any:
+def configured(diags: Diagnostics, setting: str, normalizer: Any) -> Any:
     """The stack's project, region or zone, for an argument that was left out."""
-    if (value := getattr(check.scope, setting)) is not None:
-        return check.clean(f"gcp:{setting}", value, cleaner)
-    check.refuse(
+    if (value := getattr(diags.scope, setting)) is not None:
+        return diags.normalize(f"gcp:{setting}", value, normalizer)
+    diags.error(
         setting, f"no {setting} is set; pass {setting}=, or run `pulumi config set gcp:{setting} ...`"
     )
     return UNKNOWN
 
 
-def with_default_labels(labels: dict[str, str], check: Check) -> dict[str, str]:
+def with_default_labels(labels: dict[str, str], diags: Diagnostics) -> dict[str, str]:
     """`labels` on top of `gcp:defaultLabels`."""
-    defaults = check.at("gcp:defaultLabels")
+    defaults = diags.at("gcp:defaultLabels")
     merged = {
-        key: defaults.clean(key, value, values.label_value)
-        for key, value in check.scope.default_labels.items()
-        if defaults.clean("", key, values.label_key) is not UNKNOWN
+        key: defaults.normalize(key, value, values.label_value)
+        for key, value in diags.scope.default_labels.items()
+        if defaults.normalize("", key, values.label_key) is not UNKNOWN
     } | {key: labels[key] for key in labels}
     if len(merged) > _USER_LABELS:
-        check.refuse(
+        diags.error(
             "labels", f"there are {len(merged)}; at most {_USER_LABELS} fit beside the ownership mark"
         )
     return merged

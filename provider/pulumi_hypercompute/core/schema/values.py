@@ -14,7 +14,7 @@ from typing import Any
 
 from .references import is_region, is_zone, last, region_of
 
-MARK_PREFIX = "hypercompute-"
+TAG_PREFIX = "hypercompute-"
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) *(ms|[wdhms]) *")
 _SCOPE_ROOT = "https://www.googleapis.com/auth/"
@@ -78,12 +78,12 @@ def integer(value: Any) -> int:
 
 
 def between(low: int, high: int) -> Callable[[Any], int]:
-    def clean(value: Any) -> int:
+    def normalize(value: Any) -> int:
         if not low <= (number := integer(value)) <= high:
             raise ValueError(f"give a number from {low} to {high}")
         return number
 
-    return clean
+    return normalize
 
 
 def boolean(value: Any) -> bool:
@@ -97,22 +97,22 @@ def choice(*options: str, **aliases: str) -> Callable[[Any], str]:
     """One of `options`, whatever its case, hyphens and underscores."""
     known = {_letters(word): meaning for word, meaning in ({o: o for o in options} | aliases).items()}
 
-    def clean(value: Any) -> str:
+    def normalize(value: Any) -> str:
         word = text(value)
         if _letters(word) not in known:
             raise ValueError(f"use one of {', '.join(options)}; {did_you_mean(word, options)}".strip("; "))
         return known[_letters(word)]
 
-    return clean
+    return normalize
 
 
 def matching(pattern: str, fix: str, first: Callable[[Any], str] = text) -> Callable[[Any], str]:
-    def clean(value: Any) -> str:
+    def normalize(value: Any) -> str:
         if not re.fullmatch(pattern, word := first(value)):
             raise ValueError(fix)
         return word
 
-    return clean
+    return normalize
 
 
 def seconds(value: Any) -> int:
@@ -206,6 +206,6 @@ def label_key(value: Any) -> str:
     word = label_value(value)
     if not word[:1].isalpha():
         raise ValueError("a label key starts with a lower-case letter")
-    if word.startswith(MARK_PREFIX):
-        raise ValueError(f'keys that start with "{MARK_PREFIX}" hold the ownership mark; pick another')
+    if word.startswith(TAG_PREFIX):
+        raise ValueError(f'keys that start with "{TAG_PREFIX}" hold the ownership mark; pick another')
     return word

@@ -9,8 +9,8 @@ from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Lifecycle, Observed
 from ...core.schema.differ import Difference
-from ...core.schema.owner_tags import Mark, split_labels
-from ...core.schema.references import Place, last
+from ...core.schema.owner_tags import OwnerTag, split_labels
+from ...core.schema.references import Location, last
 from ..shared.api import Tpu
 from ..shared.convert import node_body, node_fields, node_status
 from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings, refused_while
@@ -18,19 +18,19 @@ from .spec import TpuNodeSpec
 
 
 def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
-    place, status = Place.of(resource_id), node_status(node)
+    location, status = Location.of(resource_id), node_status(node)
     spec = TpuNodeSpec(
         name=resource_id.rsplit("/", 1)[1],
-        project=place.project,
-        zone=place.location,
+        project=location.project,
+        zone=location.zone_or_region,
         desired_state="stopped" if status.state in ("STOPPED", "STOPPING") else "running",
         **node_fields(node),
     )
     return Observed(
         uid=str(node.get("id") or node.get("createTime")),
-        mark=split_labels(node.get("labels", {}))[1],
+        owner_tag=split_labels(node.get("labels", {}))[1],
         phase=node_phase(node),
-        detail=f"{status.state} in {place.location}",
+        detail=f"{status.state} in {location.zone_or_region}",
         spec=spec,
         status=status,
         raw=node,
@@ -52,20 +52,24 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
         node = self.tpu.get(resource_id)
         return observed_node(resource_id, node) if node else None
 
-    def create(self, spec: TpuNodeSpec, mark: Mark) -> Operation:
-        return self.tpu.create_node(spec.resource_id(), node_body(spec, mark))
+    def create(self, spec: TpuNodeSpec, owner_tag: OwnerTag) -> Operation:
+        return self.tpu.create_node(spec.resource_id(), node_body(spec, owner_tag))
 
-    def can_mark(self, found: Observed[TpuNodeSpec]) -> bool:
-        return self._marks_stopped_nodes or found.spec.desired_state != "stopped"
+    def can_retag(self, observed: Observed[TpuNodeSpec]) -> bool:
+        return self._marks_stopped_nodes or observed.spec.desired_state != "stopped"
 
     def update(
-        self, found: Observed[TpuNodeSpec], spec: TpuNodeSpec, changes: list[Difference], mark: Mark
+        self,
+        observed: Observed[TpuNodeSpec],
+        spec: TpuNodeSpec,
+        changes: list[Difference],
+        owner_tag: OwnerTag,
     ) -> Operation | None:
-        name = found.spec.resource_id()
-        body, mask = node_patch(found.raw, spec, changes, mark)
+        name = observed.spec.resource_id()
+        body, mask = node_patch(observed.raw, spec, changes, owner_tag)
         switches = any(change.path == ("desired_state",) for change in changes)
         # Edits go after a start and before a stop, when they are sure to be taken.
-        if switches and found.spec.desired_state == "stopped":
+        if switches and observed.spec.desired_state == "stopped":
             return self.tpu.start_node(name)
         if switches and not mask:
             return self.tpu.stop_node(name)
@@ -77,21 +81,21 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
             self._marks_stopped_nodes = False
             return None
 
-    def delete(self, found: Observed[TpuNodeSpec], spec: TpuNodeSpec) -> Operation:
-        return self.tpu.delete_node(found.spec.resource_id())
+    def delete(self, observed: Observed[TpuNodeSpec], spec: TpuNodeSpec) -> Operation:
+        return self.tpu.delete_node(observed.spec.resource_id())
 
     def explain(self, error: ApiError, spec: TpuNodeSpec) -> ApiError:
         return explain_tpu_error(self.tpu, error, spec)
 
-    def survey(self, project: str) -> Iterator[tuple[str, Observed[TpuNodeSpec]]]:
+    def list_all(self, project: str) -> Iterator[tuple[str, Observed[TpuNodeSpec]]]:
         for parent in self.tpu.locations(project):
             for node in self.tpu.list_all(parent, "nodes"):
                 if "queuedResource" not in node:
                     resource_id = f"{parent}/nodes/{last(node['name'])}"
                     yield resource_id, observed_node(resource_id, node)
 
-    def size(self, found: Observed[TpuNodeSpec]) -> str:
-        return f"{found.spec.accelerator_type}, {found.spec.chips or '?'} chips"
+    def size(self, observed: Observed[TpuNodeSpec]) -> str:
+        return f"{observed.spec.accelerator_type}, {observed.spec.chips or '?'} chips"
 
-    def removal_command(self, resource_id: str, found: Observed[TpuNodeSpec]) -> list[str]:
+    def removal_command(self, resource_id: str, observed: Observed[TpuNodeSpec]) -> list[str]:
         return gcloud("compute tpus tpu-vm delete", last(resource_id), at=resource_id, scope="zone")

@@ -8,9 +8,9 @@ from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, Chosen, Flag, Keys, Parse
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import Place
+from ...core.schema.fields import Block, Change, Flag, Keys, Parse, ServerDefault
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import Location
 from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, chips_lost, configured
 from ...core.schema.unknown import UNKNOWN
 from ...errors import RefusedError
@@ -79,16 +79,20 @@ class TpuNodeSpec(NodeFields):
     """When every zone is out of stock, go round again until the create's time limit."""
     by_zone: Annotated[dict[str, ZoneConfig], Change.LOCAL, Keys(values.zone)] = {}
     """Disks and networks for each zone. Those of the node's own zone change as the fields they stand for."""
-    desired_state: Annotated[str | None, Change.IN_PLACE, DESIRED_STATE, Chosen(lambda *_: False)] = None
+    desired_state: Annotated[str | None, Change.IN_PLACE, DESIRED_STATE, ServerDefault(lambda *_: False)] = (
+        None
+    )
     """"running" or "stopped". Left unset, the node starts running and a stop by hand is respected."""
 
     def placements(self) -> list[Self]:
-        return [self.placed(Place(self.project or "", zone)) for zone in self.zones or [self.zone or ""]]
+        return [
+            self.resolved_at(Location(self.project or "", zone)) for zone in self.zones or [self.zone or ""]
+        ]
 
-    def keeps_trying(self) -> bool:
+    def retries_stockouts(self) -> bool:
         return self.retry_stockouts
 
-    def placed(self, place: Place) -> Self:
+    def resolved_at(self, location: Location) -> Self:
         zone: Any = self.zone
         zones = self.zones
         if zones is UNKNOWN:
@@ -96,8 +100,8 @@ class TpuNodeSpec(NodeFields):
         elif zones:
             known = [listed for listed in zones if listed is not UNKNOWN]
             elsewhere = zones[0] if len(known) == len(zones) else UNKNOWN
-            zone = place.location if place.location in known else elsewhere
-        return NodeFields.placed(self.but(zone=zone, **self._overrides(zone)), place)
+            zone = location.zone_or_region if location.zone_or_region in known else elsewhere
+        return NodeFields.resolved_at(self.replace(zone=zone, **self._overrides(zone)), location)
 
     def _overrides(self, zone: Any) -> dict[str, Any]:
         if self.by_zone is not UNKNOWN and not self.by_zone:
@@ -114,21 +118,21 @@ class TpuNodeSpec(NodeFields):
             else overrides | {"network_config": NetworkConfig(), "network_configs": nics}
         )
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         # Dropping "running" asks nothing of the node, but the state must learn that a stop is now respected.
         return [
             replace(change, change=Change.LOCAL)
             if change.path == ("desired_state",) and change.new is None and change.old == "running"
             else change
-            for change in super().revise(current, changes)
+            for change in super().customize_diff(current, changes)
         ]
 
-    def loss(self, status: TpuNodeStatus) -> str:
+    def replace_impact(self, status: TpuNodeStatus) -> str:
         disks = "erases its boot disks (data disks are kept)"
         return disks if status.state in _WITHOUT_CHIPS else f"{disks} and {chips_lost(self.chips)}"
 
-    def notes(self, current: Self, changes: list[Difference], status: TpuNodeStatus) -> Iterator[str]:
-        yield from super().notes(current, changes, status)
+    def plan_warnings(self, current: Self, changes: list[Difference], status: TpuNodeStatus) -> Iterator[str]:
+        yield from super().plan_warnings(current, changes, status)
         if any(change.path == ("desired_state",) and not change.uncertain for change in changes):
             if self.desired_state != "stopped":
                 yield "Starting needs free capacity in the zone, and the node's addresses may change."
@@ -138,46 +142,44 @@ class TpuNodeSpec(NodeFields):
                 yield f"Stopping ends its jobs and {chips_lost(self.chips)}."
 
     @rule()
-    def _find_zone(self, check: Check) -> None:
+    def _find_zone(self, diags: Diagnostics) -> None:
         if not self.zones and self.zone is None:
-            self.zone = configured(check, "zone", values.zone)
+            self.zone = configured(diags, "zone", values.zone)
         elif self.zones and self.zone is not None:
-            check.refuse("zones", "it excludes zone; keep only one of the two", self.zones)
+            diags.error("zones", "it excludes zone; keep only one of the two", self.zones)
         self.zones = list(dict.fromkeys(self.zones))
 
     @rule()
-    def _check_by_zone(self, check: Check) -> None:
+    def _check_by_zone(self, diags: Diagnostics) -> None:
         for zone, own in self.by_zone.items():
             if zone not in self.zones and zone != self.zone:
-                check.refuse("by_zone", "this zone is never tried; add it to zones, or drop the entry", zone)
+                diags.error("by_zone", "this zone is never tried; add it to zones, or drop the entry", zone)
             if own.network_config is not None and own.network_configs is not None:
-                check.refuse(f"by_zone.{zone}.network_configs", "it excludes network_config; keep only one")
+                diags.error(f"by_zone.{zone}.network_configs", "it excludes network_config; keep only one")
 
     @rule()
-    def _check_each_zone(self, check: Check) -> None:
+    def _check_each_zone(self, diags: Diagnostics) -> None:
         fix = "give each zone its own in by_zone" if self.zones else "move one of the two"
         zones: list[Any] = self.zones
         for zone in zones or [self.zone]:
-            with check.if_known():
-                spec = self.but(zone=zone, **self._overrides(zone))
-                spec.check_attachments(check.at("by_zone", zone) if self._overrides(zone) else check, fix)
+            with diags.if_known():
+                spec = self.replace(zone=zone, **self._overrides(zone))
+                spec.check_attachments(diags.at("by_zone", zone) if self._overrides(zone) else diags, fix)
 
     @rule()
-    def _check_capacity(self, check: Check) -> None:
+    def _check_capacity(self, diags: Diagnostics) -> None:
         if self.capacity == "flex-start":
-            check.refuse("capacity", _USE_A_REQUEST, self.capacity)
+            diags.error("capacity", _USE_A_REQUEST, self.capacity)
 
     @rule()
-    def _check_stoppable(self, check: Check) -> None:
+    def _check_stoppable(self, diags: Diagnostics) -> None:
         if self.desired_state != "stopped":
             return
         fix = "remove the node from the program instead"
-        with check.if_known():
+        with diags.if_known():
             if self.capacity in ("spot", "preemptible"):
-                check.refuse(
+                diags.error(
                     "desired_state", f"Google cannot restart a {self.capacity} node; {fix}", "stopped"
                 )
         if (self.hosts or 1) > 1:
-            check.refuse(
-                "desired_state", f"Google cannot stop a node of {self.hosts} hosts; {fix}", "stopped"
-            )
+            diags.error("desired_state", f"Google cannot stop a node of {self.hosts} hosts; {fix}", "stopped")

@@ -10,7 +10,7 @@ from ...core.gcp.api_errors import Json
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import dig, unless_denied
 from ...core.schema import values
-from ...core.schema.owner_tags import OWNER_LABEL, Mark
+from ...core.schema.owner_tags import OWNER_LABEL, OwnerTag
 from ...core.schema.references import last
 from ..shared.api import Tpu, as_message, client_module
 from ..shared.convert import node_body
@@ -18,7 +18,7 @@ from . import deadlines
 from .spec import RESERVATION, TpuQueuedResourceSpec
 
 ALPHA = "v2alpha1"
-_ALPHA_LABEL = f"{values.MARK_PREFIX}api"
+_ALPHA_LABEL = f"{values.TAG_PREFIX}api"
 _FEW_NODES = 4
 
 
@@ -67,11 +67,11 @@ class TpuQueue:
         return self.tpu.start("delete_queued_resource", name=name, force=True, request_id=str(uuid.uuid4()))
 
 
-def request_body(spec: TpuQueuedResourceSpec, mark: Mark, now: float) -> Json:
+def request_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: float) -> Json:
     """The QueuedResource that a placed spec asks for."""
     flex_start = spec.capacity == "flex-start"
     # The tier goes on the request, not on its node.
-    node = node_body(spec.but(capacity=None), mark)
+    node = node_body(spec.replace(capacity=None), owner_tag)
     wanted: Json = {"parent": spec.resource_id().rsplit("/", 2)[0], "node": node}
     if spec.node_count == 1:
         wanted["nodeId"] = spec.node_id or spec.name
@@ -84,7 +84,7 @@ def request_body(spec: TpuQueuedResourceSpec, mark: Mark, now: float) -> Json:
     if spec.capacity == "spot":
         body["spot"] = {}
     elif spec.capacity == "reserved":
-        named = spec.reservation and RESERVATION.expand(spec.reservation, spec.place())
+        named = spec.reservation and RESERVATION.expand(spec.reservation, spec.location())
         body["reservationName"] = named or f"{wanted['parent']}/reservations/-"
     elif flex_start:
         body["provisioningModel"] = "FLEX_START"

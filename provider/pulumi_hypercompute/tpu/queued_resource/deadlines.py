@@ -11,7 +11,7 @@ _LONGEST = 3650 * 86400
 _FIX = 'give a duration such as "7d" or "168h", or a time with its zone such as "2030-01-31T18:00:00Z"'
 
 
-def clean(value: Any) -> str:
+def normalize(value: Any) -> str:
     word = values.text(value)
     try:
         kind, seconds = meaning(word)

@@ -11,8 +11,8 @@ from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase
 from ...core.schema.differ import Differ, Difference
 from ...core.schema.fields import dotted, fields_of
-from ...core.schema.owner_tags import Mark, split_labels
-from ...core.schema.references import Place, last
+from ...core.schema.owner_tags import OwnerTag, split_labels
+from ...core.schema.references import Location, last
 from ..shared.api import Tpu, all_of
 from ..shared.convert import node_fields, worker_ips
 from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings
@@ -32,7 +32,7 @@ def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, 
     if state == "FAILED":
         error = from_status(failure_of(request))
         advice = f" ({error.hint.rstrip('.')})" if error.cause in _WITH_ADVICE else ""
-        return Phase.DEAD, f"FAILED: {error.said.rstrip('.')}{advice}"
+        return Phase.DEAD, f"FAILED: {error.api_message.rstrip('.')}{advice}"
     if state in ENDED:
         why = "Google took its nodes back"
         if about.get("stateInitiator") == "USER":
@@ -54,9 +54,9 @@ def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, 
     return Phase.READY, state
 
 
-def _least_like(spec: Spec, slices: list[dict[str, Any]]) -> dict[str, Any]:
+def merge_node_drift(spec: Spec, slices: list[dict[str, Any]]) -> dict[str, Any]:
     """The editable fields of several nodes as one, which differs from `spec` wherever any node does."""
-    differ, merged = Differ(spec.place()), {}
+    differ, merged = Differ(spec.location()), {}
     for name in _VALUES:
         unlike = (
             s[name] for s in slices if not differ.same(fields_of(Spec)[name], s[name], vars(spec)[name])
@@ -72,7 +72,7 @@ def _least_like(spec: Spec, slices: list[dict[str, Any]]) -> dict[str, Any]:
     return merged
 
 
-def _in_terms_of(spec: Spec, live: Spec, state: str) -> Spec:
+def keep_spec_values(spec: Spec, live: Spec, state: str) -> Spec:
     """`live`, with the words of `spec` where the request no longer says anything that could differ."""
     kept = [name for name in ("node_id", "node_id_prefix") if spec.planned_nodes() == live.planned_nodes()]
     for name in WINDOW:
@@ -83,32 +83,34 @@ def _in_terms_of(spec: Spec, live: Spec, state: str) -> Spec:
     if state not in (*UNSERVED, "ACTIVE"):
         # The nodes are gone, and the request's own copy knows nothing of the edits that they took.
         kept += [*_MAPS, *_VALUES]
-    return live.but(**{name: vars(spec)[name] for name in kept})
+    return live.replace(**{name: vars(spec)[name] for name in kept})
 
 
 def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: Spec | None) -> Observed[Spec]:
-    place, state, about = Place.of(resource_id), state_of(request), request.get("state", {})
+    location, state, about = Location.of(resource_id), state_of(request), request.get("state", {})
     slices = [node_fields(node) for node in nodes or [node_copy(request)]]
     live = Spec(
         name=last(resource_id),
-        project=place.project,
-        zone=place.location,
+        project=location.project,
+        zone=location.zone_or_region,
         waiting=state in UNSERVED,
-        **slices[0] | request_fields(request) | (_least_like(spec, slices) if spec else {}),
+        **slices[0] | request_fields(request) | (merge_node_drift(spec, slices) if spec else {}),
     )
-    first_mark = split_labels(node_copy(request).get("labels", {}))[1]
-    marks = [split_labels(node.get("labels", {}))[1] or first_mark for node in nodes]
+    first_tag = split_labels(node_copy(request).get("labels", {}))[1]
+    owner_tags = [split_labels(node.get("labels", {}))[1] or first_tag for node in nodes]
     phase, detail = _phase(request, nodes, spec)
     addresses = {last(node["name"]): worker_ips(node) for node in nodes}
     lapsed = spec and state in ENDED and spec.capacity == "flex-start" and not spec.renew
     return Observed(
         # A request has no id. These two never change.
-        uid=f"{request.get('createTime')} {first_mark.nonce if first_mark else ''}".strip(),
+        uid=f"{request.get('createTime')} {first_tag.claim_id if first_tag else ''}".strip(),
         # The oldest, so that a claim counts only once every node carries it.
-        mark=min(marks, key=lambda mark: mark.generation if mark else 0, default=first_mark),
+        owner_tag=min(
+            owner_tags, key=lambda owner_tag: owner_tag.generation if owner_tag else 0, default=first_tag
+        ),
         phase=phase,
         detail=detail,
-        spec=_in_terms_of(spec, live, state) if spec else live,
+        spec=keep_spec_values(spec, live, state) if spec else live,
         status=TpuQueuedResourceStatus(
             state=state,
             state_initiator=about.get("stateInitiator"),
@@ -124,7 +126,7 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
 
 
 class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
-    updates_whole = False
+    atomic_update = False
     billing = "It holds quota, and starts billing whenever Google serves it."
 
     @property
@@ -137,52 +139,54 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
             return None
         return observed_request(resource_id, request, self.queue.nodes(resource_id, request), spec)
 
-    def create(self, spec: Spec, mark: Mark) -> Operation:
+    def create(self, spec: Spec, owner_tag: OwnerTag) -> Operation:
         try:
-            return self.queue.create(spec.resource_id(), request_body(spec, mark, self.call.clock.now()))
+            return self.queue.create(spec.resource_id(), request_body(spec, owner_tag, self.call.clock.now()))
         except ApiError as error:
-            if error.cause is Cause.EXISTS and "/nodes/" in error.said:
+            if error.cause is Cause.EXISTS and "/nodes/" in error.api_message:
                 hint = "That node is not part of this request. Pick another node_id or node_id_prefix."
-                raise error.recast(Cause.INVALID, hint) from error
+                raise error.with_cause(Cause.INVALID, hint) from error
             raise
 
-    def can_mark(self, found: Observed[Spec]) -> bool:
-        return bool(found.raw["nodes"])
+    def can_retag(self, observed: Observed[Spec]) -> bool:
+        return bool(observed.raw["nodes"])
 
-    def editable(self, found: Observed[Spec]) -> bool:
+    def editable(self, observed: Observed[Spec]) -> bool:
         # An unserved request is refused by `update` rather than waited for, which could take days.
-        return found.phase is Phase.READY or state_of(found.raw["request"]) in UNSERVED
+        return observed.phase is Phase.READY or state_of(observed.raw["request"]) in UNSERVED
 
-    def update(self, found: Observed[Spec], spec: Spec, changes: list[Difference], mark: Mark) -> Operation:
-        if not found.raw["nodes"]:
-            raise no_nodes_yet(state_of(found.raw["request"]), changes)
+    def update(
+        self, observed: Observed[Spec], spec: Spec, changes: list[Difference], owner_tag: OwnerTag
+    ) -> Operation:
+        if not observed.raw["nodes"]:
+            raise no_nodes_yet(state_of(observed.raw["request"]), changes)
         paths = {dotted(change.path) for change in changes}
         parent, started = spec.resource_id().rsplit("/", 2)[0], []
-        for node in found.raw["nodes"]:
-            lacking = Differ(spec.place(), paths).compare(spec.but(**node_fields(node)), spec)
-            body, mask = node_patch(node, spec, [c for c in lacking if dotted(c.path) in paths], mark)
+        for node in observed.raw["nodes"]:
+            lacking = Differ(spec.location(), paths).compare(spec.replace(**node_fields(node)), spec)
+            body, mask = node_patch(node, spec, [c for c in lacking if dotted(c.path) in paths], owner_tag)
             if mask:
                 started.append(self.queue.tpu.update_node(f"{parent}/nodes/{last(node['name'])}", body, mask))
         return all_of(started)
 
-    def delete(self, found: Observed[Spec], spec: Spec) -> Operation:
-        return self.queue.delete(found.spec.resource_id())
+    def delete(self, observed: Observed[Spec], spec: Spec) -> Operation:
+        return self.queue.delete(observed.spec.resource_id())
 
     def explain(self, error: ApiError, spec: Spec) -> ApiError:
         return explain_tpu_error(self.queue.tpu, error, spec)
 
-    def survey(self, project: str) -> Iterator[tuple[str, Observed[Spec]]]:
+    def list_all(self, project: str) -> Iterator[tuple[str, Observed[Spec]]]:
         for parent in self.queue.tpu.locations(project):
             for request in self.queue.tpu.list_all(parent, "queuedResources"):
                 name = f"{parent}/queuedResources/{last(request['name'])}"
                 yield name, observed_request(name, request, self.queue.nodes(name, request), None)
 
-    def size(self, found: Observed[Spec]) -> str:
-        spec = found.spec
+    def size(self, observed: Observed[Spec]) -> str:
+        spec = observed.spec
         return (
             f"{spec.node_count} x {spec.accelerator_type}, {(spec.chips or 0) * spec.node_count or '?'} chips"
         )
 
-    def removal_command(self, resource_id: str, found: Observed[Spec]) -> list[str]:
+    def removal_command(self, resource_id: str, observed: Observed[Spec]) -> list[str]:
         verb = "compute tpus queued-resources delete"
         return [*gcloud(verb, last(resource_id), at=resource_id, scope="zone"), "--force"]

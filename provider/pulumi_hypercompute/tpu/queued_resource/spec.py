@@ -9,8 +9,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, Same, dotted
-from ...core.schema.parsing import Check, rule
+from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault, dotted
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref
 from ...core.schema.spec import HOUR, Timeouts, WaitUntil, chips_lost, configured
 from ...errors import RefusedError
@@ -24,13 +24,15 @@ WINDOW = ("valid_after", "valid_until")
 
 _WEEK = 7 * 24 * HOUR
 _PROVISIONING = 3 * HOUR  # It has been seen to take two.
-_NODE_ID = Parse(NodeFields.naming.clean)
-Moment = Annotated[str | None, Change.REPLACE, Parse(deadlines.clean), Same(deadlines.meaning), Chosen()]
+_NODE_ID = Parse(NodeFields.naming.normalize)
+Moment = Annotated[
+    str | None, Change.REPLACE, Parse(deadlines.normalize), EqualBy(deadlines.meaning), ServerDefault()
+]
 
 
 def _reservation(value: Any) -> str:
     # Compute Engine, where reservations are made, writes "zones" where this API wants "locations".
-    return f"/{RESERVATION.clean(value)}".replace("/zones/", "/locations/", 1)[1:]
+    return f"/{RESERVATION.normalize(value)}".replace("/zones/", "/locations/", 1)[1:]
 
 
 def no_nodes_yet(state: str | None, changes: list[Difference]) -> RefusedError:
@@ -65,7 +67,7 @@ class TpuQueuedResourceSpec(NodeFields):
 
     noun: ClassVar[str] = "queued TPU request"
     collection: ClassVar[str] = "queuedResources"
-    revival: ClassVar[str] = "Set renew=True to pay for a new run."
+    dead_hint: ClassVar[str] = "Set renew=True to pay for a new run."
     Status: ClassVar[type[Block]] = TpuQueuedResourceStatus
     timeouts: ClassVar[Timeouts] = Timeouts(create=24 * HOUR, update=24 * HOUR, delete=_PROVISIONING)
     always_known: ClassVar[tuple[str, ...]] = (
@@ -101,8 +103,8 @@ class TpuQueuedResourceSpec(NodeFields):
         str | None,
         Change.REPLACE,
         Parse(values.duration),
-        Same(values.seconds),
-        Chosen(lambda duration, _: values.seconds(duration) == _WEEK),
+        EqualBy(values.seconds),
+        ServerDefault(lambda duration, _: values.seconds(duration) == _WEEK),
     ] = None
     """How long flex-start nodes run, such as "4h". The default and the most is seven days."""
     node_count: Annotated[int, Change.REPLACE, Parse(values.between(1, 256))] = 1
@@ -133,31 +135,31 @@ class TpuQueuedResourceSpec(NodeFields):
             return usual
         return max(deadlines.resolved(moment, now) - now, 0) + (_PROVISIONING if self.valid_until else usual)
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         def renames_nothing(change: Difference) -> bool:
             naming = change.path[0] in ("node_id", "node_id_prefix") and not change.uncertain
             return naming and (change.old or current.name) == (change.new or current.name)
 
         def spells_out_a_default(change: Difference) -> bool:
             # A request reports only what was asked for, so Google's default reads as unset.
-            chosen, nic = change.field.marker(Chosen), current.network_config
+            chosen, nic = change.field.marker(ServerDefault), current.network_config
             if change.old is not None or change.uncertain or not (chosen and chosen.usual):
                 return False
             if change.path[0] == "network_configs" or (
                 change.path[0] == "network_config" and {nic.network, nic.subnetwork} - {None, "default"}
             ):
                 return False
-            return chosen.usual(change.new, current.place())
+            return chosen.usual(change.new, current.location())
 
         # The window only says when the queue may serve it, so afterwards it is not worth the chips.
         moot = () if current.waiting else WINDOW
         return [
             replace(change, change=Change.LOCAL) if change.path[0] in moot else change
-            for change in super().revise(current, changes)
+            for change in super().customize_diff(current, changes)
             if not (renames_nothing(change) or spells_out_a_default(change))
         ]
 
-    def notes(
+    def plan_warnings(
         self, current: Self, changes: list[Difference], status: TpuQueuedResourceStatus
     ) -> Iterator[str]:
         certain = [change for change in changes if not change.uncertain]
@@ -168,9 +170,9 @@ class TpuQueuedResourceSpec(NodeFields):
                 "Its flex-start run has ended, so there are no nodes to take the edit.",
                 "Set renew=True to queue for a new run, or undo the edit.",
             )
-        yield from super().notes(current, changes, status)
+        yield from super().plan_warnings(current, changes, status)
 
-    def loss(self, status: TpuQueuedResourceStatus) -> str | None:
+    def replace_impact(self, status: TpuQueuedResourceStatus) -> str | None:
         chips = chips_lost(self.chips and self.chips * self.node_count)
         if status.state == "ACTIVE":
             return f"erases its boot disks (data disks are kept) and {chips}"
@@ -178,7 +180,7 @@ class TpuQueuedResourceSpec(NodeFields):
             return f"gives up its place in the queue or, if it was served since the last refresh, {chips}"
         return "frees the quota that it holds"
 
-    def creation_obstacle(self) -> str | None:
+    def create_blocker(self) -> str | None:
         end = deadlines.instant(self.valid_until) if isinstance(self.valid_until, str) else None
         if end is not None and end <= time.time():
             return f'valid_until, "{self.valid_until}", has passed, so Google would refuse the new request'
@@ -188,64 +190,64 @@ class TpuQueuedResourceSpec(NodeFields):
         return status.state == "FAILED" or self.capacity != "flex-start" or self.renew
 
     @rule("capacity")
-    def _find_capacity(self, check: Check) -> None:
+    def _find_capacity(self, diags: Diagnostics) -> None:
         if self.capacity is None and self.scheduling_config is None and self.reservation is not None:
             self.capacity = "reserved"
-        super()._find_capacity(check)
+        super()._find_capacity(diags)
 
     @rule()
-    def _find_zone(self, check: Check) -> None:
+    def _find_zone(self, diags: Diagnostics) -> None:
         if self.zone is None:
-            self.zone = configured(check, "zone", values.zone)
+            self.zone = configured(diags, "zone", values.zone)
 
     @rule()
-    def _check_capacity(self, check: Check) -> None:
+    def _check_capacity(self, diags: Diagnostics) -> None:
         if self.capacity == "preemptible":
-            check.refuse("capacity", 'a request cannot ask for that; use "spot"', self.capacity)
+            diags.error("capacity", 'a request cannot ask for that; use "spot"', self.capacity)
         if self.reservation is not None and self.capacity != "reserved":
             fix = f'it excludes capacity="{self.capacity}"; say capacity="reserved", or drop it'
-            check.refuse("reservation", fix, self.reservation)
+            diags.error("reservation", fix, self.reservation)
         if self.max_run_duration is not None and self.capacity != "flex-start":
             fix = 'only a flex-start run has a limit; say capacity="flex-start", or drop it'
-            check.refuse("max_run_duration", fix, self.max_run_duration)
+            diags.error("max_run_duration", fix, self.max_run_duration)
         if self.renew and self.capacity != "flex-start":
-            check.warn("renew", "it concerns only flex-start; any other dead request is replaced anyway")
+            diags.warn("renew", "it concerns only flex-start; any other dead request is replaced anyway")
 
     @rule()
-    def _check_run_duration(self, check: Check) -> None:
+    def _check_run_duration(self, diags: Diagnostics) -> None:
         if self.max_run_duration and not 0 < values.seconds(self.max_run_duration) <= _WEEK:
-            check.refuse("max_run_duration", 'give more than zero, and at most "7d"', self.max_run_duration)
+            diags.error("max_run_duration", 'give more than zero, and at most "7d"', self.max_run_duration)
 
     @rule()
-    def _check_reservation(self, check: Check) -> None:
-        if self.reservation and RESERVATION.location(self.reservation) not in (None, self.zone):
+    def _check_reservation(self, diags: Diagnostics) -> None:
+        if self.reservation and RESERVATION.location_of(self.reservation) not in (None, self.zone):
             fix = f"a request in {self.zone} cannot use a reservation from another zone; move one of the two"
-            check.refuse("reservation", fix, self.reservation)
+            diags.error("reservation", fix, self.reservation)
 
     @rule()
-    def _check_node_names(self, check: Check) -> None:
+    def _check_node_names(self, diags: Diagnostics) -> None:
         if self.node_count == 1 and self.node_id_prefix is not None:
-            check.refuse("node_id_prefix", "there is one node; name it with node_id", self.node_id_prefix)
+            diags.error("node_id_prefix", "there is one node; name it with node_id", self.node_id_prefix)
         if self.node_count != 1 and self.node_id is not None:
-            check.refuse("node_id", "there are several nodes; name them with node_id_prefix", self.node_id)
+            diags.error("node_id", "there are several nodes; name them with node_id_prefix", self.node_id)
 
     @rule()
-    def _check_window(self, check: Check) -> None:
+    def _check_window(self, diags: Diagnostics) -> None:
         if not self.valid_until:
             return
         now = time.time()
         kind, end = deadlines.meaning(self.valid_until)
         if kind == "at" and end <= now:
             advice = "it has passed, which does no harm to running nodes, but Google refuses a new request"
-            check.warn("valid_until", f"{advice}, a replacement too; give a later time", self.valid_until)
+            diags.warn("valid_until", f"{advice}, a replacement too; give a later time", self.valid_until)
         start_kind, start = deadlines.meaning(self.valid_after or "0s")
         if kind == start_kind and end <= start:
             earliest = "valid_after" if self.valid_after else "the request"
-            check.refuse("valid_until", f"make it later than {earliest}", self.valid_until)
+            diags.error("valid_until", f"make it later than {earliest}", self.valid_until)
 
     @rule()
-    def _check_attachments(self, check: Check) -> None:
+    def _check_attachments(self, diags: Diagnostics) -> None:
         every_slice = self
-        with check.if_known():
-            every_slice = self.but(hosts=(self.hosts or 1) * int(self.node_count))
-        every_slice.check_attachments(check, "move one of the two")
+        with diags.if_known():
+            every_slice = self.replace(hosts=(self.hosts or 1) * int(self.node_count))
+        every_slice.check_attachments(diags, "move one of the two")

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from ...core.schema import values
 from ...core.schema.fields import Block, Change, Flag, Parse
-from ...core.schema.parsing import Check, rule
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.spec import MINUTE, Spec, Timeouts, configured
 
 _ANY_TPU_ZONE = "us-central1-a"
@@ -36,11 +36,11 @@ class TpuServiceIdentitySpec(Spec):
     """Where to ask. Every zone gives the same agent. Default: `gcp:zone`, or else us-central1-a."""
 
     @rule()
-    def _find_project(self, check: Check) -> None:
+    def _find_project(self, diags: Diagnostics) -> None:
         if self.project is None:
-            self.project = configured(check, "project", values.project)
+            self.project = configured(diags, "project", values.project)
 
     @rule()
-    def _find_zone(self, check: Check) -> None:
+    def _find_zone(self, diags: Diagnostics) -> None:
         if self.zone is None:
-            self.zone = configured(check, "zone", values.zone) if check.scope.zone else _ANY_TPU_ZONE
+            self.zone = configured(diags, "zone", values.zone) if diags.scope.zone else _ANY_TPU_ZONE

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from ...catalog import shapes
 from ...core.schema import values
-from ...core.schema.fields import Block, Change, Chosen, Flag, Parse, Same
-from ...core.schema.parsing import Check, rule
+from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, NETWORK, SUBNETWORK, is_default_network, last
 
 _DEFAULT_SCOPES = (
@@ -51,20 +51,22 @@ def cidr(value: Any) -> str:
 class AcceleratorConfig(Block):
     type: Annotated[str, Parse(_generation)]
     """The generation: "V6E", "v5e" and so on."""
-    topology: Annotated[str, Parse(shapes.clean_topology)]
+    topology: Annotated[str, Parse(shapes.normalize_topology)]
     """Chips along each axis, such as "4x4"."""
 
 
 class Nic(Block):
-    network: Annotated[str | None, NETWORK, Chosen(is_default_network)] = None
+    network: Annotated[str | None, NETWORK, ServerDefault(is_default_network)] = None
     """The VPC network. Default: the subnetwork's, or "default"."""
-    subnetwork: Annotated[str | None, SUBNETWORK, Chosen(lambda name, _: last(name) == "default")] = None
+    subnetwork: Annotated[str | None, SUBNETWORK, ServerDefault(lambda name, _: last(name) == "default")] = (
+        None
+    )
     """The subnetwork. Default: the one named like the network."""
     enable_external_ips: bool = False
     """Give each worker a public address. Without one the subnetwork needs Private Google Access."""
     can_ip_forward: bool = False
     """Let workers send and receive packets for other addresses."""
-    queue_count: Annotated[int | None, Chosen()] = None
+    queue_count: Annotated[int | None, ServerDefault()] = None
     """Receive and transmit queues. Default: chosen by Google."""
 
 
@@ -75,14 +77,17 @@ class NetworkConfig(Nic):
 
 class ServiceAccount(Block):
     email: Annotated[
-        str | None, Parse(values.email), Same(_account), Chosen(lambda email, _: _account(email) == "default")
+        str | None,
+        Parse(values.email),
+        EqualBy(_account),
+        ServerDefault(lambda email, _: _account(email) == "default"),
     ] = None
     """The account that workers act as. Default: the project's Compute Engine account."""
     scopes: Annotated[
         list[str] | None,
         Parse(values.scope),
-        Same(_scopes),
-        Chosen(lambda scopes, _: _scopes(scopes) == _scopes([])),
+        EqualBy(_scopes),
+        ServerDefault(lambda scopes, _: _scopes(scopes) == _scopes([])),
     ] = None
     """OAuth scopes, as URLs or gcloud's aliases. Default: Google's set, which has cloud-platform."""
 
@@ -100,9 +105,9 @@ class SchedulingConfig(Block):
         return next((name for name, chosen in flags if chosen), "on-demand")
 
     @rule()
-    def _one_kind(self, check: Check) -> None:
+    def _one_kind(self, diags: Diagnostics) -> None:
         if self.reserved and (self.spot or self.preemptible):
-            check.refuse("reserved", "a reserved node cannot also be spot or preemptible; keep one", True)
+            diags.error("reserved", "a reserved node cannot also be spot or preemptible; keep one", True)
 
 
 class DataDisk(Block):
@@ -126,7 +131,7 @@ class CustomerEncryptionKey(Block):
                 "give a path such as projects/P/locations/L/keyRings/R/cryptoKeys/K",
             )
         ),
-        Same(lambda name: name.partition("/cryptoKeyVersions/")[0]),
+        EqualBy(lambda name: name.partition("/cryptoKeyVersions/")[0]),
     ] = None
     """The Cloud KMS key."""
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...catalog import shapes
 from ...core.gcp.api_errors import Json
-from ...core.schema.owner_tags import Mark, split_labels
-from ...core.schema.references import DISK, NETWORK, SUBNETWORK, Place
+from ...core.schema.owner_tags import OwnerTag, split_labels
+from ...core.schema.references import DISK, NETWORK, SUBNETWORK, Location
 from ..node.spec import TpuNodeStatus
 from .blocks import (
     AcceleratorConfig,
@@ -30,9 +30,9 @@ def pruned(body: Json) -> Json:
     return {key: value for key, value in inner.items() if value}
 
 
-def node_body(spec: NodeFields, mark: Mark) -> Json:
+def node_body(spec: NodeFields, owner_tag: OwnerTag) -> Json:
     """The Node that a placed spec asks for."""
-    place = spec.place()
+    location = spec.location()
     account = spec.service_account
     key = spec.boot_disk_config.customer_encryption_key.kms_key_name
     body = pruned(
@@ -41,8 +41,8 @@ def node_body(spec: NodeFields, mark: Mark) -> Json:
             "runtimeVersion": spec.runtime_version,
             "description": spec.description,
             "schedulingConfig": {flag: spec.capacity == flag for flag in ("spot", "preemptible", "reserved")},
-            "networkConfig": _nic_body(spec.network_config, place),
-            "networkConfigs": [_nic_body(nic, place) for nic in spec.network_configs],
+            "networkConfig": _nic_body(spec.network_config, location),
+            "networkConfigs": [_nic_body(nic, location) for nic in spec.network_configs],
             "cidrBlock": spec.cidr_block,
             "serviceAccount": {
                 "email": account.email != "default" and account.email,
@@ -57,7 +57,7 @@ def node_body(spec: NodeFields, mark: Mark) -> Json:
     # An empty value is a value in these two, so they are not pruned.
     return (
         body
-        | {"labels": spec.labels | mark.labels()}
+        | {"labels": spec.labels | owner_tag.labels()}
         | ({"metadata": spec.metadata} if spec.metadata else {})
     )
 
@@ -74,11 +74,11 @@ def _accelerator(spec: NodeFields) -> Json:
     return {"acceleratorConfig": {"type": config.type, "topology": config.topology}}
 
 
-def _nic_body(nic: Nic, place: Place) -> Json:
+def _nic_body(nic: Nic, location: Location) -> Json:
     return pruned(
         {
-            "network": nic.network and NETWORK.expand(nic.network, place),
-            "subnetwork": nic.subnetwork and SUBNETWORK.expand(nic.subnetwork, place),
+            "network": nic.network and NETWORK.expand(nic.network, location),
+            "subnetwork": nic.subnetwork and SUBNETWORK.expand(nic.subnetwork, location),
             "enableExternalIps": nic.enable_external_ips,
             "canIpForward": nic.can_ip_forward,
             "queueCount": nic.queue_count,
@@ -88,7 +88,7 @@ def _nic_body(nic: Nic, place: Place) -> Json:
 
 def disk_bodies(spec: NodeFields) -> list[Json]:
     return [
-        {"sourceDisk": DISK.expand(disk.source_disk, spec.place()), "mode": disk.mode}
+        {"sourceDisk": DISK.expand(disk.source_disk, spec.location()), "mode": disk.mode}
         for disk in spec.data_disks
     ]
 

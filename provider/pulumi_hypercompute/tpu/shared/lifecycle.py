@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.reconcile.lifecycle import Phase, edited
 from ...core.schema.differ import Difference
-from ...core.schema.owner_tags import Mark
+from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...errors import HypercomputeError
 from ..queued_resource.api import state_of
@@ -38,10 +38,12 @@ def node_warnings(node: Json) -> list[str]:
     return []
 
 
-def node_patch(node: Json, spec: NodeFields, changes: list[Difference], mark: Mark) -> tuple[Json, list[str]]:
+def node_patch(
+    node: Json, spec: NodeFields, changes: list[Difference], owner_tag: OwnerTag
+) -> tuple[Json, list[str]]:
     """The body and exact mask that apply `changes` and `mark` to a live node."""
     fields = {change.path[0] for change in changes}
-    labels = edited(node.get("labels", {}), changes, "labels") | mark.labels()
+    labels = edited(node.get("labels", {}), changes, "labels") | owner_tag.labels()
     if labels != node.get("labels", {}):
         fields.add("labels")
     parts: dict[str, Json] = {
@@ -59,19 +61,19 @@ def node_patch(node: Json, spec: NodeFields, changes: list[Difference], mark: Ma
 
 
 def refused_while(error: ApiError, state: str) -> bool:
-    return f"update is not supported while in state {state}" in error.said
+    return f"update is not supported while in state {state}" in error.api_message
 
 
 def explain_tpu_error(tpu: Tpu, error: ApiError, spec: NodeFields) -> ApiError:
     if error.cause is Cause.RESERVATION and spec.capacity != "reserved":
         hint = "No reservation was asked for: Google says this when a zone is full. Try later or elsewhere."
-        return error.recast(Cause.STOCKOUT, hint)
+        return error.with_cause(Cause.STOCKOUT, hint)
     if refused_while(error, "PREEMPTED"):
-        return error.recast(
+        return error.with_cause(
             Cause.STOCKOUT, "Google took the node back before it was done. Try later or elsewhere."
         )
     if refused_while(error, "STOPPED"):
-        return error.recast(
+        return error.with_cause(
             error.cause, 'Set desired_state="running" along with the edit, and stop it afterwards.'
         )
     if error.cause is not Cause.QUOTA or "queued requests" in error.hint:
@@ -80,9 +82,9 @@ def explain_tpu_error(tpu: Tpu, error: ApiError, spec: NodeFields) -> ApiError:
         requests = tpu.list_all(spec.resource_id().rsplit("/", 2)[0], "queuedResources")
     except HypercomputeError:
         return error
-    dead = [_sized(found) for found in requests if state_of(found) in ("FAILED", "SUSPENDED")]
+    dead = [_sized(observed) for observed in requests if state_of(observed) in ("FAILED", "SUSPENDED")]
     hint = f"{error.hint} These dead queued requests hold quota until they are deleted: {', '.join(dead)}."
-    return error.recast(Cause.QUOTA, hint) if dead else error
+    return error.with_cause(Cause.QUOTA, hint) if dead else error
 
 
 def _sized(request: Json) -> str:

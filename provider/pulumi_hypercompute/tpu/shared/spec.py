@@ -8,10 +8,10 @@ from typing import Annotated, Any, ClassVar, Self
 from ...catalog import shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Change, Chosen, Flag, Keys, Parse, Same, dotted, dump
+from ...core.schema.fields import Change, EqualBy, Flag, Keys, Parse, ServerDefault, dotted, dump
 from ...core.schema.names import Naming
-from ...core.schema.parsing import Check, rule
-from ...core.schema.references import DISK, SUBNETWORK, Place, last, region_of
+from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.references import DISK, SUBNETWORK, Location, last, region_of
 from ...core.schema.spec import CloudSpec, Labels, with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from .blocks import (
@@ -74,9 +74,9 @@ class NodeFields(CloudSpec):
 
     zone: Annotated[str | None, Change.REPLACE, Parse(values.zone)] = None
     """The zone. Default: `gcp:zone`."""
-    accelerator_type: Annotated[str | None, Change.REPLACE, Same(type_meaning), Chosen()] = None
+    accelerator_type: Annotated[str | None, Change.REPLACE, EqualBy(type_meaning), ServerDefault()] = None
     """Generation and size, such as "v6e-16", "v5e-8" or "v5p-4x4x8". See `hypercompute shapes`."""
-    accelerator_config: Annotated[AcceleratorConfig | None, Change.REPLACE, Chosen()] = None
+    accelerator_config: Annotated[AcceleratorConfig | None, Change.REPLACE, ServerDefault()] = None
     """Generation and topology, instead of `accelerator_type`."""
     runtime_version: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED, Parse(values.lower)] = None
     """The software image. Default: Google's advice for the generation at the time of creation."""
@@ -105,7 +105,7 @@ class NodeFields(CloudSpec):
     """The one network interface."""
     network_configs: Annotated[list[Nic], Change.REPLACE] = []
     """Several network interfaces, instead of `network_config`."""
-    cidr_block: Annotated[str | None, Change.REPLACE, Parse(cidr), Chosen()] = None
+    cidr_block: Annotated[str | None, Change.REPLACE, Parse(cidr), ServerDefault()] = None
     """A /29 range for the node's addresses. Default: chosen by Google."""
     service_account: Annotated[ServiceAccount, Change.REPLACE] = ServiceAccount()
     """Who the workers act as."""
@@ -118,23 +118,23 @@ class NodeFields(CloudSpec):
     hosts: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
     """Worker VMs in one slice."""
 
-    def place(self) -> Place:
-        return Place(self.project or "", self.zone)
+    def location(self) -> Location:
+        return Location(self.project or "", self.zone)
 
     def resource_id(self) -> str:
         return f"projects/{self.project}/locations/{self.zone}/{self.collection}/{self.name}"
 
-    def placed(self, place: Place) -> Self:
+    def resolved_at(self, location: Location) -> Self:
         if self.network_configs is UNKNOWN:
-            return self.but(network_config=UNKNOWN)
+            return self.replace(network_config=UNKNOWN)
         if len(self.network_configs) != 1:
             return self
         (nic,) = self.network_configs
-        return self.but(
+        return self.replace(
             network_configs=[], network_config=nic if nic is UNKNOWN else NetworkConfig(**vars(nic))
         )
 
-    def revise(self, current: Self, changes: list[Difference]) -> list[Difference]:
+    def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         def says_the_default(change: Difference) -> bool:
             # Of network and subnetwork, either one implies the other, so dropping just one changes nothing.
             if change.new is not None or change.field.name not in ("network", "subnetwork"):
@@ -146,13 +146,13 @@ class NodeFields(CloudSpec):
 
         return [change for change in changes if not says_the_default(change)]
 
-    def notes(self, current: Self, changes: list[Difference], status: Any) -> Iterator[str]:
+    def plan_warnings(self, current: Self, changes: list[Difference], status: Any) -> Iterator[str]:
         for change in changes:
             if change.path[0] == "metadata" and change.path[-1] in _BOOT_SCRIPTS:
                 yield f"{dotted(change.path)} takes effect only at the next boot; nothing is restarted."
-        yield from self.disturbances(current, changes)
+        yield from self.impacts(current, changes)
 
-    def disturbances(self, current: Self, changes: list[Difference]) -> Iterator[str]:
+    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
         for change in changes:
             if change.path[-1] == "enable_external_ips" and change.new is False:
                 yield f"{dotted(change.path)}: the workers lose their public addresses."
@@ -164,37 +164,39 @@ class NodeFields(CloudSpec):
                     yield "data_disks: a disk that may be mounted is detached, or changes its mode."
 
     @rule("accelerator_type", "accelerator_config", "chips", "hosts")
-    def _find_shape(self, check: Check) -> None:
+    def _find_shape(self, diags: Diagnostics) -> None:
         written, config = self.accelerator_type, self.accelerator_config
         if written is None and config is None:
-            check.refuse("accelerator_type", 'give a type such as "v6e-8", or an accelerator_config')
+            diags.error("accelerator_type", 'give a type such as "v6e-8", or an accelerator_config')
             self.accelerator_type = UNKNOWN
             return
-        shape = check.clean("accelerator_type", written, shapes.of_type) if written else None
+        shape = diags.normalize("accelerator_type", written, shapes.of_type) if written else None
         if shape is UNKNOWN:
             self.accelerator_type = UNKNOWN
         generation = shapes.generation_named(config.type) if config else None
         if config and generation:
             where = "accelerator_config.topology"
-            exact = check.clean(where, config.topology, lambda text: shapes.of_topology(generation, text))
+            exact = diags.normalize(where, config.topology, lambda text: shapes.of_topology(generation, text))
             if shape and shape.accelerator_type != exact.accelerator_type:
                 fix = f'accelerator_config means "{exact.accelerator_type}"; keep only one of the two'
-                check.refuse("accelerator_type", fix, written)
+                diags.error("accelerator_type", fix, written)
             shape = exact
         if shape:
-            self._take_shape(shape, check)
+            self._take_shape(shape, diags)
             return
         word = written or (config.type if config else "")
         similar = shapes.similar_type(word.lower())
         aside = f' (or did you mean "{similar}"?)' if similar else ""
         where = "accelerator_type" if written else "accelerator_config.type"
-        check.warn(where, f"this library does not know the generation, and sends it as written{aside}", word)
+        diags.warn(where, f"this library does not know the generation, and sends it as written{aside}", word)
 
-    def _take_shape(self, shape: shapes.Shape, check: Check) -> None:
+    def _take_shape(self, shape: shapes.Shape, diags: Diagnostics) -> None:
         generation = shapes.GENERATIONS[shape.generation]
         self.chips, self.hosts = shape.chips, shape.hosts
-        if shape.doubt:
-            check.warn("accelerator_config.topology", f"{shape.doubt}; it is sent as written", shape.topology)
+        if shape.warning:
+            diags.warn(
+                "accelerator_config.topology", f"{shape.warning}; it is sent as written", shape.topology
+            )
         if generation.api_enum:
             self.accelerator_type = shape.accelerator_type
             self.accelerator_config = AcceleratorConfig(type=generation.api_enum, topology=shape.topology)
@@ -204,79 +206,79 @@ class NodeFields(CloudSpec):
         self.accelerator_type = written if written == usual.replace("tpu", "v") else usual
         self.accelerator_config = None
         advice = "Google documents this generation for Compute Engine only; it is sent all the same, "
-        check.warn(
+        diags.warn(
             "accelerator_type", advice + "but AcceleratorSlice is the supported way", self.accelerator_type
         )
 
     @rule("runtime_version")
-    def _find_runtime(self, check: Check) -> None:
+    def _find_runtime(self, diags: Diagnostics) -> None:
         shape = known_shape(self.accelerator_type) if self.accelerator_type else None
         usual = shapes.GENERATIONS[shape.generation].runtime if shape else None
         if self.runtime_version is None:
             self.runtime_version = usual
             if usual is None:
-                check.refuse("runtime_version", "this generation has no default; name the image to boot")
+                diags.error("runtime_version", "this generation has no default; name the image to boot")
         elif shape and usual and self.runtime_version != usual:
             others = {generation.runtime for generation in shapes.GENERATIONS.values()}
             if self.runtime_version in others:
                 advice = f'it is for another generation, so the workers may find no TPU; use "{usual}"'
-                check.warn("runtime_version", advice, self.runtime_version)
+                diags.warn("runtime_version", advice, self.runtime_version)
             elif not self.runtime_version.startswith(("tpu-vm-", "tpu-ubuntu", usual)):
                 advice = f'it is not known here, and is sent as written; the usual one is "{usual}"'
-                check.warn("runtime_version", advice, self.runtime_version)
+                diags.warn("runtime_version", advice, self.runtime_version)
 
     @rule("capacity")
-    def _find_capacity(self, check: Check) -> None:
+    def _find_capacity(self, diags: Diagnostics) -> None:
         flagged = self.scheduling_config.capacity() if self.scheduling_config else None
         if self.capacity is None:
             self.capacity = flagged or "on-demand"
         elif flagged and flagged != self.capacity:
-            check.refuse(
+            diags.error(
                 "capacity", f'scheduling_config means "{flagged}"; keep only one of the two', self.capacity
             )
 
     @rule()
-    def _add_default_labels(self, check: Check) -> None:
-        self.labels = with_default_labels(self.labels, check)
+    def _add_default_labels(self, diags: Diagnostics) -> None:
+        self.labels = with_default_labels(self.labels, diags)
 
     @rule()
-    def _check_description(self, check: Check) -> None:
+    def _check_description(self, diags: Diagnostics) -> None:
         if len(self.description) > 512:
-            check.refuse("description", "shorten it to 512 characters", self.description)
+            diags.error("description", "shorten it to 512 characters", self.description)
 
     @rule()
-    def _one_network_form(self, check: Check) -> None:
+    def _one_network_form(self, diags: Diagnostics) -> None:
         if self.network_configs and dump(self.network_config):
-            check.refuse("network_configs", "it excludes network_config; keep only one of the two")
+            diags.error("network_configs", "it excludes network_config; keep only one of the two")
 
-    def check_attachments(self, check: Check, fix: str) -> None:
+    def check_attachments(self, diags: Diagnostics, fix: str) -> None:
         """Refuses disks and subnetworks that a node in this spec's zone cannot use."""
-        with check.if_known():
-            self._check_disks(check, fix)
-        with check.if_known():
+        with diags.if_known():
+            self._check_disks(diags, fix)
+        with diags.if_known():
             nics = {f"network_configs.{index}": nic for index, nic in enumerate(self.network_configs)}
             for where, nic in (nics or {"network_config": self.network_config}).items():
-                with check.if_known():
-                    if nic.subnetwork and SUBNETWORK.location(nic.subnetwork) not in (
+                with diags.if_known():
+                    if nic.subnetwork and SUBNETWORK.location_of(nic.subnetwork) not in (
                         None,
                         region_of(self.zone or ""),
                     ):
                         why = f"a node in {self.zone} cannot use a subnetwork from another region; {fix}"
-                        check.refuse(f"{where}.subnetwork", why, nic.subnetwork)
+                        diags.error(f"{where}.subnetwork", why, nic.subnetwork)
 
-    def _check_disks(self, check: Check, fix: str) -> None:
+    def _check_disks(self, diags: Diagnostics, fix: str) -> None:
         attached = set()
         for index, disk in enumerate(self.data_disks):
-            at = check.at("data_disks", str(index))
-            with check.if_known():
+            at = diags.at("data_disks", str(index))
+            with diags.if_known():
                 if disk.mode == "READ_WRITE" and (self.hosts or 1) > 1:
-                    at.refuse(
+                    at.error(
                         "mode", f'{self.hosts} hosts cannot all write to one disk; use "READ_ONLY"', disk.mode
                     )
-            with check.if_known():
-                if DISK.location(str(disk.source_disk)) not in (None, self.zone):
+            with diags.if_known():
+                if DISK.location_of(str(disk.source_disk)) not in (None, self.zone):
                     why = f"a node in {self.zone} cannot attach a disk from another zone; {fix}"
-                    at.refuse("source_disk", why, disk.source_disk)
-                if (source := DISK.expand(disk.source_disk, self.place())) in attached:
-                    at.refuse("source_disk", "list it only once", disk.source_disk)
+                    at.error("source_disk", why, disk.source_disk)
+                if (source := DISK.expand(disk.source_disk, self.location())) in attached:
+                    at.error("source_disk", "list it only once", disk.source_disk)
                 attached.add(source)

@@ -83,8 +83,8 @@ def explain(findings: Iterable[Finding]) -> str:
 
 def printable(text: str, limit: int = 200) -> str:
     """A host's own words on one short line, with no terminal escape or Pulumi colour directive."""
-    clean = "".join(c if c.isprintable() else " " for c in text[:limit]).replace("<{%", "<{ %")
-    return clean + ("..." if len(text) > limit else "")
+    normalize = "".join(c if c.isprintable() else " " for c in text[:limit]).replace("<{%", "<{ %")
+    return normalize + ("..." if len(text) > limit else "")
 
 
 def _inventory(devices: Sequence[Device]) -> str:

@@ -10,11 +10,11 @@ from ...core.gcp.connection import Cloud
 from ...core.reconcile.lifecycle import Action
 from ...core.schema.values import counted, elapsed
 from ...errors import HypercomputeError, TimedOutError
-from ..shared import report as worker_beacon
+from ..shared import report as worker_report
 from .findings import Finding, Round, Wanted, explain
 from .probes.complete_group import complete_group
 from .probes.get_status import StatusProbe
-from .probes.guest_attributes import BeaconProbe
+from .probes.guest_attributes import GuestAttributesProbe
 from .spec import WorkerDevice, WorkerGroupSpec, WorkerGroupStatus
 from .targets.base import Survey, Target
 from .targets.compute import GroupTarget
@@ -31,7 +31,7 @@ _TARGETS: dict[str, Callable[[Cloud, str], Target]] = {
 
 class WorkerGroupLifecycle(Action[WorkerGroupSpec]):
     def run(self, spec: WorkerGroupSpec, previous: WorkerGroupStatus | None) -> WorkerGroupStatus:
-        status = _Gate(self.cloud, spec).wait()
+        status = ReadinessCheck(self.cloud, spec).wait()
         before = {(each.worker, each.name): each.incarnation for each in previous.devices} if previous else {}
         changed = {
             d.worker for d in status.devices if before.get((d.worker, d.name)) not in (None, d.incarnation)
@@ -53,7 +53,7 @@ def _target(cloud: Cloud, name: str) -> Target:
     return _TARGETS[name.split("/")[-2]](cloud, name)
 
 
-class _Gate:
+class ReadinessCheck:
     """One run of the probe, with what it remembers from round to round."""
 
     def __init__(self, cloud: Cloud, spec: WorkerGroupSpec) -> None:
@@ -61,20 +61,20 @@ class _Gate:
         self._target = _target(cloud, spec.target) if spec.target else None
         self._uid: str | None = None
         self._findings: Sequence[Finding] = ()
-        self._status_probe, self._beacon_probe = StatusProbe(), BeaconProbe(spec.token)
+        self._status_probe, self._beacon_probe = StatusProbe(), GuestAttributesProbe(spec.token)
         self._status_seconds = min(_STATUS_SECONDS, self._call.limit / 4)
         self._next_read = -math.inf
 
     def wait(self) -> WorkerGroupStatus:
         try:
-            return self._call.wait(self._look)
+            return self._call.wait(self._poll)
         except TimedOutError as error:
             if not self._findings:
                 raise
             opening = f"the workers were not ready after {elapsed(self._call.limit)}"
             raise TimedOutError(*self._failure(opening, error.hint)) from None
 
-    def _look(self) -> WorkerGroupStatus | Pending:
+    def _poll(self) -> WorkerGroupStatus | Pending:
         if not self._should_rest():
             survey = self._survey()
             outcome = Round({}, survey.findings) if survey.findings else self._probe(survey)
@@ -116,7 +116,7 @@ class _Gate:
                 (host.label for host in survey.hosts), self._target.reports(survey.hosts), strict=True
             )
             now = self._call.clock.now()
-            self._next_read = now + worker_beacon.READ_SECONDS
+            self._next_read = now + worker_report.READ_SECONDS
             return self._beacon_probe.round(dict(reports), wanted, now)
         addresses = spec.addresses(spec.hosts or [host.ip for host in survey.hosts])
         outcome = self._status_probe.round(

@@ -7,8 +7,8 @@ from collections import Counter
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.fields import Block, Change, Parse, Same
-from ...core.schema.parsing import Check, rule
+from ...core.schema.fields import Block, Change, EqualBy, Parse
+from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import relative
 from ...core.schema.spec import MINUTE, Spec, Timeouts
 from ...core.schema.unknown import UNKNOWN
@@ -92,7 +92,7 @@ class WorkerGroupSpec(Spec):
         "group_size": "it is the number of hosts times devices_per_host",
     }
 
-    hosts: Annotated[list[str] | None, Change.IN_PLACE, Parse(_address), Same(_addresses)] = None
+    hosts: Annotated[list[str] | None, Change.IN_PLACE, Parse(_address), EqualBy(_addresses)] = None
     """The workers' addresses, each "host" or "host:port". Give this or `target`."""
     # A replaced target keeps its id. Pulumi then revisits only the dependents that it must replace too.
     target: Annotated[str | None, Change.REPLACE, Parse(_target)] = None
@@ -118,43 +118,41 @@ class WorkerGroupSpec(Spec):
         return [address.or_port(self.port or DEFAULT_PORT) for address in _addresses(hosts)]
 
     @rule("probe")
-    def _choose_probe(self, check: Check) -> None:
+    def _choose_probe(self, diags: Diagnostics) -> None:
         if self.hosts is None and self.target is None:
-            check.refuse("", "give hosts (addresses, such as node.worker_ips) or target (such as node.id)")
+            diags.error("", "give hosts (addresses, such as node.worker_ips) or target (such as node.id)")
             self.probe = UNKNOWN
         elif self.hosts is not None and self.target is not None:
-            check.refuse("target", "it excludes hosts; keep only one of the two", self.target)
+            diags.error("target", "it excludes hosts; keep only one of the two", self.target)
             self.probe = UNKNOWN
         elif self.probe is None:
             self.probe = "tensorflow" if self.target is None else "cloud"
         elif self.target is None and self.probe != "tensorflow":
-            check.refuse("probe", "it asks Google's API, so give target instead of hosts", self.probe)
+            diags.error("probe", "it asks Google's API, so give target instead of hosts", self.probe)
 
     @rule()
-    def _refuse_unused(self, check: Check) -> None:
+    def _refuse_unused(self, diags: Diagnostics) -> None:
         for name, probes in _PROBES_THAT_USE.items():
             value = getattr(self, name)
             if all(value is not unset for unset in (None, False, UNKNOWN)) and self.probe not in probes:
                 options = " or ".join(f'"{probe}"' for probe in probes)
-                check.refuse(name, f'the "{self.probe}" probe cannot use it; drop it, or set probe={options}')
+                diags.error(name, f'the "{self.probe}" probe cannot use it; drop it, or set probe={options}')
 
     @rule()
-    def _check_hosts(self, check: Check) -> None:
+    def _check_hosts(self, diags: Diagnostics) -> None:
         if self.hosts is None:
             return
         if not self.hosts:
             fix = "there is no worker to check; a queued request or a stopped slice has no addresses yet"
-            check.refuse("hosts", fix, self.hosts)
+            diags.error("hosts", fix, self.hosts)
         known = [host for host in self.hosts if host is not UNKNOWN]
         addresses = _addresses(known) if self.port is UNKNOWN else self.addresses(known)
         spellings = dict(zip(addresses, known, strict=True))
         for address, count in Counter(addresses).items():
             if count > 1:
-                check.refuse(
-                    "hosts", f"it is listed {count} times; list each worker once", spellings[address]
-                )
+                diags.error("hosts", f"it is listed {count} times; list each worker once", spellings[address])
 
     @rule()
-    def _check_reported_type(self, check: Check) -> None:
+    def _check_reported_type(self, diags: Diagnostics) -> None:
         if self.probe == "guest-attributes" and self.device_type not in (None, "TPU", "GPU"):
-            check.refuse("device_type", 'the start-up fragment counts only "TPU" and "GPU"', self.device_type)
+            diags.error("device_type", 'the start-up fragment counts only "TPU" and "GPU"', self.device_type)

@@ -60,7 +60,7 @@ _Identifier = Annotated[str, StringConstraints(pattern=r"^[0-9a-f:.-]{1,40}$")]
 _Chips = Annotated[tuple[_Identifier, ...], Field(max_length=256)]
 
 
-class Beacon(BaseModel):
+class Report(BaseModel):
     """One report. Chips are PCI addresses: `tpu` and `gpu` have a kernel driver, `all` need not."""
 
     model_config = ConfigDict(frozen=True)

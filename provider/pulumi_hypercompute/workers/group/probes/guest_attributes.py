@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from ....core.schema.values import counted
-from ...shared import report as worker_beacon
-from ...shared.report import Beacon
+from ...shared import report as worker_report
+from ...shared.report import Report
 from ..findings import Device, Finding, Round, Wanted
 
-_SILENT_AFTER = 4 * worker_beacon.WRITE_SECONDS
+_SILENT_AFTER = 4 * worker_report.WRITE_SECONDS
 
 _NOT_RUNNING = (
     'The hosts need the metadata "enable-guest-attributes": "TRUE", and a start-up script that gets as far '
@@ -23,22 +23,22 @@ _OTHER_TOKEN = (
 
 @dataclass(frozen=True)
 class _Sighting:
-    beacon: Beacon
+    beacon: Report
     changed_at: float | None
     """When this boot's report was last seen to change."""
 
 
-class BeaconProbe:
+class GuestAttributesProbe:
     """Passes a host whose report has the token and the wanted chips, and is still being renewed."""
 
     def __init__(self, token: str | None) -> None:
-        self._token = worker_beacon.digest(token)
+        self._token = worker_report.digest(token)
         self._seen: dict[str, _Sighting] = {}
 
     def round(self, reports: Mapping[str, str | None], wanted: Wanted, now: float) -> Round:
         """Judge each host's attribute, which is None where there is none. `now` is in seconds."""
         answers = {host: self._read(host, report, wanted, now) for host, report in reports.items()}
-        beacons = {host: answer for host, answer in answers.items() if isinstance(answer, Beacon)}
+        beacons = {host: answer for host, answer in answers.items() if isinstance(answer, Report)}
         held = {host: _devices(beacon) for host, beacon in beacons.items()}
         findings = {host: answer for host, answer in answers.items() if isinstance(answer, Finding)}
         for host, finding in wanted.shortfalls(held).items():
@@ -51,12 +51,12 @@ class BeaconProbe:
             [findings[host] for host in reports if host in findings],
         )
 
-    def _read(self, host: str, report: str | None, wanted: Wanted, now: float) -> Beacon | Finding:
+    def _read(self, host: str, report: str | None, wanted: Wanted, now: float) -> Report | Finding:
         expected = f"a live report of {wanted}"
         if report is None:
             return Finding(host, expected, "no report", _NOT_RUNNING)
         try:
-            beacon = Beacon.model_validate_json(report)
+            beacon = Report.model_validate_json(report)
         except ValidationError:
             return Finding(host, expected, "a garbled report", _NOT_RUNNING)
         if self._token and beacon.token != self._token:
@@ -80,6 +80,6 @@ class BeaconProbe:
         return beacon
 
 
-def _devices(beacon: Beacon) -> list[Device]:
+def _devices(beacon: Report) -> list[Device]:
     kinds = {"TPU": beacon.tpu, "GPU": beacon.gpu}
     return [Device(chip, kind, beacon.boot_id) for kind, chips in kinds.items() for chip in chips]

@@ -14,7 +14,7 @@ from ....core.gcp.api_errors import Json
 from ....core.gcp.reading import unless_missing
 from ....core.reconcile.lifecycle import Phase
 from ....core.schema.references import last
-from ...shared import report as worker_beacon
+from ...shared import report as worker_report
 from ..findings import Finding
 from .base import RENEW, Hardware, Host, Survey, Target
 
@@ -67,7 +67,7 @@ class GroupTarget(Target):
     def _report(self, host: Host) -> str | None:
         path = f"compute/v1/{host.source}/getGuestAttributes"
         answer = unless_missing(
-            lambda: self.cloud.json("compute", "GET", path, variableKey=worker_beacon.PATH)
+            lambda: self.cloud.json("compute", "GET", path, variableKey=worker_report.PATH)
         )
         return answer.get("variableValue") if answer else None
 

@@ -11,7 +11,7 @@ from ....tpu.shared.api import Tpu
 from ....tpu.shared.convert import node_status
 from ....tpu.shared.lookups import guest_attributes
 from ....tpu.shared.spec import known_shape
-from ...shared import report as worker_beacon
+from ...shared import report as worker_report
 from ..findings import Finding
 from .base import RENEW, Hardware, Host, Survey, Target
 
@@ -29,8 +29,8 @@ class NodeTarget(Target):
     def reports(self, hosts: Sequence[Host]) -> list[str | None]:
         reports = []
         for node, workers in Counter(host.source for host in hosts).items():
-            found = guest_attributes(self.cloud, node, f"{worker_beacon.NAMESPACE}/", [*range(workers)])
-            reports += [attributes.get(worker_beacon.PATH) for attributes in found.values()]
+            found = guest_attributes(self.cloud, node, f"{worker_report.NAMESPACE}/", [*range(workers)])
+            reports += [attributes.get(worker_report.PATH) for attributes in found.values()]
         return reports
 
 
@@ -39,8 +39,10 @@ class RequestTarget(NodeTarget):
         if (word := state_of(found)) != "ACTIVE":
             reason = failure_of(found).get("message")
             ended = word in _REQUEST_ENDS
-            said = f"{word} ({reason})" if reason else word
-            return Survey(findings=[Finding(last(self.name), "ACTIVE", said, RENEW if ended else "", ended)])
+            api_message = f"{word} ({reason})" if reason else word
+            return Survey(
+                findings=[Finding(last(self.name), "ACTIVE", api_message, RENEW if ended else "", ended)]
+            )
         parent = self.name.rsplit("/", 2)[0]
         nodes = {last(node["name"]): node for node in TpuQueue(Tpu(self.cloud)).nodes(self.name, found)}
         whole = Survey()
