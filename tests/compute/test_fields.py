@@ -10,10 +10,11 @@ import pytest
 
 import pulumi_hypercompute as hc
 from pulumi_hypercompute.catalog import shapes
+from pulumi_hypercompute.compute.instance_group.convert import group_spec
 from pulumi_hypercompute.compute.instance_group.health import Health
 from pulumi_hypercompute.compute.instance_group.spec import InstanceGroupSpec
+from pulumi_hypercompute.compute.instance_template.convert import template_spec
 from pulumi_hypercompute.compute.instance_template.spec import InstanceTemplateSpec
-from pulumi_hypercompute.compute.shared.convert import group_spec, template_spec
 from pulumi_hypercompute.compute.slice.spec import SliceArguments
 from pulumi_hypercompute.core.gcp.api_errors import Cause, from_response
 from pulumi_hypercompute.core.gcp.operations import Operation

@@ -16,8 +16,9 @@ from ..core.schema.parsing import shown
 from ..core.schema.references import Location, last, relative
 from ..core.schema.spelling import snake
 from ..errors import HypercomputeError
+from ..tpu.node.convert import node_status
 from ..tpu.shared import lookups as tpu_lookups
-from ..tpu.shared.convert import node_fields, node_status, worker_ips
+from ..tpu.shared.convert import node_fields, worker_ips
 from ..tpu.shared.lookups import ALL_ZONES
 from ..tpu.shared.spec import NodeFields, known_shape
 from .lookup_results import (

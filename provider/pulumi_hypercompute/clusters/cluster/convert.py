@@ -155,7 +155,6 @@ def _slurm(view: ClusterView, asked: ClusterSpec | None) -> Slurm:
 
 def cluster_status(view: ClusterView) -> ClusterStatus:
     body = view.body
-    network: Json = next((each.get("network", {}) for each in body.get("networkResources", {}).values()), {})
     storage = {
         name: target
         for name, key in view.keys(STORAGE).items()
@@ -165,8 +164,8 @@ def cluster_status(view: ClusterView) -> ClusterStatus:
     return ClusterStatus(
         reconciling=bool(body.get("reconciling")),
         login_instances=sorted(each.get("instance", "") for each in view.login.get("instances", [])),
-        network=network.get("network"),
-        subnetwork=network.get("subnetwork"),
+        network=view.network.get("network"),
+        subnetwork=view.network.get("subnetwork"),
         storage=storage,
         create_time=body.get("createTime"),
     )

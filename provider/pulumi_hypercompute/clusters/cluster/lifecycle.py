@@ -13,11 +13,12 @@ from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import last
 from ...core.schema.values import counted
 from ...errors import RefusedError
-from ..shared import changes as cluster_changes
 from ..shared.api import Clusters
+from ..shared.changes import nodes_of
 from ..shared.draft import Draft
 from ..shared.lifecycle import ClusterEditor, condition, damage, require_unchanged
 from ..shared.view import ClusterView
+from .changes import refuse_unsafe, stored_data
 from .convert import cluster_body, cluster_spec, cluster_status, edit_cluster, zone_of
 from .spec import ClusterSpec
 
@@ -45,7 +46,7 @@ def _undeclared(live: ClusterSpec, asked: ClusterSpec | None) -> Iterator[str]:
         declared = {node_set.id for node_set in asked.slurm.node_sets} if asked.slurm else set()
         for node_set in live.slurm.node_sets:
             if node_set.id not in declared:
-                nodes = cluster_changes.nodes_of(node_set)
+                nodes = nodes_of(node_set)
                 yield f'Node set "{node_set.id}" ({nodes}) is not in the program, and is left running.'
 
 
@@ -77,7 +78,7 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
                 observed, _observed(ClusterView(name, cluster), spec, None) if cluster else None
             )
             # Preview judged by the state. What would be deleted is decided by the cluster as it is now.
-            cluster_changes.refuse_unsafe(now.spec, spec, changes)
+            refuse_unsafe(now.spec, spec, changes)
             draft = Draft(name, now.raw, zone_of(spec))
             edit_cluster(draft, spec, changes)
             labels = edited(draft.labels, changes, "labels") | owner_tag.labels()
@@ -106,7 +107,7 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
             counted(observed.spec.static_nodes(), "static node"),
             counted(slurm.login_nodes.count if slurm else 0, "login node"),
         ]
-        data = cluster_changes.stored_data(observed.spec.storage_resources.values())
+        data = stored_data(observed.spec.storage_resources.values())
         return ", ".join(parts) + (f"; removing it erases {data}" if data else "")
 
     def removal_command(self, resource_id: str, observed: Observed[ClusterSpec]) -> list[str]:

@@ -3,36 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, Flag, Keys, Parse, dotted
+from ...core.schema.fields import Block, dotted
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import SUBNETWORK, Location, region_of
-from ...core.schema.spec import HOUR, CloudSpec, Labels, Timeouts, configured, with_default_labels
+from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured, with_default_labels
 from ...core.schema.unknown import UNKNOWN
-from ..shared import changes as cluster_changes
 from ..shared.blocks import (
     TPU_FAMILIES,
-    ComputeResourceConfig,
     InClusterZone,
-    NetworkResource,
-    StorageResource,
     given_fields,
 )
-from ..shared.ids import CLUSTER, KEYS, LABEL
-from ..shared.slurm import A4X_RACK, HOME, Slurm, check_member, known
+from ..shared.changes import check_version
+from ..shared.ids import CLUSTER
+from ..shared.slurm import A4X_RACK, HOME, check_member, known
+from .changes import losses, refuse_unsafe, revised, stored_data, warnings
+from .fields import ClusterFields
 
-ApiVersion = Annotated[str, Change.LOCAL, Parse(values.choice("v1", "v1beta", beta="v1beta"))]
 _MOUNT_ROOTS = {"filestore": "/shared", "lustre": "/scratch", "bucket": "/data"}
-
-
-def _description(value: Any) -> str:
-    if len(text := values.text(value)) > 2048:
-        raise ValueError("use at most 2048 characters")
-    return text
 
 
 class ClusterStatus(Block):
@@ -50,7 +42,7 @@ class ClusterStatus(Block):
     """When the cluster was created."""
 
 
-class ClusterSpec(CloudSpec):
+class ClusterSpec(ClusterFields):
     """A Cluster Director cluster: a network, storage, compute resources and Slurm. It counts as created
     once Google has finished reconciling it."""
 
@@ -66,30 +58,6 @@ class ClusterSpec(CloudSpec):
         "zone": "say region=; the zone goes in each compute resource and in the login nodes",
         "orchestrator": "say slurm={...}",
     }
-
-    region: Annotated[str | None, Change.REPLACE, Parse(values.region)] = None
-    """The region. Default: `gcp:region`."""
-    description: Annotated[str, Change.IN_PLACE, Parse(_description)] = ""
-    """Text for people."""
-    labels: Labels = {}
-    """Labels, on top of `gcp:defaultLabels`."""
-    network_resources: Annotated[dict[str, NetworkResource], Change.REPLACE, Keys(LABEL.normalize)]
-    """Exactly one network, under a name of your choice."""
-    storage_resources: Annotated[
-        dict[str, StorageResource], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.normalize)
-    ] = {}
-    """File systems and buckets, by name. Editing the one at /home replaces the cluster."""
-    compute_resources: Annotated[
-        dict[str, ComputeResourceConfig], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.normalize)
-    ] = {}
-    """Kinds of VM, by name. Editing one swaps it, and replaces the nodes that use it."""
-    slurm: Annotated[Slurm | None, Change.IN_PLACE] = None
-    """Login nodes, node sets and partitions. Taking Slurm away replaces the cluster."""
-    allow_data_loss: Annotated[bool, Change.LOCAL, Flag.GUARD] = False
-    """Permit deleting storage that the cluster created. A destroy or replacement needs it set by an
-    earlier `up`."""
-    api_version: ApiVersion = "v1"
-    """"v1", or "v1beta" for the fields that only it has."""
 
     def location(self) -> Location:
         return Location(self.project or "", self.region) if self._is_located() else Location("")
@@ -115,25 +83,25 @@ class ClusterSpec(CloudSpec):
         return sum(node_set.static_node_count for node_set in self.slurm.node_sets) if self.slurm else 0
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
-        return cluster_changes.revised(current, self, changes)
+        return revised(current, self, changes)
 
     def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
-        return cluster_changes.losses(current, self, changes)
+        return losses(current, self, changes)
 
     def plan_warnings(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
-        cluster_changes.refuse_unsafe(current, self, changes)
+        refuse_unsafe(current, self, changes)
         yield from self.impacts(current, changes)
-        yield from cluster_changes.warnings(changes)
+        yield from warnings(changes)
 
     def replace_impact(self, status: ClusterStatus) -> str:
-        data = cluster_changes.stored_data(self.storage_resources.values())
+        data = stored_data(self.storage_resources.values())
         erases = f"erases {data}, with all the data there" if data else "keeps its existing storage"
         released = values.counted(self.static_nodes(), "static node")
         pools = "every pool that a ComputeResource added, from any stack"
         return f"ends every job, {erases}, and releases {released} and {pools}; they may not come back"
 
     def delete_blocker(self) -> str | None:
-        data = cluster_changes.stored_data(self.storage_resources.values())
+        data = stored_data(self.storage_resources.values())
         guarded = data and not self.allow_data_loss and self.deletion_policy != "ABANDON"
         erases = f"deleting it would erase {data}. To allow it, set allow_data_loss=True"
         return super().delete_blocker() or (erases if guarded else None)
@@ -149,7 +117,7 @@ class ClusterSpec(CloudSpec):
 
     @rule()
     def _check_version(self, diags: Diagnostics) -> None:
-        cluster_changes.check_version(self, self.api_version, diags)
+        check_version(self, self.api_version, diags)
 
     @rule()
     def _check_network(self, diags: Diagnostics) -> None:

@@ -13,10 +13,16 @@ from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location, Ref, last, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured
 from ...core.schema.unknown import UNKNOWN
-from ..cluster.spec import ApiVersion
-from ..shared import changes as cluster_changes
-from ..shared.blocks import ComputeResourceConfig
-from ..shared.changes import under
+from ..shared.blocks import ApiVersion, ComputeResourceConfig
+from ..shared.changes import (
+    check_version,
+    node_losses,
+    node_warnings,
+    nodes_of,
+    refuse_blind_version,
+    swap_reason,
+    under,
+)
 from ..shared.ids import CLUSTER, KEYS, LABEL, NODE_SETS
 from ..shared.slurm import Nodes
 
@@ -79,21 +85,21 @@ class ComputeResourceSpec(CloudSpec):
             return
         name, reason = current.node_set.id or "", ""
         if under(changes, "config"):
-            reason = cluster_changes.swap_reason(current.name or "", current.config, self.config)
-        yield from cluster_changes.node_losses(name, current.node_set, under(changes, "node_set"), reason)
+            reason = swap_reason(current.name or "", current.config, self.config)
+        yield from node_losses(name, current.node_set, under(changes, "node_set"), reason)
         if current.partition and under(changes, "partition"):
             yield f'Node set "{name}" leaves partition "{current.partition}", whose jobs on it are ended.'
 
     def plan_warnings(
         self, current: Self, changes: list[Difference], status: ComputeResourceStatus
     ) -> Iterator[str]:
-        cluster_changes.refuse_blind_version(current, self.api_version)
+        refuse_blind_version(current, self.api_version)
         yield from self.impacts(current, changes)
         if current.node_set:
-            yield from cluster_changes.node_warnings(current.node_set.id or "", under(changes, "node_set"))
+            yield from node_warnings(current.node_set.id or "", under(changes, "node_set"))
 
     def replace_impact(self, status: ComputeResourceStatus) -> str | None:
-        nodes = cluster_changes.nodes_of(self.node_set) if self.node_set else None
+        nodes = nodes_of(self.node_set) if self.node_set else None
         return nodes and f"ends its jobs and releases its {nodes}; they may not come back"
 
     @rule("project")
@@ -132,7 +138,7 @@ class ComputeResourceSpec(CloudSpec):
 
     @rule()
     def _check_version(self, diags: Diagnostics) -> None:
-        cluster_changes.check_version(self, self.api_version, diags)
+        check_version(self, self.api_version, diags)
 
     @rule()
     def _find_partition(self, diags: Diagnostics) -> None:

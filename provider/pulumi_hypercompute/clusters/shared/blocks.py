@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.fields import Block, EqualBy, Flag, Parse, Path, ServerDefault, fields_of
+from ...core.schema.fields import (
+    Block,
+    Change,
+    EqualBy,
+    Flag,
+    Parse,
+    Path,
+    ServerDefault,
+    fields_of,
+)
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import NETWORK, SUBNETWORK, Location, Ref
 from ...core.schema.unknown import UNKNOWN
@@ -351,3 +360,6 @@ class ComputeResourceConfig(OneOf):
         if not self.machine_type.startswith(prefixes):
             advice = f"Google lists only {families} for {self.capacity} nodes; it is sent as written"
             diags.warn(f"{self.kind}.machine_type", advice, self.machine_type)
+
+
+ApiVersion = Annotated[str, Change.LOCAL, Parse(values.choice("v1", "v1beta", beta="v1beta"))]

@@ -11,7 +11,6 @@ from ...core.gcp.operations import Operation
 from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase, S
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Path
-from ..cluster.convert import cluster_status
 from .api import Clusters, verb_of
 from .convert import unset
 from .view import ClusterView
@@ -24,8 +23,7 @@ def condition(view: ClusterView, operation: Operation | None) -> tuple[Phase, st
         progress = (operation and operation.progress) or ("deleting" if deleting else "reconciling")
         return Phase.DELETING if deleting else Phase.PENDING, progress
     error = operation.error if operation else None
-    status = cluster_status(view)
-    built = bool(status.network or status.login_instances)
+    built = bool(view.network.get("network") or view.login.get("instances"))
     # An internal error says nothing about the cluster, which then speaks for itself.
     if operation and error and not (built and error.cause is Cause.INTERNAL):
         return Phase.BROKEN, f"the cluster's last {verb_of(operation) or 'change'} failed: {error.message}"

@@ -91,6 +91,11 @@ class ClusterView:
         return self.slurm.get("loginNodes") or {}
 
     @property
+    def network(self) -> Json:
+        """The full names of the network and subnetwork, once they exist."""
+        return next((each.get("network", {}) for each in self.body.get("networkResources", {}).values()), {})
+
+    @property
     def partitions(self) -> list[Json]:
         return self.slurm.get("partitions") or []
 

@@ -15,10 +15,10 @@ from ...core.schema.parsing import Diagnostics, Scope
 from ...core.schema.references import same_name
 from ...core.schema.values import counted
 from ...errors import RefusedError
-from ..shared.convert import group_body, group_patch, group_spec, is_bulk, template_of
 from ..shared.lifecycle import ComputeLifecycle, observation
 from ..shared.spec import POLICY, local_reservation
 from .blocks import InstanceGroupStatus
+from .convert import group_body, group_patch, group_spec, is_bulk, template_of
 from .health import Health
 from .members import Members, TemplateAndPolicy
 from .spec import InstanceGroupSpec

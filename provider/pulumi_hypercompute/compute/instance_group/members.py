@@ -8,9 +8,9 @@ from ...catalog import machines
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.reading import dig, unless_denied, unless_missing
 from ...core.schema.references import Location, last, relative
+from ..instance_template.convert import template_spec
 from ..instance_template.spec import InstanceTemplateSpec
 from ..shared.api import Compute
-from ..shared.convert import template_spec
 from .blocks import Instance
 
 

@@ -7,9 +7,9 @@ from ...core.gcp.operations import Operation
 from ...core.reconcile.lifecycle import Observed, Phase
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
-from ..shared.convert import template_body, template_spec
 from ..shared.lifecycle import ImmutableLifecycle, observation
 from ..shared.spec import ComputeStatus
+from .convert import template_body, template_spec
 from .spec import STARTUP_SCRIPT, InstanceTemplateSpec
 
 

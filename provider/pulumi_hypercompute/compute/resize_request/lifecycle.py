@@ -15,9 +15,10 @@ from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...core.schema.values import counted
 from ...errors import RefusedError
+from ..instance_group.convert import group_spec, is_bulk, template_of
 from ..instance_group.health import errors_in
 from ..instance_group.members import Members
-from ..shared.convert import from_json, group_spec, identity, is_bulk, tagged_body, template_of
+from ..shared.convert import from_json, identity, tagged_body
 from ..shared.lifecycle import ImmutableLifecycle, observation
 from .spec import ResizeRequestSpec, ResizeRequestStatus
 

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
-from ...core.schema.differ import Difference
 from ...core.schema.fields import B, Block, Field, each, fields_of
 from ...core.schema.owner_tags import OwnerTag, split_description
 from ...core.schema.references import Location, is_zone, last, relative
 from ...core.schema.spec import CloudSpec
 from ...core.schema.spelling import camel
-from ..instance_group.spec import InstanceGroupSpec
-from ..instance_template.spec import InstanceTemplateSpec
 from .spec import Api, ComputeSpec
 
 # Defaults of ours that are not the API's, and so must be spelt out.
@@ -96,102 +92,3 @@ def identity(block: type[ComputeSpec], resource_id: str, body: Json) -> Json:
 def tagged_body(spec: ComputeSpec, owner_tag: OwnerTag) -> Json:
     """The body of a resource whose fields all follow their markers."""
     return to_json(spec, spec.location()) | {"description": owner_tag.described(spec.description)}
-
-
-def template_body(spec: InstanceTemplateSpec, owner_tag: OwnerTag) -> Json:
-    spec = spec.in_api_terms()
-    properties = to_json(spec, spec.location())
-    if spec.metadata:
-        properties["metadata"] = {"items": [{"key": k, "value": v} for k, v in spec.metadata.items()]}
-    # A template names zonal disks and placement policies without their paths.
-    for disk in properties["disks"]:
-        if "/zones/" in f"/{disk.get('source', '')}":
-            disk["source"] = last(disk["source"])
-    if spec.resource_policies:
-        properties["resourcePolicies"] = [last(spec.resource_policies)]
-    for nic in properties["networkInterfaces"]:
-        if not nic.keys() & {"network", "subnetwork"}:
-            nic["network"] = f"projects/{spec.project}/global/networks/default"
-    return {"description": owner_tag.described(spec.description), "properties": properties}
-
-
-def template_spec(resource_id: str, body: Json) -> InstanceTemplateSpec:
-    properties = body.get("properties", {})
-    items = dig(properties, "metadata", "items") or []
-    spec = from_json(
-        InstanceTemplateSpec,
-        properties,
-        **identity(InstanceTemplateSpec, resource_id, body),
-        machine_type=last(properties.get("machineType", "")),
-        metadata={item["key"]: item.get("value", "") for item in items},
-    )
-    for disk in spec.disks:
-        disk.boot, disk.auto_delete = bool(disk.boot), bool(disk.auto_delete)
-        disk.disk_type = disk.disk_type and last(disk.disk_type)
-    return spec.replace(capacity=spec.implied_capacity())
-
-
-def group_body(spec: InstanceGroupSpec, owner_tag: OwnerTag) -> Json:
-    """`spec` has been completed."""
-    body = tagged_body(spec, owner_tag) | {"instanceTemplate": template_of(spec)}
-    if spec.target_size_policies:
-        body["targetSizePolicy"] = body["targetSizePolicy"][0]
-    if zones := spec.distribution_policy_zones:
-        listed = [{"zone": f"projects/{spec.project}/zones/{zone}"} for zone in dict.fromkeys(zones)]
-        _put(body, ["distributionPolicy", "zones"], listed)
-    return body
-
-
-def template_of(spec: InstanceGroupSpec) -> str:
-    template: str = _sent(
-        fields_of(InstanceGroupSpec)["instance_template"], spec.instance_template, spec.location()
-    )
-    return template
-
-
-def is_bulk(group: Json) -> bool:
-    return bool(dig(group, "targetSizePolicy", "mode") == "BULK")
-
-
-def group_spec(resource_id: str, body: Json) -> InstanceGroupSpec:
-    """Without what only its template and policy can tell."""
-    templates = [version.get("instanceTemplate") for version in body.get("versions", [])]
-    mode = "BULK" if is_bulk(body) else "INDIVIDUAL"
-    zones = sorted(last(found["zone"]) for found in dig(body, "distributionPolicy", "zones") or [])
-    return from_json(
-        InstanceGroupSpec,
-        {"targetSize": 0} | body | {"targetSizePolicy": [{"mode": mode}]},
-        **identity(InstanceGroupSpec, resource_id, body),
-        instance_template=relative(next(filter(None, templates), body.get("instanceTemplate", ""))),
-        distribution_policy_zones=zones or None,
-    )
-
-
-def group_patch(spec: InstanceGroupSpec, changes: Iterable[Difference]) -> Json:
-    """The merge patch that gives the changed paths their values in a completed spec, or clears them."""
-    patch: Json = {}
-    whole = to_json(spec, spec.location())
-    for change in changes:
-        root, *inner = change.path
-        path, listed = _api(InstanceGroupSpec, root)
-        if root == "instance_template":
-            patch["versions"] = [{"instanceTemplate": template_of(spec)}]
-        elif path and listed:
-            _put(patch, path, dig(whole, *path) or [])
-        elif path:
-            if inner:
-                path = [
-                    *path,
-                    *(_api(fields_of(InstanceGroupSpec)[root].type, inner[0])[0] or ()),
-                    *inner[1:],
-                ]
-            _put(patch, path, dig(whole, *path))
-    if dig(patch, "distributionPolicy") is not None:
-        # Google takes a new shape only with a redistribution type that suits it.
-        patch["distributionPolicy"]["targetShape"] = spec.distribution_policy_target_shape or "EVEN"
-        _put(
-            patch,
-            ["updatePolicy", "instanceRedistributionType"],
-            spec.update_policy.instance_redistribution_type,
-        )
-    return patch

@@ -12,8 +12,9 @@ from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import Location, last
 from ..shared.api import Tpu
-from ..shared.convert import node_body, node_fields, node_status
+from ..shared.convert import node_body, node_fields
 from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings, refused_while
+from .convert import node_status
 from .spec import TpuNodeSpec
 
 

@@ -13,7 +13,7 @@ from ...core.schema import values
 from ...core.schema.owner_tags import OWNER_LABEL, OwnerTag
 from ...core.schema.references import last
 from ..shared.api import Tpu, as_message, client_module
-from ..shared.convert import node_body
+from ..shared.convert import node_body, state_of
 from . import deadlines
 from .spec import RESERVATION, TpuQueuedResourceSpec
 
@@ -105,10 +105,6 @@ def _queueing_policy(spec: TpuQueuedResourceSpec, now: float) -> Json:
     word = "validAfter" if spec.valid_after else "validUntil"
     kind, seconds = deadlines.meaning(moment)
     return {f"{word}Time": deadlines.rfc3339(seconds)} if kind == "at" else {f"{word}Duration": f"{seconds}s"}
-
-
-def state_of(request: Json) -> str:
-    return str(request.get("state", {}).get("state", "STATE_UNSPECIFIED"))
 
 
 def failure_of(request: Json) -> Json:

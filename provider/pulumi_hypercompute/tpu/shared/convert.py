@@ -8,14 +8,12 @@ from ...catalog import shapes
 from ...core.gcp.api_errors import Json
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import DISK, NETWORK, SUBNETWORK, Location
-from ..node.spec import TpuNodeStatus
 from .blocks import (
     AcceleratorConfig,
     BootDiskConfig,
     CustomerEncryptionKey,
     DataDisk,
     NetworkConfig,
-    NetworkEndpoint,
     Nic,
     SchedulingConfig,
     ServiceAccount,
@@ -165,28 +163,5 @@ def worker_ips(node: Json) -> list[str]:
     ]
 
 
-def node_status(node: Json) -> TpuNodeStatus:
-    return TpuNodeStatus(
-        state=str(node.get("state", "STATE_UNSPECIFIED")),
-        health=node.get("health"),
-        health_description=node.get("healthDescription"),
-        worker_ips=worker_ips(node),
-        network_endpoints=[
-            NetworkEndpoint(
-                ip_address=endpoint.get("ipAddress"),
-                external_ip=endpoint.get("accessConfig", {}).get("externalIp"),
-                port=endpoint.get("port"),
-            )
-            for endpoint in node.get("networkEndpoints", [])
-        ],
-        symptoms=[
-            f"worker {found.get('workerId', '?')}: {found.get('details') or found.get('symptomType')}"
-            for found in node.get("symptoms", [])
-        ],
-        upcoming_maintenance=node.get("upcomingMaintenance", {}).get("windowStartTime"),
-        protection_tier=node.get("protectionTier"),
-        queued_resource=node.get("queuedResource"),
-        multislice_node=node.get("multisliceNode", False),
-        api_version=node.get("apiVersion"),
-        create_time=node.get("createTime"),
-    )
+def state_of(request: Json) -> str:
+    return str(request.get("state", {}).get("state", "STATE_UNSPECIFIED"))

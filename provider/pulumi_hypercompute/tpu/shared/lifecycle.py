@@ -8,9 +8,8 @@ from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...errors import HypercomputeError
-from ..queued_resource.api import state_of
 from .api import Tpu
-from .convert import disk_bodies
+from .convert import disk_bodies, state_of
 from .spec import NodeFields
 
 # Any other state, a new one too, is taken to pass.

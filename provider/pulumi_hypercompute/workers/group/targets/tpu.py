@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from ....core.gcp.api_errors import Json
 from ....core.schema.references import last
 from ....core.schema.values import counted
-from ....tpu.queued_resource.api import TpuQueue, failure_of, node_names, state_of
+from ....tpu.node.convert import node_status
+from ....tpu.queued_resource.api import TpuQueue, failure_of, node_names
 from ....tpu.shared.api import Tpu
-from ....tpu.shared.convert import node_status
+from ....tpu.shared.convert import state_of
 from ....tpu.shared.lookups import guest_attributes
 from ....tpu.shared.spec import known_shape
 from ...shared import report as worker_report
