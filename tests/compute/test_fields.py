@@ -285,7 +285,7 @@ def differences(spec_class, live, **arguments):
     changes = Differ(
         Location(place.project, place.zone_or_region), defaulted=check.defaulted, strict=True
     ).compare(live, wanted)
-    return [change.describe() for change in wanted.revise(live, changes)]
+    return [change.describe() for change in wanted.customize_diff(live, changes)]
 
 
 def test_a_recorded_template_equals_the_short_program_for_it(recorded):
@@ -314,7 +314,7 @@ def test_recorded_groups_equal_the_short_programs_for_them(recorded):
 def test_a_recorded_group_is_ready_only_if_it_is_stable(recorded, name, phase):
     body = recorded(f"mig-zonal-{name}")
     running = [{"instanceStatus": "RUNNING", "currentAction": "NONE"}] * body["targetSize"]
-    health = Health(body, group_spec(relative(body["selfLink"]), body), running, wires=False)
+    health = Health(body, group_spec(relative(body["selfLink"]), body), running, auto_connects=False)
     assert health.verdict(queued=False)[0] is phase
 
 

@@ -73,7 +73,7 @@ def test_a_real_node_reads_as_the_program_that_made_it(spec, name, changed):
     assert (found.phase, found.owner_tag, found.status.worker_ips) == (Phase.READY, None, ["10.20.30.40"])
     assert (found.spec.chips, found.spec.hosts) == (4, 1)
     differ = Differ(spec.location(), strict=True)
-    changes = spec.revise(found.spec, differ.compare(found.spec, spec))
+    changes = spec.customize_diff(found.spec, differ.compare(found.spec, spec))
     assert [change.path for change in changes if change.change is not Change.LOCAL] == changed
 
 

@@ -33,7 +33,7 @@ SCALARS = NEARLY | st.text(max_size=12) | st.floats() | st.integers(-5, 5000) | 
 CLEANERS = [values.duration, values.integer, values.zone, values.label_key, shapes.normalize_topology]
 
 
-@pytest.mark.parametrize("clean", [*CLEANERS, NETWORK.clean, DISK.clean])
+@pytest.mark.parametrize("clean", [*CLEANERS, NETWORK.normalize, DISK.normalize])
 @given(SCALARS | st.lists(NEARLY, max_size=1))
 def test_cleaning_refuses_or_settles(clean, value):
     try:
