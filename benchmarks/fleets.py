@@ -7,7 +7,7 @@ from benchmarks.results import PEER, QUICK_PEER, Result
 from benchmarks.rig import POLL_INTERVALS, Rig, require, staggered, timed
 from benchmarks.served import serve
 from pulumi_hypercompute.emulator import Scenario
-from pulumi_hypercompute.emulator.compute.vms import PLACED
+from pulumi_hypercompute.emulator.compute.instances import PLACED
 from tests.support import tofu
 
 _STEP = 21

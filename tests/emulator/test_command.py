@@ -99,7 +99,7 @@ def test_a_bad_night_can_be_rehearsed(cloud, run):
         (["fault", "teapot"], "lose-reply"),
         (["fault"], "--clear"),
         (["--port", "1", "show"], "--address"),
-        (["show", "--address", ""], "which emulator"),
+        (["show", "--address", ""], "No emulator address"),
         (["--scenario", "no-such.yaml"], "Cannot read the scenario no-such.yaml"),
     ],
 )
@@ -111,4 +111,4 @@ def test_a_mistake_gets_one_clear_line(run, arguments, words):
 
 def test_a_stopped_emulator_is_reported(cloud, run):
     cloud.stop()
-    assert "no emulator answers" in run("show", code=1)
+    assert "No emulator answers" in run("show", code=1)

@@ -17,7 +17,7 @@ _VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
 Address = Annotated[
     str | None, typer.Option("--address", envvar=_VARIABLE, metavar="HOST:PORT", help="The running emulator.")
 ]
-Name = Annotated[str, typer.Argument(help="A name from `show`: in full, or any ending that only one has.")]
+Name = Annotated[str, typer.Argument(help="A name from `show`: in full, or a suffix that only one has.")]
 Zone = Annotated[str, typer.Argument(help="Such as us-east5-b.")]
 
 
@@ -29,23 +29,18 @@ def _fail(message: str) -> NoReturn:
 @app.callback(invoke_without_command=True)
 def serve(
     context: typer.Context,
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Without it, a free port is picked.")
-    ] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default, a free port.")] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     scenario: Annotated[
         Path | None, typer.Option(help="A YAML or JSON file of limits, durations and faults.")
     ] = None,
-    state: Annotated[
-        Path | None, typer.Option(help="A file in which to keep the cloud between runs.")
-    ] = None,
+    state: Annotated[Path | None, typer.Option(help="A file that keeps the cloud between runs.")] = None,
 ) -> None:
     """Serve Cloud TPU, Compute Engine and Hypercompute Cluster locally, or act on a running emulator."""
     if context.invoked_subcommand:
         if port is not None or scenario or state or host != "127.0.0.1":
-            _fail(
-                f"those options start an emulator. Give `{context.invoked_subcommand}` --address HOST:PORT."
-            )
+            command = context.invoked_subcommand
+            _fail(f"Those options start an emulator. To reach one, give `{command}` --address HOST:PORT.")
         return
     # Imported here so that the other commands start quickly.
     from ..emulator import Emulator, EmulatorError, Scenario
@@ -57,7 +52,7 @@ def serve(
         settings = Scenario.load(scenario) if scenario else None
         with Emulator(host=host, port=port or 0, scenario=settings, state_file=state) as emulator:
             if not is_loopback(host):
-                typer.echo(f"warning: there is no authentication; all who reach {host} can use it.", err=True)
+                typer.echo(f"warning: The emulator lets in anybody who can reach {host}.", err=True)
             with suppress(KeyboardInterrupt):
                 typer.echo(f"export {_VARIABLE}={emulator.address}")
                 typer.echo(f"The emulator is listening on {emulator.url}. Ctrl-C stops it.", err=True)
@@ -71,7 +66,7 @@ def _send(address: str | None, command: str, body: dict[str, Any] | None) -> Any
     import requests
 
     if not address:
-        _fail(f"which emulator? Set {_VARIABLE}, or give --address HOST:PORT.")
+        _fail(f"No emulator address is set. Set {_VARIABLE}, or give --address HOST:PORT.")
     url = f"http://{address.strip().removeprefix('http://').rstrip('/')}/emulator/v1/{command}"
     try:
         with requests.Session() as session:
@@ -83,13 +78,12 @@ def _send(address: str | None, command: str, body: dict[str, Any] | None) -> Any
             _fail(result["error"]["message"])
         return result["objects"] if body is None else result
     except (requests.RequestException, ValueError, KeyError, TypeError):
-        _fail(f"no emulator answers at {address}. Start one with `hypercompute emulator --port PORT`.")
+        _fail(f"No emulator answers at {address}. Start one with `hypercompute emulator --port PORT`.")
 
 
 def _age(seconds: float) -> str:
-    size, unit = next(
-        (each for each in ((86400, "d"), (3600, "h"), (60, "m")) if seconds >= each[0]), (1, "s")
-    )
+    units = ((86400, "d"), (3600, "h"), (60, "m"))
+    size, unit = next((each for each in units if seconds >= each[0]), (1, "s"))
     return f"{int(seconds // size)}{unit}"
 
 
@@ -112,28 +106,28 @@ def show(
 
 @app.command()
 def preempt(name: Name, address: Address = None) -> None:
-    """Take away the machines of a node, a queued resource or a group."""
+    """Preempt the machines of a node, a queued resource or a group."""
     _send(address, "preempt", {"name": name})
     typer.echo(f"Preempted {name}.")
 
 
 @app.command()
 def fail_slice(name: Name, address: Address = None) -> None:
-    """End the VMs of a slice, so that its topology is FAILED."""
+    """Terminate the VMs of a slice, so that its topology is FAILED."""
     _send(address, "fail-slice", {"name": name})
-    typer.echo(f"Ended the VMs of {name}.")
+    typer.echo(f"Terminated the VMs of {name}.")
 
 
 @app.command()
 def stock_out(zone: Zone, address: Address = None) -> None:
-    """Make a zone give out no more capacity."""
+    """Start a stockout: the zone allocates no more capacity."""
     _send(address, "stock-out", {"zone": zone})
     typer.echo(f"{zone} is out of capacity.")
 
 
 @app.command()
 def restock(zone: Zone, address: Address = None) -> None:
-    """End a zone's stock-out."""
+    """End a zone's stockout."""
     _send(address, "restock", {"zone": zone})
     typer.echo(f"{zone} is restocked.")
 
@@ -149,23 +143,19 @@ def advance(
 
 @app.command()
 def fault(
-    kind: Annotated[
-        str | None, typer.Argument(help="Such as 503, 429, lose-reply or operation-fails.")
-    ] = None,
+    kind: Annotated[str | None, typer.Argument(help="Such as 503, lose-reply or operation-fails.")] = None,
     method: Annotated[str | None, typer.Option(help="Only calls with this HTTP method.")] = None,
-    path: Annotated[
-        str | None, typer.Option(help="Only calls whose path matches this regular expression.")
-    ] = None,
-    times: Annotated[int, typer.Option(min=1, help="How many calls go wrong.")] = 1,
-    always: Annotated[bool, typer.Option("--always", help="Every matching call goes wrong.")] = False,
+    path: Annotated[str | None, typer.Option(help="Only calls whose path matches this regex.")] = None,
+    times: Annotated[int, typer.Option(min=1, help="How many calls fail.")] = 1,
+    always: Annotated[bool, typer.Option("--always", help="Every matching call fails.")] = False,
     skip: Annotated[int, typer.Option(min=0, help="How many calls to let through first.")] = 0,
     message: Annotated[str | None, typer.Option(help="The error's text.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all faults instead.")] = False,
     address: Address = None,
 ) -> None:
-    """Make calls go wrong."""
+    """Inject a fault into matching calls."""
     if clear == (kind is not None):
-        _fail("give either a kind of fault, such as 503, or --clear.")
+        _fail("Give either a kind of fault, such as 503, or --clear.")
     if clear:
         _send(address, "clear-faults", {})
     else:

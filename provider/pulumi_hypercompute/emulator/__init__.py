@@ -2,7 +2,7 @@
 
 from .clock import Clock, ManualClock
 from .controls import Row
-from .core import Emulator
+from .emulator import Emulator
 from .errors import EmulatorError
 from .scenario import Fault, Scenario
 from .traffic import Exchange

@@ -1,4 +1,4 @@
-"""One API call, the table that finds its handler, and what all handlers share."""
+"""One API call, the table of routes, and the helpers that all handlers share."""
 
 import base64
 import re
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from . import errors
 from .errors import ApiError, Json
 from .messages import Reader, camel, write
-from .scenario import REGION, ZONE, Fault
+from .scenario import REGION, ZONE
 from .world import KINDS, Record, World, project_number
 
 _VERSIONS = {"v2": "tpu", "v2alpha1": "tpu", "v1": "cluster", "v1beta": "cluster"}
@@ -17,15 +17,9 @@ _LOCATED = re.compile(r"/(\w+)/projects/([^/]+)/locations(?:/([^/:]+)((?:/[^/:]+
 _COMPUTE = re.compile(
     r"/compute/v1/projects/([^/]+)(?:/(global|aggregated|(?:zones|regions)/[^/]+))?((?:/[^/]+)*)"
 )
-_SCOPES = {
-    "zones": "zone",
-    "regions": "region",
-    "global": "global",
-    "aggregated": "aggregated",
-    "": "project",
-}
 _EQUALITY = re.compile(r"""\(?\s*(\w+)\s*(=|eq )\s*["']?([\w./:-]+)["']?\s*\)?""")
 _PREFIX = re.compile(r"""\(?\s*(\w+) eq ["']?([\w-]*)\.\*["']?\s*\)?""")
+T = TypeVar("T")
 
 
 @dataclass
@@ -36,7 +30,6 @@ class Call:
     query: dict[str, str]
     """Keys in camelCase, however they were sent."""
     body: Any
-    operation_fault: Callable[[], Fault | None]
     api: str = ""
     version: str = ""
     project: str = ""
@@ -48,14 +41,14 @@ class Call:
     route: str = ""
 
     def locate(self) -> "Handler":
-        """Take the path apart, and find what answers it."""
+        """Parses the path into the fields above, and returns the route's handler."""
         verb = ""
         if not self.path.isprintable():
             raise ApiError(400, "The path holds a control character.")
         if found := _COMPUTE.fullmatch(self.path):
             project, place, rest = found[1], found[2] or "", found[3]
             kind, _, self.location = place.partition("/")
-            self.api, self.version, self.scope = "compute", "v1", _SCOPES[kind]
+            self.api, self.version, self.scope = "compute", "v1", kind.removesuffix("s") or "project"
         elif (found := _LOCATED.fullmatch(self.path)) and found[1] in _VERSIONS:
             self.api, self.version, project = _VERSIONS[found[1]], found[1], found[2]
             self.location, rest, verb = found[3] or "", found[4] or "", found[5] or ""
@@ -64,7 +57,7 @@ class Call:
         elif re.match(r"/(compute|batch|v[0-9]\w*)(/|$)", self.path):
             raise errors.not_emulated(f"{self.method} {self.path}")
         else:
-            raise ApiError(404, f"The emulator serves nothing at {self.path}")
+            raise ApiError(404, f"The emulator serves nothing at {self.path}.")
         self.project = self.world.projects.get(project, project)
         self.parent = f"projects/{self.project}/{place}".rstrip("/")
         self.segments = rest.split("/")[1:]
@@ -77,19 +70,12 @@ class Call:
         return handler
 
     def check_location(self) -> None:
-        if not self.location:
+        listing = self.api != "compute" and self.method == "GET" and len(self.segments) == 1
+        if not self.location or (self.location == "-" and listing and self.world.scenario.list_all_zones):
             return
-        if (
-            self.location == "-"
-            and self.api != "compute"
-            and self.method == "GET"
-            and len(self.segments) == 1
-        ):
-            if self.world.scenario.list_all_zones:
-                return
-        elif self.scope == "region" and REGION.fullmatch(self.location):
+        if self.scope == "region" and REGION.fullmatch(self.location):
             return
-        elif self.scope == "zone" and zone_is_open(self.world, self.location):
+        if self.scope == "zone" and zone_is_open(self.world, self.location):
             if self.world.zone(self.location).unreachable:
                 raise ApiError(503, "The service is currently unavailable.")
             return
@@ -97,31 +83,29 @@ class Call:
             raise errors.invalid_field(self.scope, self.location, f"Unknown {self.scope}.")
         about = {"consumer": f"projects/{self.project}", "location": self.location}
         about["service"] = f"{self.service}.googleapis.com"
-        info = errors.detail(
-            "ErrorInfo", reason="LOCATION_POLICY_VIOLATED", domain="googleapis.com", metadata=about
-        )
-        raise ApiError(
-            403, f"Permission denied on 'locations/{self.location}' (or it may not exist).", detail=info
-        )
+        info = errors.error_info("LOCATION_POLICY_VIOLATED", metadata=about)
+        message = f"Permission denied on 'locations/{self.location}' (or it may not exist)."
+        raise ApiError(403, message, detail=info)
 
     @property
     def service(self) -> str:
-        """Google's name for the API."""
+        """The API's host name under googleapis.com."""
         return "hypercomputecluster" if self.api == "cluster" else self.api
 
     @property
     def dialect(self) -> str:
         return f"{self.api}/{self.version}"
 
-    def find(self, depth: int = 2) -> Record:
-        """The object that the first segments of the path name. Compute also takes a numeric id."""
-        name = "/".join([self.parent, *self.segments[:depth]])
-        if record := lookup(self.world, name):
+    def find(self) -> Record:
+        """Returns the innermost object that the path names, or answers 404."""
+        name = "/".join([self.parent, *self.segments[: len(self.segments) // 2 * 2]])
+        if record := self.world.lookup(name):
             return record
         raise errors.not_found(self.api, name)
 
-    def find_idle(self, depth: int = 2) -> Record:
-        record = self.find(depth)
+    def find_idle(self) -> Record:
+        """As `find`, but rejects an object that has an operation in progress."""
+        record = self.find()
         if record.operation:
             raise errors.busy(self.api, record.name)
         return record
@@ -157,27 +141,21 @@ class Call:
         paths = [camel(path.strip()) for path in self.query.get("updateMask", "").split(",")]
         for path in paths:
             if path not in allowed:
-                raise ApiError(
-                    400, f"The update mask is invalid: '{path}' is not a field that can be updated."
-                )
+                why = f"'{path}' is not a field that can be updated."
+                raise ApiError(400, f"The update mask is invalid: {why}")
         return paths
 
     def count_create(self) -> None:
-        """The limit refills on the minute."""
-        limit, key = (
-            self.world.scenario.creates_per_minute,
-            (int(self.world.now // 60), self.api, self.project),
-        )
-        if limit is None:
+        """Counts the call against `creates_per_minute`, which refills on the minute."""
+        key = (int(self.world.now // 60), self.api, self.project)
+        if (limit := self.world.scenario.creates_per_minute) is None:
             return
         if self.world.creates[key] >= limit:
             raise rate_limited(self, 403 if self.api == "compute" else 429)
         self.world.creates[key] += 1
 
-    def page(
-        self, key: str, items: Iterable["Item"], name: Callable[["Item"], str], show: Callable[["Item"], Json]
-    ) -> Json:
-        """One page, by name. The token is the last name given, so objects may come and go meanwhile."""
+    def page(self, key: str, items: Iterable[T], name: Callable[[T], str], show: Callable[[T], Json]) -> Json:
+        """Returns one page, in order of name. The token is the last name, so objects may come and go."""
         size = self.number("maxResults" if self.api == "compute" else "pageSize", 0)
         if self.api == "compute" and size > 500:
             raise errors.invalid_field("maxResults", size, "Must be at most 500.")
@@ -211,39 +189,35 @@ class Call:
             raise denied(self, f"{collection}.list")
 
     def list_located(self, kind: str, visible: Callable[[Record], bool] = lambda _: True) -> Json:
-        """A list call of the TPU or cluster API, where the location `-` stands for all."""
+        """Answers a list call of the TPU or cluster API, where the location `-` means all."""
         collection, world = self.segments[0], self.world
         self.check_may_list(collection)
         if self.location == "-":
-            records, down = world.in_project(kind, self.project), unreachable_zones(world)
+            down = unreachable_zones(world)
+            records = [each for each in world.in_project(kind, self.project) if each.location not in down]
         else:
-            records, down = world.children(f"{self.parent}/{collection}"), []
-        shown = (record for record in records if record.location not in down and visible(record))
-        answer = self.page(collection, shown, lambda record: record.name, self.show)
-        if down and self.api == "tpu":
-            answer["unreachable"] = [f"projects/{self.project}/locations/{zone}" for zone in down]
-        return answer
+            records = world.children(f"{self.parent}/{collection}")
+        page = self.page(collection, filter(visible, records), lambda record: record.name, self.show)
+        return page | self.unreachable()
+
+    def unreachable(self) -> Json:
+        """Returns the field in which a TPU list over all zones names those that it left out."""
+        down = unreachable_zones(self.world) if (self.api, self.location) == ("tpu", "-") else []
+        return {"unreachable": [f"projects/{self.project}/locations/{zone}" for zone in down]} if down else {}
 
 
-Item = TypeVar("Item")
 Handler = Callable[[Call], Json]
 ROUTES: dict[tuple[str, str, str], Handler] = {}
 
 
 def route(api: str, scopes: str, *shapes: str) -> Callable[[Handler], Handler]:
+    """Registers a handler for each scope and path shape. In a shape, `*` stands for a name."""
+
     def register(handler: Handler) -> Handler:
         ROUTES.update({(api, scope, shape): handler for scope in scopes.split() for shape in shapes})
         return handler
 
     return register
-
-
-def lookup(world: World, name: str) -> Record | None:
-    if record := world.records.get(name):
-        return record
-    collection, _, last = name.rpartition("/")
-    record = world.by_id.get(last)
-    return record if record and record.collection == collection and "/locations/" not in name else None
 
 
 def zone_is_open(world: World, zone: str) -> bool:
@@ -272,5 +246,6 @@ def rate_limited(call: Call, code: int) -> ApiError:
         f"Quota exceeded for quota metric '{metric}' and limit '{limit}' of service '{service}' "
         f"for consumer 'project_number:{project_number(call.project)}'."
     )
-    info = errors.detail("ErrorInfo", reason="RATE_LIMIT_EXCEEDED", domain="googleapis.com")
-    return ApiError(code, message, reason="rateLimitExceeded", detail=info)
+    return ApiError(
+        code, message, reason="rateLimitExceeded", detail=errors.error_info("RATE_LIMIT_EXCEEDED")
+    )

@@ -1,11 +1,11 @@
-"""Who gets chips: quota, capacity and reservations, zone by zone."""
+"""Allocates chips from quota, capacity and reservations, zone by zone."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from .world import Record, World
 
-Shortage = Literal["quota", "stock", "no-reservation", "reservation-full"]
+Shortage = Literal["quota", "stockout", "no-reservation", "reservation-full"]
 ANY_RESERVATION = "-"
 
 
@@ -26,7 +26,7 @@ def over_quota(world: World, zone: str, chips: int) -> bool:
 
 
 def pool_for(world: World, need: Need) -> tuple[str, Shortage | None]:
-    """Where the chips would come from, or why not. Only a listed reservation escapes a stock-out."""
+    """Returns the pool to allocate from, and any shortage. Only a listed reservation escapes a stockout."""
 
     def fits(pool: str, limit: int | None) -> bool:
         return limit is None or not need.chips or world.used[pool] + need.chips <= limit
@@ -40,25 +40,17 @@ def pool_for(world: World, need: Need) -> tuple[str, Shortage | None]:
         pool = next((pool for pool, limit in pools.items() if fits(pool, limit)), "")
         return pool, None if pool else "reservation-full" if pools else "no-reservation"
     zone, pool = world.zone(need.zone), f"capacity/{need.zone}"
-    return pool, None if not zone.stocked_out and fits(pool, zone.capacity) else "stock"
+    return pool, None if not zone.stocked_out and fits(pool, zone.capacity) else "stockout"
 
 
 def take(world: World, record: Record, need: Need) -> Shortage | None:
-    """Add chips to what a record holds, leaving quota aside."""
+    """Allocates capacity to a record, or returns the shortage. Quota is charged separately."""
     pool, shortage = pool_for(world, need)
     if not shortage:
-        take_from(world, record, pool, need.chips)
+        world.add_usage(record, {pool: need.chips})
     return shortage
 
 
-def take_quota(world: World, record: Record, zone: str, chips: int) -> None:
-    take_from(world, record, f"quota/{zone}", chips)
-
-
-def take_from(world: World, record: Record, pool: str, chips: int) -> None:
-    world.hold(record, record.holds | {pool: record.holds.get(pool, 0) + chips})
-
-
 def give_back(world: World, record: Record) -> None:
-    """Free the chips. Quota stays taken for as long as the object exists."""
+    """Releases a record's capacity. Its quota stays in use for as long as it exists."""
     world.hold(record, {pool: chips for pool, chips in record.holds.items() if pool.startswith("quota/")})

@@ -1,4 +1,4 @@
-"""Time: the clocks, and the ways in which the APIs write an instant."""
+"""Clocks, and the APIs' formats for timestamps and durations."""
 
 import threading
 import time
@@ -39,18 +39,15 @@ class ManualClock:
 class OffsetClock:
     """Real time, plus however far it has been advanced."""
 
-    def __init__(self) -> None:
-        self._skipped = ManualClock(0.0)
-
-    @property
-    def offset(self) -> float:
-        return self._skipped.now()
+    offset = 0.0
+    _lock = threading.Lock()
 
     def now(self) -> float:
         return time.time() + self.offset
 
     def advance(self, seconds: float) -> None:
-        self._skipped.advance(seconds)
+        with self._lock:
+            self.offset += max(seconds, 0)
 
 
 def utc(instant: float) -> str:

@@ -1,18 +1,16 @@
-"""What happens to the cloud without an API call: preemptions, failures, other people's edits."""
+"""Changes to the cloud that no API call makes: preemptions, failures and drift."""
 
 import difflib
 from dataclasses import dataclass
 
 from . import hardware, operations
 from .clock import utc
-from .compute import groups as compute_groups
-from .compute import validation as compute_rules
-from .compute import vms as compute_vms
+from .compute import groups, instances, validation
 from .compute.group_status import TOPOLOGY_STATES
 from .errors import ApiError, EmulatorError, Json
 from .messages import merge_patch
-from .tpu import nodes as tpu_nodes
-from .tpu import queued_resources as tpu_queue
+from .references import last
+from .tpu import nodes, queued_resources
 from .world import KINDS, Record, World
 
 LISTED = ("node", "queued-resource", "policy", "template", "group", "resize-request", "cluster")
@@ -40,25 +38,18 @@ def _chips(record: Record) -> int:
     return int(record.notes.get("chips", 0))
 
 
+def _row(world: World, record: Record) -> Row:
+    kind, age = record.kind, max(world.now - record.created, 0)
+    state = KINDS[kind].state(world, record)
+    return Row(record.name, kind, state, record.id, record.project, record.location, _chips(record), age)
+
+
 def rows(world: World) -> list[Row]:
-    return [
-        Row(
-            record.name,
-            kind,
-            KINDS[kind].state(world, record),
-            record.id,
-            record.project,
-            record.location,
-            _chips(record),
-            max(world.now - record.created, 0),
-        )
-        for kind in LISTED
-        for _, record in sorted(world.by_kind[kind].items())
-    ]
+    return [_row(world, record) for kind in LISTED for _, record in sorted(world.by_kind[kind].items())]
 
 
 def find(world: World, name: str, *kinds: str) -> Record:
-    """An object by its full name, or by any ending of it that only one has."""
+    """Finds an object by its full name, or by a suffix that only one object has."""
     kinds = kinds or (*LISTED, "instance")
     if (record := world.records.get(name)) and record.kind in kinds:
         return record
@@ -67,55 +58,57 @@ def find(world: World, name: str, *kinds: str) -> Record:
     if len(found) == 1:
         return found[0]
     if found:
-        raise EmulatorError(
-            f"{name!r} could be {' or '.join(each.name for each in found)}. Give the full name."
-        )
+        names = " or ".join(each.name for each in found)
+        raise EmulatorError(f"{name!r} could be {names}. Give the full name.")
     close = difflib.get_close_matches(name.rpartition("/")[2], [each.short_name for each in candidates], n=1)
     what = "object" if len(kinds) > 4 else " or ".join(kinds)
-    raise EmulatorError(
-        f"There is no {what} named {name!r}." + (f" Did you mean {close[0]}?" if close else "")
-    )
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise EmulatorError(f"There is no {what} named {name!r}.{hint}")
 
 
 def preempt(world: World, name: str) -> None:
     record = find(world, name, "node", "queued-resource", "group")
     queue = world.by_id.get(record.notes.get("queue", "")) if record.kind == "node" else record
     if queue is None:
-        tpu_nodes.preempt_node(world, record)
+        nodes.preempt_node(world, record)
     elif queue.kind == "group":
         fail_slice(world, queue.name)
-    elif tpu_queue.nodes_of(world, queue):
-        tpu_queue.suspend_queue(world, queue, "SERVICE")
+    elif queued_resources.nodes_of(world, queue):
+        queued_resources.suspend_queue(world, queue, "SERVICE")
     else:
-        raise EmulatorError(f"{queue.name} is {tpu_queue.state_of(queue)}, and has no nodes to preempt.")
+        raise EmulatorError(
+            f"{queue.name} is {queued_resources.state_of(queue)}, and has no nodes to preempt."
+        )
 
 
 def set_node_state(world: World, name: str, state: str, health: str | None) -> None:
     node = find(world, name, "node")
     world.interrupt(node)
     if state == "READY" and "networkEndpoints" not in node.body:
-        tpu_nodes.node_ready(world, node)
-    tpu_nodes.set_state(node, state)
+        nodes.node_ready(world, node)
+    nodes.set_state(node, state)
     if health:
         node.body["health"] = health
     operations.finish(world, node)
 
 
 def fail_queue(world: World, name: str, message: str, code: int) -> None:
-    tpu_queue.fail_queue(world, find(world, name, "queued-resource"), {"code": code, "message": message})
+    queued_resources.fail_queue(
+        world, find(world, name, "queued-resource"), {"code": code, "message": message}
+    )
 
 
 def fail_slice(world: World, name: str) -> None:
     group = find(world, name, "group")
-    vms = compute_vms.staying_vms(world, group)
+    vms = instances.staying_vms(world, group)
     if not vms:
         raise EmulatorError(f"{group.name} has no VMs to fail.")
     for vm in vms:
-        if compute_vms.repairs(group):
+        if instances.repairs(group):
             world.drop(vm)
         else:
-            compute_vms.terminate(world, vm)
-    if not compute_vms.repairs(group) and compute_vms.topology_is_shown(world, group):
+            instances.terminate(world, vm)
+    if not instances.repairs(group) and instances.topology_is_shown(world, group):
         set_topology_state(world, group.name, "FAILED", "One or more instances of the slice were terminated.")
 
 
@@ -129,7 +122,7 @@ def set_topology_state(world: World, name: str, state: str, message: str | None)
     if message or state in ("FAILED", "REACTIVATING", "ACTIVE_DEGRADED"):
         error = {"code": "INTERNAL_ERROR", "message": message or "A host or an interconnect link has failed."}
         group.notes["topology"]["stateDetails"] = {"error": {"errors": [error]}, "timestamp": utc(world.now)}
-    for vm in compute_vms.vms_of(world, group):
+    for vm in instances.vms_of(world, group):
         if vm.notes["status"] in ("RUNNING", "REPAIRING"):
             vm.notes["status"] = "REPAIRING" if state == "REACTIVATING" else "RUNNING"
     if state == "ACTIVE":
@@ -144,12 +137,10 @@ def modify(world: World, name: str, patch: Json) -> None:
     record = find(world, name)
     if record.kind == "group":
         try:
-            settings = compute_rules.settle_group(
-                world, record.name, compute_groups.patched(record.body, patch)
-            )
+            settings = validation.settle_group(world, record.name, groups.patched(record.body, patch))
         except ApiError as error:
-            raise EmulatorError(f"{record.name} cannot be changed so: {error.message}") from None
-        compute_groups.apply(world, record, settings)
+            raise EmulatorError(f"The patch is not valid for {record.name}. {error.message}") from None
+        groups.apply(world, record, settings)
     else:
         record.body = merge_patch(record.body, patch)
     world.planted_fields = sorted({*world.planted_fields, *_keys(patch)})
@@ -169,8 +160,5 @@ def set_guest_attribute(world: World, name: str, worker: int, path: str, value: 
     if not 0 <= worker < hosts:
         raise EmulatorError(f"{record.name} has {hosts} workers, so there is no worker {worker}.")
     if record.kind == "group":
-        record, worker = (
-            world.records[sorted(record.notes["vms"], key=lambda vm: vm.rpartition("/")[2])[worker]],
-            0,
-        )
+        record, worker = world.records[sorted(record.notes["vms"], key=last)[worker]], 0
     record.notes.setdefault("guest", {}).setdefault(str(worker), {})[path] = value

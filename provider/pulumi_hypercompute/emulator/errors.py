@@ -1,4 +1,4 @@
-"""Refusals, in the two envelopes that Google uses."""
+"""API errors, in Compute Engine's format and in that of Google's newer APIs."""
 
 import secrets
 from typing import Any
@@ -24,7 +24,7 @@ _LONGEST_MESSAGE = 2000
 
 
 class EmulatorError(Exception):
-    """The emulator cannot do what its user asked. The message says why."""
+    """A method or command of the emulator cannot be carried out. The message says why."""
 
 
 class ApiError(Exception):
@@ -40,9 +40,9 @@ class ApiError(Exception):
         self.reason = reason or _NAMES[code][1]
         self.detail = detail
 
-    def envelope(self, api: str) -> Json:
+    def envelope(self, path: str) -> Json:
         error: Json = {"code": self.code, "message": self.message}
-        if api == "compute":
+        if path.startswith(("/compute/", "/batch/compute")):
             domain = "usageLimits" if self.reason == "rateLimitExceeded" else "global"
             error["errors"] = [{"message": self.message, "domain": domain, "reason": self.reason}]
         else:
@@ -56,6 +56,10 @@ def detail(kind: str, **fields: Any) -> Json:
     return {"@type": f"type.googleapis.com/google.rpc.{kind}", **fields}
 
 
+def error_info(reason: str, **fields: Any) -> Json:
+    return detail("ErrorInfo", reason=reason, domain="googleapis.com", **fields)
+
+
 def with_eid(message: str) -> str:
     """The TPU service ends its own messages with an id that differs every time."""
     return f"{message} [EID: 0x{secrets.randbits(64):x}]"
@@ -63,6 +67,10 @@ def with_eid(message: str) -> str:
 
 def tpu_bad_request(message: str) -> ApiError:
     return ApiError(400, with_eid(f"Cloud TPU received a bad request. {message}"))
+
+
+def tpu_bad_field(field: str, value: object, why: str) -> ApiError:
+    return tpu_bad_request(f'The field "{field}" cannot be "{value}": {why}')
 
 
 def invalid_field(field: str, value: object, why: str) -> ApiError:

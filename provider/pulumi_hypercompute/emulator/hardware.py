@@ -1,4 +1,4 @@
-"""The sizes in which accelerators come."""
+"""TPU generations, topologies and machine types, and the chips and hosts of each."""
 
 import functools
 import math
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 _FLAT = ["2x2", "4x4", "4x8", "8x8", "8x16", "16x16"]
 _LITE = ["1x1", "2x2", "2x4", *_FLAT[1:]]
 _SMALL_CUBES = ["2x2x1", "2x2x2", "2x2x4", "2x4x4"]
-# These sizes have a rounder topology too, but the bare type means the one given here.
+# These sizes have several topologies, and the accelerator type alone means the one given here.
 _USUAL = {640: "4x8x20", 960: "4x12x20", 1280: "8x8x20", 1920: "8x12x20"}
 
 
@@ -45,9 +45,8 @@ class Shape:
 
     @property
     def hosts(self) -> int:
-        return (
-            1 if self.chips <= 8 and GENERATIONS[self.generation].flat is _LITE else max(self.chips // 4, 1)
-        )
+        single_host = self.chips <= 8 and GENERATIONS[self.generation].flat is _LITE
+        return 1 if single_host else max(self.chips // 4, 1)
 
     @property
     def config(self) -> dict[str, str] | None:
@@ -62,7 +61,7 @@ def axes(topology: str) -> list[int]:
 
 @functools.cache
 def shapes(generation: str) -> dict[str, list[Shape]]:
-    """Accelerator type -> its topologies, the one that the bare type means first."""
+    """Maps each accelerator type to its topologies, the default first."""
     about = GENERATIONS[generation]
     most = about.most_chips
     cubes = [

@@ -1,4 +1,4 @@
-"""Request bodies read, and answers written, as Google's JSON front end does it.
+"""Parses request bodies and serializes responses, as Google's JSON front end does.
 
 `fields.json` lists each message's fields and types; a leading `*` marks a field that only the server sets.
 """
@@ -40,7 +40,7 @@ def camel(name: str) -> str:
 
 @dataclass(frozen=True)
 class Reader:
-    """Checks a body's types and gives it one spelling: camelCase, enum names, 64-bit numbers as text."""
+    """Validates a body's types and normalizes it: camelCase, enum names, 64-bit numbers as strings."""
 
     dialect: str
     patching: bool = False
@@ -136,7 +136,7 @@ def _in_utc(timestamp: str) -> str | None:
 
 
 def write(dialect: str, kind: Any, value: Any, *, numbers: bool = False) -> Any:
-    """A stored value as one version of its API shows it. Fields that no version knows pass through."""
+    """Serializes a stored value for one API version. Fields that no version knows pass through."""
     if isinstance(kind, str):
         if not isinstance(value, dict) or not kind[0].isupper():
             return value
@@ -171,6 +171,7 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def dig(value: Any, path: str, default: Any = None) -> Any:
+    """Returns the value at a dotted path."""
     for key in path.split("."):
         if not isinstance(value, dict) or key not in value:
             return default
@@ -187,3 +188,11 @@ def copy_masked(target: Json, source: Json, path: str) -> None:
         target.pop(last, None)
     else:
         target[last] = value
+
+
+def guest_entries(values: dict[str, str], path: str) -> list[Json]:
+    """Returns the guest attributes under a path, which is empty, `namespace/` or `namespace/key`."""
+    namespace, _, key = path.partition("/")
+    entries = [(*name.split("/", 1), value) for name, value in sorted(values.items())]
+    found = [entry for entry in entries if namespace in ("", entry[0]) and key in ("", entry[1])]
+    return [dict(zip(("namespace", "key", "value"), entry, strict=True)) for entry in found]

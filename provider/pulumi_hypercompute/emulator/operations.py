@@ -18,23 +18,20 @@ _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE
 _TYPES = "type.googleapis.com/google"
 
 
-def begin(call: Call, record: Record, verb: str, **notes: Any) -> Json:
-    """Start an operation on a record, and give the call's answer, which is never a finished one."""
+def begin(call: Call, record: Record, verb: str, seconds: float | None = None, **notes: Any) -> Json:
+    """Starts an operation and returns it, unfinished. It ends after `seconds`, or when `finish` is called."""
+    if seconds is not None:
+        call.world.after(seconds, finish, record)
     world, micros = call.world, int(call.world.now * 1e6)
     name = f"operation-{micros // 1000}-{micros:013x}-{secrets.token_hex(4)}-{secrets.token_hex(4)}"
-    body = {
-        "api": call.api,
-        "version": call.version,
-        "verb": verb,
-        "target": record.name,
-        "targetId": record.id,
-    }
+    body = {"api": call.api, "version": call.version, "verb": verb}
+    body |= {"target": record.name, "targetId": record.id}
     operation = world.add("operation", f"{call.parent}/operations/{name}", body, **notes)
     record.operation = operation.name
     if key := request_key(call):
         body["requestId"], operation.notes["request"] = call.query["requestId"], key
         world.requests[key] = operation.name
-    if fault := call.operation_fault():
+    if fault := world.faults.take(call.method, call.path, operation=True):
         operation.notes |= {"fault": fault.kind, "message": fault.message}
         if fault.kind == "operation-fails":
             world.after(0, fail_operation, operation)
@@ -42,24 +39,20 @@ def begin(call: Call, record: Record, verb: str, **notes: Any) -> Json:
 
 
 def begin_delete(call: Call, record: Record, verb: str = "delete", **notes: Any) -> tuple[Json, bool]:
-    """As `begin`, and whether to go ahead: a delete that is told to fail leaves its object alone."""
+    """As `begin`, but also says whether to proceed: under `operation-fails` the object stays."""
     earlier = record.operation
     answer = begin(call, record, verb, **notes)
     if call.world.records[str(record.operation)].notes.get("fault") == "operation-fails":
         record.operation = earlier
         return answer, False
-    if earlier:
-        _end(
-            call.world,
-            call.world.records.get(earlier),
-            {"code": 1, "message": "The operation was cancelled."},
-        )
+    cancelled = {"code": 1, "message": "The operation was cancelled."}
+    _end(call.world, call.world.records.get(earlier or ""), cancelled)
     return answer, True
 
 
 @action("finish", "error")
 def finish(world: World, record: Record, error: Json | None = None) -> None:
-    """End the operation that is at work on a record, if there is one."""
+    """Ends the record's operation in progress, if it has one."""
     operation, record.operation = world.records.get(record.operation or ""), None
     if not operation or "end" in operation.body:
         return
@@ -84,7 +77,7 @@ def finish_by_dropping(world: World, record: Record, error: Json | None = None) 
 
 
 def abandon(world: World, record: Record) -> None:
-    """Remove an object from under whatever was at work on it."""
+    """Deletes an object at once, and fails its operation in progress with "not found"."""
     missing = errors.not_found(KINDS[record.kind].api, record.name).message
     compute = KINDS[record.kind].api == "compute"
     error = compute_error(404, "RESOURCE_NOT_FOUND", missing) if compute else {"code": 5, "message": missing}
@@ -98,11 +91,8 @@ def fail_operation(world: World, operation: Record) -> None:
         message = message or "Internal error. Please try again or contact Google Support."
         _end(world, operation, compute_error(503, "INTERNAL_ERROR", message))
     else:
-        _end(
-            world,
-            operation,
-            {"code": 13, "message": message or errors.with_eid("an internal error has occurred")},
-        )
+        message = message or errors.with_eid("an internal error has occurred")
+        _end(world, operation, {"code": 13, "message": message})
 
 
 def _end(world: World, operation: Record | None, error: Json | None) -> None:
@@ -120,7 +110,7 @@ def compute_error(status: int, code: str, message: str) -> Json:
 
 
 def request_key(call: Call) -> str | None:
-    """The calls on nodes take no request id in v2."""
+    """Returns the idempotency key of a call that has one. In v2, calls on nodes take no request id."""
     request_id = call.query.get("requestId")
     if not request_id or call.method == "GET" or (call.version == "v2" and call.segments[:1] == ["nodes"]):
         return None
@@ -130,7 +120,7 @@ def request_key(call: Call) -> str | None:
 
 
 def repeated(call: Call) -> Json | None:
-    """The operation that an earlier call with the same request id started."""
+    """Returns the operation that an earlier call with the same request id started."""
     name = call.world.requests.get(request_key(call) or "")
     return show(call, call.world.records[name]) if name else None
 
@@ -229,7 +219,7 @@ def list_operations(call: Call) -> Json:
 @route("tpu", "zone", "POST operations/*:cancel")
 @route("cluster", "region", "POST operations/*:cancel")
 def cancel_operation(call: Call) -> Json:
-    """Cancelling is best effort, and here the effort always comes too late."""
+    """Records the request and cancels nothing, which Google's best-effort cancellation allows."""
     _find(call).notes["cancelled"] = True
     return {}
 
@@ -246,9 +236,4 @@ def _forget_request(world: World, operation: Record) -> None:
     world.requests.pop(operation.notes.get("request", ""), None)
 
 
-KINDS["operation"] = Kind(
-    "compute",
-    show=lambda _, operation: _compute_form(operation),
-    state=lambda _, operation: "DONE" if "end" in operation.body else "RUNNING",
-    on_drop=_forget_request,
-)
+KINDS["operation"] = Kind("compute", lambda _, operation: _compute_form(operation), on_drop=_forget_request)

@@ -1,4 +1,4 @@
-"""Names and references in the forms that Compute Engine takes and gives."""
+"""Parses and validates resource names, references and labels."""
 
 import re
 
@@ -12,7 +12,7 @@ _REFERENCE = re.compile(
 
 
 def link(name: str) -> str:
-    """Links name Google's host, whichever host was called."""
+    """Returns a resource's URL. It names Google's host, whichever host was called."""
     return _HOME + name
 
 
@@ -31,7 +31,7 @@ def last(reference: str) -> str:
 
 
 def parse(reference: str, project: str, collection: str, bare_scope: str | None = None) -> str | None:
-    """The relative name that a URL on any host, or a partial one, stands for."""
+    """Returns the relative resource name for a URL on any host, or for a partial URL."""
     if bare_scope and re.fullmatch(_NAME, reference):
         return f"projects/{project}/{bare_scope}/{collection}/{reference}"
     found = _REFERENCE.fullmatch(reference.partition("?uniqueId=")[0])
@@ -58,13 +58,9 @@ def check_labels(labels: dict[str, str]) -> None:
         if not key[:1].isalpha():
             problem = f'key "{key}" must start with a lowercase character'
         for what, text, where in (("key", key, ""), ("value", value, f' for key "{key}"')):
-            bad = [
-                at for at, char in enumerate(text) if char.isupper() or not (char.isalnum() or char in "-_")
-            ]
-            if bad:
-                problem = (
-                    f"{what} \"{text}\" contains invalid character '{text[bad[0]]}' at index {bad[0]}{where}"
-                )
+            if bad := [char for char in text if char.isupper() or not (char.isalnum() or char in "-_")]:
+                found = f"invalid character '{bad[0]}' at index {text.index(bad[0])}"
+                problem = f'{what} "{text}" contains {found}{where}'
             elif len(text) > 63:
                 problem = f'{what} "{text}" is longer than 63 characters{where}'
     if problem:

@@ -1,4 +1,4 @@
-"""What the emulated cloud is like: how long things take, what it has to give, and what goes wrong."""
+"""The emulator's settings: durations, limits and faults. Field names are the keys of users' files."""
 
 import os
 import re
@@ -16,29 +16,27 @@ LONGEST_DURATION = 3650 * 86400
 
 
 def parse_duration(value: object) -> float:
-    """Seconds, from a number or from text such as `90s`, `5m` or `1h30m`."""
+    """Returns the seconds in a number, or in text such as `90s`, `5m` or `1h30m`."""
     text = str(value).strip().lower()
-    if re.fullmatch(f"(?:{_PART})+", text):
-        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, text))
-    else:
-        try:
-            seconds = float(text)
-        except ValueError:
-            seconds = -1
+    parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART})+", text) else [(text, "s")]
+    try:
+        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    except ValueError:
+        seconds = -1
     if not 0 <= seconds <= LONGEST_DURATION:
-        raise ValueError("write a duration of up to ten years, such as 90, 45s, 5m, 1h30m or 7d")
+        raise ValueError("Write a duration of up to ten years, such as 90, 45s, 5m, 1h30m or 7d.")
     return seconds
 
 
 def check_zone(zone: str) -> str:
     if not ZONE.fullmatch(zone):
-        raise ValueError("write a zone such as us-east5-b")
+        raise ValueError("Write a zone such as us-east5-b.")
     return zone
 
 
 def _check_short_name(name: str) -> str:
     if not re.fullmatch("[a-z][-a-z0-9]*", name):
-        raise ValueError("write a short name of letters, digits and hyphens, such as training-q3")
+        raise ValueError("Write a short name of letters, digits and hyphens, such as training-q3.")
     return name
 
 
@@ -46,7 +44,7 @@ def _check_pattern(pattern: str) -> str:
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"write a regular expression ({error})") from None
+        raise ValueError(f"Write a regular expression ({error}).") from None
     return pattern
 
 
@@ -88,7 +86,7 @@ class _Model(BaseModel):
 
 
 class Fault(_Model):
-    """What goes wrong with the calls that match. An operation fault counts only calls that start one."""
+    """A failure to inject into matching calls. An operation fault counts only calls that start one."""
 
     kind: Annotated[FaultKind, BeforeValidator(_lower)]
     method: Annotated[Method | None, BeforeValidator(_upper)] = None
@@ -116,7 +114,7 @@ class Fault(_Model):
 
 
 class Durations(_Model):
-    """Seconds from the call until the thing is ready, or gone."""
+    """Seconds from the call until the resource is ready, or gone."""
 
     node_create: Seconds = 4
     node_update: Seconds = 1
@@ -160,7 +158,7 @@ class Reservation(_Model):
 
 
 class VmError(_Model):
-    """A configuration error that keeps the VMs of matching groups from being made."""
+    """A configuration error that keeps the VMs of matching groups from being created."""
 
     group: Pattern = ""
     """Searched for in the group's full name."""

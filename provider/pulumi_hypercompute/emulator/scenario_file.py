@@ -1,4 +1,4 @@
-"""Reads a YAML or JSON file into a model, so that each mistake names its line and key."""
+"""Reads a YAML or JSON file into a model. Each validation error names its line and key."""
 
 import difflib
 import os
@@ -36,17 +36,15 @@ def read_model(model: type[Model], path: str | os.PathLike[str]) -> Model:
     except RecursionError:
         raise EmulatorError(f"{path} is nested too deeply, or refers to itself.") from None
     except ValidationError as error:
-        found = [
-            f"{path}, line {_line(lines, each['loc'])}: {explain(model, each)}" for each in error.errors()
-        ]
-        raise EmulatorError("\n".join(found)) from None
+        found = (f"line {_line(lines, each['loc'])}: {explain(model, each)}" for each in error.errors())
+        raise EmulatorError("\n".join(f"{path}, {each}" for each in found)) from None
 
 
 def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
     """Scalars stay text for the model to read: YAML's own guesses would take 010 for 8."""
     lines.setdefault(place, node.start_mark.line + 1)
     if len(lines) > _MOST_VALUES:
-        raise yaml.MarkedYAMLError(problem="the file holds too many values", problem_mark=node.start_mark)
+        raise yaml.MarkedYAMLError(problem="The file holds too many values", problem_mark=node.start_mark)
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, (*place, index), lines) for index, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
@@ -60,13 +58,12 @@ def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
             continue
         name = str(key.value).strip()
         if name.lower() in seen:
-            raise yaml.MarkedYAMLError(
-                problem=f"{name!r} is given twice; keep one", problem_mark=key.start_mark
-            )
+            problem = f"The key {name!r} is given twice. Keep one"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         seen.add(name.lower())
         lines[(*place, name)] = key.start_mark.line + 1
         own[name] = _plain(value, (*place, name), lines)
-    # An empty section says nothing. Only `times` gives null a meaning of its own.
+    # An empty section means the default. Only `times` gives null a meaning of its own.
     empty: object = {} if place == ("zones",) else None
     entries = {name: empty if value is None else value for name, value in (merged | own).items()}
     return {name: value for name, value in entries.items() if value is not None or name == "times"}
@@ -86,8 +83,8 @@ def _keys(annotation: Any) -> set[str]:
 
 
 def explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
-    """One of pydantic's findings as a sentence."""
-    key = ".".join(str(part) for part in error["loc"] if part != "[key]") or "the file"
+    """Words one of pydantic's validation errors."""
+    key = ".".join(str(part) for part in error["loc"] if part != "[key]") or "The file"
     if error["type"] == "extra_forbidden":
         word = str(error["loc"][-1])
         close = difflib.get_close_matches(word.lower(), _keys(model) - {word}, n=1)
@@ -96,5 +93,5 @@ def explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
         return f"{key} is missing."
     why = error["msg"].removeprefix("Value error, ")
     if error["type"] in ("model_type", "dict_type"):
-        why = "write keys with values"
-    return f"{key} is {error['input']!r:.80}: {why[0].lower()}{why[1:]}."
+        why = "Write keys with values"
+    return f"{key} is {error['input']!r:.80}. {why.rstrip('.')}."

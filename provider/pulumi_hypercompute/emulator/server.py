@@ -1,4 +1,4 @@
-"""HTTP: the socket, what is refused at the door, and connections that are dropped on purpose."""
+"""The HTTP server: the socket, limits on requests, and the faults that drop a connection."""
 
 import ipaddress
 import json
@@ -19,7 +19,7 @@ from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 from werkzeug.wrappers import Request, Response
 
 from .errors import ApiError, EmulatorError, Json
-from .service import DROPPED, Answer, Service, envelope
+from .service import DROPPED, Answer, Service
 from .traffic import Exchange, Traffic
 
 CONTROL_PATH = "/emulator/v1/"
@@ -42,17 +42,12 @@ class _Handler(WSGIRequestHandler):
     def log(self, type: str, message: str, *args: Any) -> None:
         """Calls are recorded as exchanges instead."""
 
-    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        """Calls are recorded as exchanges instead."""
-
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        """What is not HTTP at all is refused in Google's format too."""
-        body = json.dumps(ApiError(400, message or "Malformed request.").envelope("")).encode()
-        head = (
-            f"HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n"
-        )
+        """Answers a request that is not valid HTTP in Google's error format."""
+        body = json.dumps(ApiError(400, message or "The request is malformed.").envelope("")).encode()
+        head = "HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\nConnection: close\r\n"
         self.close_connection = True
-        self.wfile.write(f"{head}Connection: close\r\n\r\n".encode() + body)
+        self.wfile.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
 
 
 class Server:
@@ -66,16 +61,15 @@ class Server:
                 self.port: int = bound.getsockname()[1]
                 self._http = ThreadedWSGIServer(host, self.port, self._serve, _Handler, fd=bound.fileno())
         except (OSError, OverflowError, TypeError, UnicodeError) as error:
-            raise EmulatorError(
-                f"Cannot listen on {host}:{port}: {error}. Choose another port or host."
-            ) from None
+            problem = f"The emulator cannot listen on {host}:{port}: {error}."
+            raise EmulatorError(f"{problem} Choose another port or host.") from None
         self._http.timeout = 0
         self._bell, self._ringer = socket.socketpair()
         self._thread = threading.Thread(target=self._accept, name="hypercompute-emulator", daemon=True)
         self._thread.start()
 
     def _accept(self) -> None:
-        """`serve_forever` polls, and so takes up to half a second to stop."""
+        """Accepts connections until stopped. `serve_forever` would take up to half a second to stop."""
         with selectors.DefaultSelector() as selector:
             selector.register(self._http, selectors.EVENT_READ)
             selector.register(self._bell, selectors.EVENT_READ)
@@ -102,11 +96,11 @@ class Server:
             else:
                 answer = self._service.answer(method, path, query, body)
         except ApiError as error:
-            answer = Answer(error.code, json.dumps(envelope(error, path)))
+            answer = Answer(error.code, json.dumps(error.envelope(path)))
         except Exception as error:
             if not isinstance(error, EmulatorError):
                 traceback.print_exc()
-            answer = Answer(500, json.dumps(envelope(ApiError(500, f"The emulator failed: {error!r}"), path)))
+            answer = Answer(500, json.dumps(ApiError(500, f"The emulator failed: {error!r}").envelope(path)))
         if not path.startswith(CONTROL_PATH):
             headers, now = Headers(list(request.headers)), self._service.world.clock.now()
             result = json.loads(answer.text)
@@ -118,7 +112,7 @@ class Server:
         return response(environ, start_response)
 
     def _refuse_forgery(self, request: Request) -> None:
-        """There is no authentication, so nothing that a browser can be made to send may get through."""
+        """Rejects cross-site requests and DNS rebinding, since there is no authentication."""
         if "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none":
             raise ApiError(403, "The emulator does not answer requests from web pages.")
         host = request.headers.get("Host", "localhost")
@@ -159,16 +153,15 @@ def _body(request: Request) -> tuple[Any, int]:
         body = json.loads(raw.decode())
         _check_values(body, DEEPEST_BODY)
     except RecursionError:
-        raise ApiError(
-            400, f"Invalid JSON payload received. It is more than {DEEPEST_BODY} levels deep."
-        ) from None
+        why = f"It is more than {DEEPEST_BODY} levels deep."
+        raise ApiError(400, f"Invalid JSON payload received. {why}") from None
     except ValueError as error:
         raise ApiError(400, f"Invalid JSON payload received. {error}", reason="parseError") from None
     return body, len(raw)
 
 
 def _check_values(value: Any, levels_left: int) -> None:
-    """Python's parser takes more than JSON allows: any depth, NaN, and half a surrogate pair."""
+    """Rejects what Python's parser lets through: deep nesting, NaN, and half a surrogate pair."""
     if isinstance(value, dict | list):
         if not levels_left:
             raise RecursionError

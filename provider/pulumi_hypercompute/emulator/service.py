@@ -1,4 +1,4 @@
-"""Answers API calls, one at a time, whatever carried them here."""
+"""Answers API calls one at a time, applying injected faults and saving the state file."""
 
 import json
 import threading
@@ -8,20 +8,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import catalogue, faults, operations
-from .calls import Call
+from . import clusters, compute, locations, operations, tpu  # noqa: F401 (importing registers the routes)
+from .calls import Call, denied, rate_limited
 from .clock import OffsetClock
-from .clusters import clusters
-from .compute import group_status as compute_status
-from .compute import groups as compute_groups
-from .errors import ApiError, Json
+from .errors import ApiError, tpu_bad_request
 from .messages import camel
+from .scenario import Fault
 from .storage import StateFile
-from .tpu import queued_resources as tpu_queue
 from .world import World
 
-HANDLER_MODULES = (catalogue, clusters, compute_groups, compute_status, tpu_queue)
-"""Importing a module registers its calls."""
+_VERBS = {"GET": "get", "POST": "create", "PATCH": "update", "PUT": "update", "DELETE": "delete"}
+_OUTAGES = {
+    "500": "Internal error encountered.",
+    "502": "The server encountered a temporary error and could not complete your request.",
+    "503": "The service is currently unavailable.",
+    "504": "The request did not complete within the time allowed.",
+}
 DROPPED = 0
 
 
@@ -36,16 +38,13 @@ class Service:
     def __init__(self, world: World, state_file: StateFile | None) -> None:
         self.world = world
         self.state_file = state_file
-        self.faults = faults.Faults()
         self.stopped = threading.Event()
-        self.stopped.set()  # Until it is started, the state file is not its own to write.
+        self.stopped.set()  # It must not write the state file before it has the lock.
         self._turn = threading.Condition()
-        for fault in world.scenario.faults:
-            self.faults.add(fault)
 
     @contextmanager
     def present(self, *, changing: bool = False) -> Iterator[World]:
-        """The world as it is now, for one thread. Changes are saved before anybody hears of them."""
+        """Locks the store and brings it up to date. Changes are saved before the block ends."""
         with self._turn:
             self.world.settle()
             try:
@@ -66,39 +65,49 @@ class Service:
     def answer(self, method: str, path: str, query: dict[str, str], body: Any) -> Answer:
         reading = method == "GET" or path.endswith(("/wait", "/listManagedInstances", ":getGuestAttributes"))
         with self.present(changing=not reading) as world:
-            fault = self.faults.take(method, path, operation=False)
+            fault = world.faults.take(method, path, operation=False)
             kind = fault.kind if fault else None
             if kind in ("reset", "hang") or self.stopped.is_set():
                 return Answer(DROPPED, "null", kind)
-            spelled = {camel(key): value for key, value in query.items()}
-            call = Call(
-                world, method, path, spelled, body, lambda: self.faults.take(method, path, operation=True)
-            )
+            call = Call(world, method, path, {camel(key): value for key, value in query.items()}, body)
             try:
                 handler = call.locate()
                 if fault and kind != "lose-reply":
-                    raise faults.error_for(fault, call)
+                    raise _injected_error(fault, call)
                 call.check_location()
                 if call.route == "POST operations/*/wait":
                     self._wait(call)
                 status, result = 200, operations.repeated(call) or handler(call)
             except ApiError as error:
-                status, result = error.code, envelope(error, path)
+                status, result = error.code, error.envelope(path)
             if kind == "lose-reply":
                 return Answer(DROPPED, "null", kind)
             return Answer(status, json.dumps(result), kind)
 
     def _wait(self, call: Call) -> None:
-        """Compute's blocking wait. On a manual clock, which nobody would move, it returns at once."""
+        """Blocks until a Compute operation is done. On a manual clock it returns at once."""
         world, deadline = self.world, time.monotonic() + self.world.scenario.longest_wait
         while isinstance(world.clock, OffsetClock) and not self.stopped.is_set():
             left = deadline - time.monotonic()
             if left <= 0 or operations.get_operation(call)["status"] == "DONE":
                 return
-            # The cap is for a clock that is advanced directly, which wakes nobody.
+            # The cap is for a clock that is advanced directly, which notifies no thread.
             self._turn.wait(min(left, 1.0, world.events[0].due - world.now if world.events else left))
             world.settle()
 
 
-def envelope(error: ApiError, path: str) -> Json:
-    return error.envelope("compute" if path.startswith(("/compute/", "/batch/compute")) else "")
+def _injected_error(fault: Fault, call: Call) -> ApiError:
+    if fault.kind in _OUTAGES:
+        error = ApiError(int(fault.kind), _OUTAGES[fault.kind])
+    elif fault.kind == "permission":
+        verb = "list" if call.method == "GET" and len(call.segments) == 1 else _VERBS.get(call.method, "get")
+        error = denied(call, f"{call.segments[0] if call.segments else 'locations'}.{verb}")
+    elif fault.kind == "bad-request":
+        why = "The request has an invalid argument."
+        error = tpu_bad_request(why) if call.api == "tpu" else ApiError(400, why)
+    else:
+        error = rate_limited(call, int(fault.kind[:3]))
+    if fault.message:
+        error.message = fault.message
+        error.detail = None if fault.kind == "429" else error.detail
+    return error

@@ -1,6 +1,7 @@
-"""The state file: written whole or not at all, by one emulator at a time."""
+"""The state file, which is locked to one emulator and written atomically."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 import operator
@@ -30,16 +31,15 @@ class StateFile:
         self._lock = FileLock(f"{self.path}.lock", thread_local=False)
 
     def open(self, world: World) -> None:
-        """Take the lock, and fill an empty world with what was saved."""
+        """Takes the lock, and loads the saved objects into an empty store."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(timeout=0)
             if self.path.exists() and not world.records:
                 _restore(world, self._read())
         except Timeout:
-            raise EmulatorError(
-                f"Another emulator is using {self.path}. Stop it, or give another file."
-            ) from None
+            problem = f"Another emulator is using {self.path}."
+            raise EmulatorError(f"{problem} Stop it, or give another file.") from None
         except OSError as error:
             self.close()
             raise EmulatorError(f"Cannot use {self.path} as the state file: {error.strerror}.") from None
@@ -82,19 +82,15 @@ class StateFile:
         }
         text, draft = json.dumps(saved), Path(f"{self.path}.new")
         try:
-            # Start-up scripts can hold secrets, so the file is private.
-            with open(
-                draft, "w", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)
-            ) as file:
+            # Startup scripts can hold secrets, so the file is private.
+            with open(draft, "w", encoding="ascii", opener=functools.partial(os.open, mode=0o600)) as file:
                 file.write(f'{{"format": "{FORMAT}", "version": {VERSION}, "sha256": "{_digest(text)}", ')
                 file.write(f'"world": {text}}}\n')
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path)
         except OSError as error:
-            raise EmulatorError(
-                f"Cannot save the emulator's state to {self.path}: {error.strerror}."
-            ) from None
+            raise EmulatorError(f"Cannot save the state file {self.path}: {error.strerror}.") from None
 
 
 def _restore(world: World, saved: Json) -> None:
@@ -106,5 +102,5 @@ def _restore(world: World, saved: Json) -> None:
     world.events = sorted(Event(*event) for event in saved["events"])
     if isinstance(world.clock, OffsetClock):
         world.clock.advance(saved["offset"] - world.clock.offset)
-    # The scenario may have more to give than the one that the state was saved under.
+    # The scenario may have more capacity than the one that the state was saved under.
     world.wake()

@@ -1,4 +1,4 @@
-"""The record of calls and their answers."""
+"""The log of requests and their responses."""
 
 import threading
 from collections import deque

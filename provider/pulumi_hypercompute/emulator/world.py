@@ -1,7 +1,7 @@
-"""The stored objects, and the events that are due to change them.
+"""The stored objects, and the scheduled events that change them.
 
-Nothing runs in the background. Before any call is answered, `settle` plays the events that the clock has
-passed, each at its own time. All of it is plain JSON, so a saved world carries on where it stopped.
+Nothing runs in the background. Before a call is answered, `run_due_events` runs the events that the clock has
+passed, each at its own time. All of it is plain JSON, so a saved store carries on where it stopped.
 """
 
 import heapq
@@ -14,10 +14,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from .clock import Clock
 from .errors import Json
+from .faults import Faults
 from .scenario import Scenario, Zone
 
 # Steps that add up to a duration must be due once that duration has passed, whatever the rounding.
-_SLACK = 1e-4
+_TOLERANCE = 1e-4
 _ANY_EPOCH = -1
 _NO_LIMITS = Zone()
 
@@ -29,13 +30,14 @@ class Record:
     id: str
     created: float
     body: Json
-    """The API's own JSON, as far as it is stored rather than worked out."""
+    """The API's own JSON, without the fields that are computed when it is read."""
     notes: Json = field(default_factory=dict)
+    """What the API does not show. Its keys are in users' state files, so they cannot be renamed."""
     holds: dict[str, int] = field(default_factory=dict)
-    """Chips taken from each pool of capacity, quota or reservation."""
+    """Chips in use from each pool of capacity, quota or reservation."""
     epoch: int = 0
     operation: str | None = None
-    """The operation that is at work on it."""
+    """The name of the operation in progress."""
 
     @property
     def short_name(self) -> str:
@@ -85,11 +87,11 @@ def action(name: str, *keys: str) -> Callable[[Function], Function]:
 
 @dataclass(frozen=True)
 class Kind:
-    """What the rest of the emulator needs to know about one kind of object."""
+    """How one kind of object is rendered and deleted. `message` is its type in fields.json."""
 
     api: str
-    show: Callable[["World", Record], Json]
-    state: Callable[["World", Record], str]
+    show: Callable[["World", Record], Json] = lambda _, record: record.body
+    state: Callable[["World", Record], str] = lambda _, record: str(record.body["state"])
     message: str = ""
     on_drop: Callable[["World", Record], None] | None = None
 
@@ -122,11 +124,12 @@ class World:
         self.used: Counter[str] = Counter()
         self.events: list[Event] = []
         self.waiting: dict[str, str] = {}
-        """Record id -> the action to try again when capacity may have come free, oldest first."""
+        """Record id -> the action to retry when capacity may have come free, oldest first."""
         self.zone_changes: dict[str, Json] = {}
         self.planted_fields: list[str] = []
         self.counters: Counter[str] = Counter()
         self.creates: Counter[tuple[int, str, str]] = Counter()
+        self.faults = Faults(scenario.faults)
         self._freed = False
 
     def add(self, kind: str, name: str, body: Json, **notes: Any) -> Record:
@@ -154,6 +157,12 @@ class World:
     def has(self, record: Record) -> bool:
         return record.id in self.by_id
 
+    def lookup(self, name: str) -> Record | None:
+        """Finds an object by its full name. A Compute name may end in the numeric id instead."""
+        collection, _, last = name.rpartition("/")
+        record = self.records.get(name) or (None if "/locations/" in name else self.by_id.get(last))
+        return record if record and record.collection == collection else None
+
     def children(self, collection: str) -> list[Record]:
         return list(self.collections.get(collection, {}).values())
 
@@ -166,6 +175,9 @@ class World:
         self.used.subtract(record.holds)
         self.used.update(holds)
         record.holds = holds
+
+    def add_usage(self, record: Record, more: dict[str, int]) -> None:
+        self.hold(record, record.holds | {pool: record.holds.get(pool, 0) + more[pool] for pool in more})
 
     def zone(self, name: str) -> Zone:
         zone = self.scenario.zones.get(name, _NO_LIMITS)
@@ -181,7 +193,7 @@ class World:
         return f"127.{rest // 256 % 254 + 1}.{rest % 256}.{last + 1}"
 
     def after(self, seconds: float, function: Action, record: Record, *args: Any, firm: bool = False) -> None:
-        """Schedule an action. `interrupt` calls it off, unless it is firm."""
+        """Schedules an action. `cancel_events` cancels it, unless it is forced."""
         self.counters["event"] += 1
         name, keys = _STORED_AS[function]
         stored = {key: value for key, value in zip(keys, args, strict=False) if value is not None}
@@ -197,13 +209,14 @@ class World:
         self.waiting[record.id] = _STORED_AS[function][0]
 
     def wake(self) -> None:
+        """Has the objects that wait for capacity try again."""
         self._freed = True
 
     def settle(self) -> None:
         present = self.clock.now()
         if self.waiting and int(present) != int(self.now):
             self.wake()  # The scenario can be edited in place, which nothing else would notice.
-        while self._freed or (self.events and self.events[0].due <= present + _SLACK):
+        while self._freed or (self.events and self.events[0].due <= present + _TOLERANCE):
             if self._freed:
                 self._retry_waiting()
                 continue

@@ -1,1 +1,3 @@
 """The Hypercompute Cluster API."""
+
+from . import clusters  # noqa: F401

@@ -1,4 +1,4 @@
-"""Hypercompute clusters."""
+"""The calls that create, read, update and delete Hypercompute clusters."""
 
 import copy
 import uuid
@@ -10,7 +10,7 @@ from ..errors import Json
 from ..messages import copy_masked, dig, write
 from ..references import last
 from ..world import KINDS, Kind, Record, World, action, region_of
-from . import validation as cluster_rules
+from . import validation
 from .validation import MAPS, node_sets, variant
 
 _SLURM = "orchestrator.slurm"
@@ -31,7 +31,7 @@ _MADE = {
 
 
 def _made(body: Json) -> list[tuple[str, str, str]]:
-    """The networks and storage that the cluster owns: step, field and name."""
+    """Returns the step, field and name of each network and storage resource that the cluster creates."""
     configs = [variant(entry) for name in MAPS for entry in body.get(name, {}).values()]
     return [(*_MADE[name], config[_MADE[name][1]]) for name, config in configs if name in _MADE]
 
@@ -51,24 +51,21 @@ def _steps(verb: str, body: Json) -> list[Json]:
 
 
 def _fill_in(world: World, name: str, body: Json) -> None:
-    """Clients accept values here that they did not send. Which ones the service gives is not known."""
+    """Adds server defaults. Clients tolerate values here; which ones the real service sets is not known."""
     if not world.scenario.cluster_fills_defaults:
         return
     for entry in body.get("storageResources", {}).values():
         dig(entry, "config.newBucket", {}).setdefault("hierarchicalNamespace", {})
     if slurm := dig(body, _SLURM):
-        machines = [
-            slurm.get("loginNodes", {}),
-            *(each.get("computeInstance", {}) for each in node_sets(body)),
-        ]
-        for machine in filter(None, machines):
+        compute = [each.get("computeInstance") for each in node_sets(body)]
+        for machine in filter(None, [slurm.get("loginNodes"), *compute]):
             machine.setdefault("labels", {"hypercomputecluster-cluster": name.rpartition("/")[2]})
         for key in ("prologBashScripts", "epilogBashScripts"):
             slurm.setdefault(key, ["#!/bin/bash\nexit 0\n"])
 
 
 def _demand(body: Json) -> dict[str, int]:
-    """Compute key -> its static nodes."""
+    """Returns the number of static nodes for each compute resource."""
     demand = dict.fromkeys(body.get("computeResources", {}), 0)
     for each in node_sets(body):
         demand[each["computeId"]] += int(each.get("staticNodeCount", 0))
@@ -76,12 +73,13 @@ def _demand(body: Json) -> dict[str, int]:
 
 
 def _provide(world: World, cluster: Record, body: Json, before: Json) -> Json | None:
-    """Take what the cluster needs. If it cannot be had, keep what it held and give the operation's error."""
+    """Allocates the cluster's names and chips. On failure, restores its usage and returns the error."""
     held, had = cluster.holds, _demand(before)
     world.hold(cluster, {})
     error = _take_names(world, cluster, body)
     for key, count in _demand(body).items():
-        error = error or _take_nodes(world, cluster, body, key, count, growing=count > had.get(key, 0))
+        entry = body["computeResources"][key]
+        error = error or _take_nodes(world, cluster, entry, count, growing=count > had.get(key, 0))
     if error:
         world.hold(cluster, held)
     cluster.notes["chips"] = sum(chips for pool, chips in cluster.holds.items() if pool.startswith("quota/"))
@@ -92,24 +90,19 @@ def _take_names(world: World, cluster: Record, body: Json) -> Json | None:
     for step, _, name in _made(body):
         if world.used[f"{step}/{name}"]:
             return {"code": 6, "message": f"The resource '{name}' already exists"}
-        world.hold(cluster, cluster.holds | {f"{step}/{name}": 1})
+        world.add_usage(cluster, {f"{step}/{name}": 1})
     return None
 
 
-def _take_nodes(
-    world: World, cluster: Record, body: Json, key: str, count: int, *, growing: bool
-) -> Json | None:
-    entry = body["computeResources"][key]
-    config, zone = variant(entry)[1], cluster_rules.zone_of(entry)
-    machine_type, reservation = config.get("machineType", ""), cluster_rules.reservation_of(config)
+def _take_nodes(world: World, cluster: Record, entry: Json, count: int, *, growing: bool) -> Json | None:
+    config, zone = variant(entry)[1], validation.zone_of(entry)
+    machine_type, reservation = config.get("machineType", ""), validation.reservation_of(config)
     chips = count * hardware.chips_of_machine(machine_type)
     need = capacity.Need(zone, chips, reservation.split("/")[5] if reservation else None)
     pool, shortage = capacity.pool_for(world, need)
     if not capacity.is_offered(world, zone, machine_type):
-        return {
-            "code": 5,
-            "message": f"notFound: Machine type '{machine_type}' does not exist in zone '{zone}'.",
-        }
+        why = f"Machine type '{machine_type}' does not exist in zone '{zone}'."
+        return {"code": 5, "message": f"notFound: {why}"}
     if shortage == "no-reservation":
         return {"code": 5, "message": f"Specified reservation '{reservation}' does not exist."}
     if growing and capacity.over_quota(world, zone, chips):
@@ -118,8 +111,7 @@ def _take_nodes(
     if growing and (shortage or (machine_type.startswith("a4x") and count % 18)):
         why = f"The zone '{zone}' does not have enough resources available to fulfill the request."
         return {"code": 8, "message": f"ZONE_RESOURCE_POOL_EXHAUSTED: {why}"}
-    capacity.take_from(world, cluster, pool, chips)
-    capacity.take_quota(world, cluster, zone, chips)
+    world.add_usage(cluster, {pool: chips, f"quota/{zone}": chips})
     return None
 
 
@@ -127,10 +119,9 @@ def _take_nodes(
 def create_cluster(call: Call) -> Json:
     world, body = call.world, call.read("Cluster")
     call.count_create()
-    name = call.free_name(
-        cluster_rules.check_id("clusterId", call.query.get("clusterId", ""), "[a-z][a-z0-9]{0,9}")
-    )
-    cluster_rules.check_cluster(body, call.location)
+    cluster_id = validation.check_id("clusterId", call.query.get("clusterId", ""), "[a-z][a-z0-9]{0,9}")
+    name = call.free_name(cluster_id)
+    validation.check_cluster(body, call.location)
     _fill_in(world, name, body)
     cluster = world.add("cluster", name, body | {"name": name}, uid=str(uuid.uuid4()), updated=world.now)
     seconds = world.scenario.durations.cluster_create
@@ -166,16 +157,15 @@ def update_cluster(call: Call) -> Json:
     body = copy.deepcopy(cluster.body)
     for path in paths:
         copy_masked(body, sent, path)
-    cluster_rules.check_cluster(body, call.location)
+    validation.check_cluster(body, call.location)
     _fill_in(world, cluster.name, body)
-    cluster_rules.check_change(
+    validation.check_change(
         write(call.dialect, "Cluster", cluster.body), write(call.dialect, "Cluster", body)
     )
     for name in MAPS:
         # An entry keeps the fields that the caller's version cannot see.
-        body.get(name, {}).update(
-            {key: old for key, old in cluster.body.get(name, {}).items() if key in body.get(name, {})}
-        )
+        for key in body.get(name, {}).keys() & cluster.body.get(name, {}).keys():
+            body[name][key] = cluster.body[name][key]
     seconds = world.scenario.durations.cluster_update
     if error := _provide(world, cluster, body, {} if "failed" in cluster.notes else cluster.body):
         world.after(world.scenario.durations.stock_out, operations.finish, cluster, error)
@@ -190,10 +180,8 @@ def delete_cluster(call: Call) -> Json:
     world, cluster = call.world, call.find()
     if not (world.scenario.delete_while_creating and _state(world, cluster) == "CREATING"):
         call.find_idle()
-    seconds = world.scenario.durations.cluster_delete
-    answer, going = operations.begin_delete(
-        call, cluster, steps=_steps("delete", cluster.body), duration=seconds
-    )
+    seconds, steps = world.scenario.durations.cluster_delete, _steps("delete", cluster.body)
+    answer, going = operations.begin_delete(call, cluster, steps=steps, duration=seconds)
     if going:
         world.interrupt(cluster)
         world.after(seconds, operations.finish_by_dropping, cluster)
@@ -204,31 +192,24 @@ def _with_reference(cluster: Record, entry: Json) -> Json:
     config = variant(entry)[1]
     if "network" in config:
         made = f"projects/{cluster.project}/regions/{cluster.location}/subnetworks/{last(config['network'])}"
-        return entry | {
-            "network": {"network": config["network"], "subnetwork": config.get("subnetwork", made)}
-        }
+        reference = {"network": config["network"], "subnetwork": config.get("subnetwork", made)}
+        return entry | {"network": reference}
     return entry | {key: {key: config[key]} for key in ("filestore", "lustre", "bucket") if key in config}
 
 
 def _show(world: World, cluster: Record) -> Json:
-    shown = copy.deepcopy(cluster.body)
-    shown |= {
-        "uid": cluster.notes["uid"],
-        "createTime": utc(cluster.created),
-        "updateTime": utc(cluster.notes["updated"]),
-    }
+    times = {"createTime": utc(cluster.created), "updateTime": utc(cluster.notes["updated"])}
+    shown = copy.deepcopy(cluster.body) | {"uid": cluster.notes["uid"]} | times
     if cluster.operation:
         shown["reconciling"] = True
     if "logins" not in cluster.notes:
-        return shown  # Its create has not succeeded, so nothing has been made to refer to.
+        return shown  # Its create has not succeeded, so there are no resources to refer to.
     for name in MAPS[:2]:
         for key, entry in shown.get(name, {}).items():
             shown[name][key] = _with_reference(cluster, entry)
     if (login := dig(shown, f"{_SLURM}.loginNodes")) and cluster.notes["logins"]:
         prefix = f"projects/{cluster.project}/zones/{login['zone']}/instances/{cluster.short_name}-login"
-        login["instances"] = [
-            {"instance": f"{prefix}-{index + 1:03}"} for index in range(cluster.notes["logins"])
-        ]
+        login["instances"] = [{"instance": f"{prefix}-{n + 1:03}"} for n in range(cluster.notes["logins"])]
     return shown
 
 

@@ -1,4 +1,4 @@
-"""What the cluster service refuses."""
+"""Validation of clusters, and of changes to them."""
 
 import re
 
@@ -51,10 +51,9 @@ def check_id(field: str, value: str, pattern: str) -> str:
 
 
 def variant(entry: Json) -> tuple[str, Json]:
-    """The one kind of config that an entry has."""
-    return next(
-        ((name, config) for name, config in entry.get("config", {}).items() if name in _REQUIRED), ("", {})
-    )
+    """Returns the name and the fields of the one kind of config that an entry has."""
+    configs = entry.get("config", {})
+    return next(((name, configs[name]) for name in configs if name in _REQUIRED), ("", {}))
 
 
 def reservation_of(config: Json) -> str:
@@ -67,9 +66,8 @@ def zone_of(entry: Json) -> str:
 
 
 def _check_entry(field: str, entry: Json) -> None:
-    _require(
-        len(set(entry.get("config", {})) & set(_REQUIRED)) == 1, field, "must have exactly one kind of config"
-    )
+    kinds = entry.get("config", {}).keys() & _REQUIRED.keys()
+    _require(len(kinds) == 1, field, "must have exactly one kind of config")
     name, config = variant(entry)
     field = f"{field}.config.{name}"
     for key in _REQUIRED[name]:
@@ -79,37 +77,35 @@ def _check_entry(field: str, entry: Json) -> None:
     if name == "newReservedInstances":
         _require(len(config.keys() & _FORMS.keys()) == 1, field, "must name exactly one reservation")
     elif name == "newFlexStartInstances":
-        _require(
-            600 <= seconds_of(config["maxDuration"]) <= 604800, field, "must run from 10 minutes to 7 days"
-        )
+        seconds = seconds_of(config["maxDuration"])
+        _require(600 <= seconds <= 604800, field, "must run from 10 minutes to 7 days")
     elif name == "newFilestore":
-        sizes = [int(share.get("capacityGb", 0)) for share in config["fileShares"]]
-        _require(
-            len(sizes) == 1 and 1024 <= sizes[0] <= 102400, field, "needs one share of 1024 to 102400 GB"
-        )
+        share, *others = config["fileShares"]
+        size = int(share.get("capacityGb", 0))
+        _require(not others and 1024 <= size <= 102400, field, "needs one share of 1024 to 102400 GB")
     elif name == "newLustre":
         _require(18000 <= int(config["capacityGb"]) <= 7632000, field, "needs from 18000 to 7632000 GB")
     elif name == "newBucket":
-        _require(
-            not {"storageClass", "autoclass"} <= set(config),
-            field,
-            "takes storageClass or autoclass, not both",
-        )
+        both = "storageClass" in config and "autoclass" in config
+        _require(not both, field, "takes storageClass or autoclass, not both")
 
 
 def _check_machines(field: str, cluster: Json, mounts: list[Json], machine: Json) -> None:
     references.check_labels(machine.get("labels", {}))
-    _require(
-        int(dig(machine, "bootDisk.sizeGb", 40)) >= 40, f"{field}.bootDisk.sizeGb", "must be at least 40"
-    )
-    paths = [mount.get("localMount", "") for mount in mounts]
+    size = int(dig(machine, "bootDisk.sizeGb", 40))
+    _require(size >= 40, f"{field}.bootDisk.sizeGb", "must be at least 40")
+    field, paths = f"{field}.storageConfigs", [mount.get("localMount", "") for mount in mounts]
     distinct = len(set(paths)) == len(paths) and all(path.startswith("/") for path in paths)
-    _require(distinct, f"{field}.storageConfigs", "must have absolute, distinct mounts")
+    _require(distinct, field, "must have absolute, distinct mounts")
     for mount in mounts:
         known = mount.get("id") in cluster.get("storageResources", {})
-        _require(
-            known, f"{field}.storageConfigs", f'names storage "{mount.get("id", "")}", which does not exist'
-        )
+        _require(known, field, f'names storage "{mount.get("id", "")}", which does not exist')
+
+
+def _ids(field: str, entries: list[Json], pattern: str) -> set[str]:
+    ids = {check_id(f"{field}.id", each.get("id", ""), pattern) for each in entries}
+    _require(len(ids) == len(entries), field, "must have distinct ids")
+    return ids
 
 
 def _check_slurm(cluster: Json, slurm: Json) -> None:
@@ -118,10 +114,7 @@ def _check_slurm(cluster: Json, slurm: Json) -> None:
         _require(key in login, f"{field}.loginNodes.{key}", "is required")
     _require(0 < int(login["count"]) <= 1000, f"{field}.loginNodes.count", "must be from 1 to 1000")
     _check_machines(f"{field}.loginNodes", cluster, login.get("storageConfigs", []), login)
-    sets = [
-        check_id(f"{field}.nodeSets.id", each.get("id", ""), "[a-z][a-z0-9]{0,14}")
-        for each in node_sets(cluster)
-    ]
+    sets = _ids(f"{field}.nodeSets", node_sets(cluster), "[a-z][a-z0-9]{0,14}")
     for each in node_sets(cluster):
         here, compute = f"{field}.nodeSets[{each['id']}]", each.get("computeId", "")
         known = compute in cluster.get("computeResources", {})
@@ -129,22 +122,13 @@ def _check_slurm(cluster: Json, slurm: Json) -> None:
         counts = [int(each.get(key, 0)) for key in ("staticNodeCount", "maxDynamicNodeCount")]
         _require(min(counts) >= 0, here, "cannot have a negative count")
         _check_machines(here, cluster, each.get("storageConfigs", []), each.get("computeInstance", {}))
-    partitions = [
-        check_id(f"{field}.partitions.id", each.get("id", ""), _LABEL) for each in slurm.get("partitions", [])
-    ]
-    for name, ids in (("nodeSets", sets), ("partitions", partitions)):
-        _require(len(set(ids)) == len(ids), f"{field}.{name}", "must have distinct ids")
+    partitions = _ids(f"{field}.partitions", slurm.get("partitions", []), _LABEL)
     for each in slurm.get("partitions", []):
-        members = set(each.get("nodeSetIds", []))
-        _require(
-            members and members <= set(sets),
-            f"{field}.partitions[{each['id']}]",
-            "must name existing node sets",
-        )
+        here, members = f"{field}.partitions[{each['id']}]", set(each.get("nodeSetIds", []))
+        _require(members and members <= sets, here, "must name existing node sets")
     if len(partitions) > 1 or "defaultPartition" in slurm:
-        _require(
-            slurm.get("defaultPartition") in partitions, f"{field}.defaultPartition", "must name a partition"
-        )
+        known = slurm.get("defaultPartition") in partitions
+        _require(known, f"{field}.defaultPartition", "must name a partition")
     for key in ("prologBashScripts", "epilogBashScripts"):
         _require(all(slurm.get(key, [])), f"{field}.{key}", "cannot hold an empty script")
 
@@ -176,30 +160,23 @@ def _mounts(cluster: Json) -> dict[str, str]:
 
 
 def check_change(old: Json, new: Json) -> None:
-    """Both are as the caller's version of the API shows them."""
+    """Rejects changes to immutable fields. Both clusters are as the caller's API version shows them."""
     for name in MAPS:
         for key in old.get(name, {}).keys() & new.get(name, {}).keys():
             same = old[name][key]["config"] == new[name][key]["config"]
             _require(same, f"{name}[{key}].config", "is immutable; add an entry under a new key instead")
-    _require(
-        old["networkResources"].keys() == new["networkResources"].keys(), "networkResources", "is immutable"
-    )
+    same = old["networkResources"].keys() == new["networkResources"].keys()
+    _require(same, "networkResources", "is immutable")
     earlier = {each["id"]: each for each in node_sets(old)}
     for each in node_sets(new):
         if before := earlier.get(each["id"]):
             field = f"orchestrator.slurm.nodeSets[{each['id']}]"
             entries = old["computeResources"][before["computeId"]], new["computeResources"][each["computeId"]]
             kinds = {(variant(entry)[0], zone_of(entry)) for entry in entries}
-            _require(
-                len(kinds) == 1,
-                field,
-                "can move only to a compute resource of the same consumption option and zone",
-            )
-            _require(
-                before.get("serviceAccount") == each.get("serviceAccount"),
-                f"{field}.serviceAccount",
-                "is immutable",
-            )
+            why = "can move only to a compute resource of the same consumption option and zone"
+            _require(len(kinds) == 1, field, why)
+            same = before.get("serviceAccount") == each.get("serviceAccount")
+            _require(same, f"{field}.serviceAccount", "is immutable")
     zones = [dig(each, "orchestrator.slurm.loginNodes.zone") for each in (old, new)]
     _require(not all(zones) or zones[0] == zones[1], "orchestrator.slurm.loginNodes.zone", "is immutable")
     mounts = _mounts(new)

@@ -1,4 +1,4 @@
-"""What a group reports about itself, worked out from its VMs."""
+"""A managed instance group's status, computed from its VMs."""
 
 from collections import Counter
 
@@ -8,9 +8,9 @@ from ..clock import utc
 from ..errors import Json
 from ..references import link
 from ..world import KINDS, Kind, Record, World
+from .instances import is_bulk, is_slice, pending_link, topology_is_shown, vms_of
 from .reads import identity
 from .templates import fingerprint
-from .vms import is_bulk, is_slice, pending_link, topology_is_shown, vms_of
 
 TOPOLOGY_STATES = (
     "INCOMPLETE",
@@ -33,12 +33,11 @@ def _topology_state(group: Record, vms: list[Record]) -> str:
         return "DEACTIVATING" if vms else "INCOMPLETE"
     if len(vms) + len(pending) < size or any(vm.notes["status"] == "TERMINATED" for vm in vms):
         return "FAILED"
-    if group.notes["workload"].get("acceleratorTopologyMode") == "PROVISION_ONLY":
+    provision_only = group.notes["workload"].get("acceleratorTopologyMode") == "PROVISION_ONLY"
+    if provision_only or (pending and not is_slice(group)):
         return "INCOMPLETE"
-    if pending and not is_slice(group):
-        return "INCOMPLETE"
-    wired = all(vm.notes["wired"] and vm.notes["status"] == "RUNNING" for vm in vms)
-    return "ACTIVE" if wired and not pending else "ACTIVATING"
+    connected = all(vm.notes["wired"] and vm.notes["status"] == "RUNNING" for vm in vms)
+    return "ACTIVE" if connected and not pending else "ACTIVATING"
 
 
 def _topology(group: Record, vms: list[Record]) -> Json:
@@ -80,18 +79,14 @@ def show_group(world: World, group: Record) -> Json:
     vms, body = vms_of(world, group), group.body
     actions = Counter(vm.notes["action"].lower() for vm in vms)
     actions["creating"] += len(group.notes["pending"])
-    size = body["targetSize"]
-    sizes = [
-        _calculated(each["targetSize"], size) if each.get("targetSize") else {} for each in body["versions"]
-    ]
+    size, versions = body["targetSize"], body["versions"]
+    sizes = [_calculated(each["targetSize"], size) if each.get("targetSize") else {} for each in versions]
     rest = {"calculated": max(size - sum(each.get("calculated", 0) for each in sizes), 0)}
     limits = {key: _calculated(body["updatePolicy"][key], size) for key in ("maxSurge", "maxUnavailable")}
     return {
         **body,
         **identity(group, "instanceGroupManager"),
-        "versions": [
-            each | {"targetSize": own or rest} for each, own in zip(body["versions"], sizes, strict=True)
-        ],
+        "versions": [each | {"targetSize": own or rest} for each, own in zip(versions, sizes, strict=True)],
         "updatePolicy": body["updatePolicy"] | limits,
         "fingerprint": fingerprint(body),
         "currentActions": {name: actions[name] for name in _ACTIONS.split()},

@@ -1,4 +1,4 @@
-"""Gets and lists, which work alike for everything in Compute Engine."""
+"""The get and list calls and the common fields, which are alike for every Compute Engine resource."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ _KINDS = {
 
 
 def identity(record: Record, kind: str) -> Json:
-    """The fields that the server gives every resource."""
+    """Returns the fields that the server sets on every resource."""
     shown = {
         "kind": f"compute#{kind}",
         "id": record.id,
@@ -38,7 +38,7 @@ def envelope(call: Call, kind: str, page: Json) -> Json:
 
 
 def instance_group(group: Record) -> Json:
-    """The plain instance group that comes with each managed one."""
+    """Renders the instance group that belongs to a managed instance group."""
     shown = identity(group, "instanceGroup") | {"size": len(group.notes["vms"])}
     shown["selfLink"] = group.body["instanceGroup"]
     return shown | {key: group.body[key] for key in ("namedPorts",) if key in group.body}
@@ -51,6 +51,7 @@ def _shower(call: Call) -> Callable[[Record], Json]:
 @route("compute", "region", "GET resourcePolicies/*")
 @route("compute", "region global", "GET instanceTemplates/*")
 @route("compute", "zone region", "GET instanceGroupManagers/*")
+@route("compute", "zone region", "GET instanceGroupManagers/*/resizeRequests/*")
 @route("compute", "zone", "GET instances/*")
 def get(call: Call) -> Json:
     return call.show(call.find())
@@ -77,13 +78,8 @@ def list_everywhere(call: Call) -> Json:
     collection, down = call.segments[0], unreachable_zones(call.world)
     call.check_may_list(collection)
     stored, kind = _KINDS[collection]
-    found = [
-        record
-        for record in call.world.in_project(stored, call.project)
-        if "/locations/" not in record.name
-        and record.location not in down
-        and operations.is_remembered(record)
-    ]
+    records = filter(operations.is_remembered, call.world.in_project(stored, call.project))
+    found = [each for each in records if "/locations/" not in each.name and each.location not in down]
     page = call.page("items", found, lambda each: each.name, _shower(call))
     scopes: Json = {}
     for item in page.get("items", []):

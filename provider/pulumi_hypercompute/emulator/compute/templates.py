@@ -1,4 +1,4 @@
-"""Resource policies and instance templates: what groups are made from. Neither can be changed."""
+"""Resource policies and instance templates. Both are immutable."""
 
 import base64
 import hashlib
@@ -31,8 +31,7 @@ def insert_policy(call: Call) -> Json:
         _check_workload(call.world, sent["workloadPolicy"])
     sent.pop("region", None)
     policy = call.world.add("policy", name, sent)
-    call.world.after(call.world.scenario.durations.policy, operations.finish, policy)
-    return operations.begin(call, policy, "insert")
+    return operations.begin(call, policy, "insert", call.world.scenario.durations.policy)
 
 
 def _check_workload(world: World, policy: Json) -> None:
@@ -63,21 +62,19 @@ def insert_template(call: Call) -> Json:
     metadata = properties.setdefault("metadata", {})
     keys = [item.get("key", "") for item in metadata.get("items", [])]
     if len(set(keys)) < len(keys) or "" in keys:
-        raise invalid_field(
-            "resource.properties.metadata", ", ".join(keys), "Keys must be set, and distinct."
-        )
+        why = "Keys must be set, and distinct."
+        raise invalid_field("resource.properties.metadata", ", ".join(keys), why)
     metadata |= {"kind": "compute#metadata", "fingerprint": fingerprint(metadata.get("items"))}
     template = call.world.add("template", name, {"description": ""} | sent)
-    call.world.after(call.world.scenario.durations.template, operations.finish, template)
-    return operations.begin(call, template, "compute.instanceTemplates.insert")
+    seconds = call.world.scenario.durations.template
+    return operations.begin(call, template, "compute.instanceTemplates.insert", seconds)
 
 
 def _fill_disks(properties: Json) -> None:
     disks = properties.get("disks", [])
     if [index for index, disk in enumerate(disks) if disk.get("boot")] != [0]:
-        raise invalid_field(
-            "resource.properties.disks", "", "The first disk, and no other, must be the boot disk."
-        )
+        why = "The first disk, and no other, must be the boot disk."
+        raise invalid_field("resource.properties.disks", "", why)
     for index, disk in enumerate(disks):
         defaults = {"type": "PERSISTENT", "mode": "READ_WRITE", "deviceName": f"persistent-disk-{index}"}
         disks[index] = defaults | disk | {"kind": "compute#attachedDisk", "index": index}
@@ -95,24 +92,18 @@ def _fill_interfaces(call: Call, properties: Json) -> None:
             if key in nic:
                 nic[key] = link(resolve(f"{field}[{index}].{key}", nic[key], call.project, f"{key}s"))
         defaults = {"kind": "compute#accessConfig", "type": "ONE_TO_ONE_NAT", "name": "external-nat"}
-        if "accessConfigs" in nic:
-            nic["accessConfigs"] = [
-                defaults | {"networkTier": "PREMIUM"} | each for each in nic["accessConfigs"]
-            ]
+        for position, access in enumerate(nic.get("accessConfigs", [])):
+            nic["accessConfigs"][position] = defaults | {"networkTier": "PREMIUM"} | access
 
 
 def _fill_scheduling(properties: Json) -> None:
     scheduling = properties.setdefault("scheduling", {})
     model = scheduling.setdefault("provisioningModel", "STANDARD")
     fleeting = model == "SPOT" or scheduling.get("preemptible", False)
-    pinned = (
-        fleeting or hardware.chips_of_machine(properties["machineType"]) or "guestAccelerators" in properties
-    )
+    accelerated = hardware.chips_of_machine(properties["machineType"]) or "guestAccelerators" in properties
+    allowed = "TERMINATE" if fleeting or accelerated else "MIGRATE"
     scheduling.setdefault("preemptible", fleeting)
-    if (
-        scheduling.setdefault("onHostMaintenance", "TERMINATE" if pinned else "MIGRATE") == "MIGRATE"
-        and pinned
-    ):
+    if scheduling.setdefault("onHostMaintenance", allowed) not in (allowed, "TERMINATE"):
         why = "Instances with accelerators, and preemptible ones, do not support live migration."
         raise invalid_field(f"{_SCHEDULING}.onHostMaintenance", "MIGRATE", why)
     if scheduling.setdefault("automaticRestart", not fleeting) and fleeting:
@@ -120,22 +111,20 @@ def _fill_scheduling(properties: Json) -> None:
         raise invalid_field(f"{_SCHEDULING}.automaticRestart", "true", why)
     limit = int(dig(scheduling, "maxRunDuration.seconds", 0))
     if model == "FLEX_START" and not 600 <= limit <= 604800:
-        raise invalid_field(
-            f"{_SCHEDULING}.maxRunDuration", limit, "FLEX_START needs from 600 to 604800 seconds."
-        )
+        why = "FLEX_START needs from 600 to 604800 seconds."
+        raise invalid_field(f"{_SCHEDULING}.maxRunDuration", limit, why)
     if model == "FLEX_START" and "instanceTerminationAction" not in scheduling:
         raise invalid_field(f"{_SCHEDULING}.instanceTerminationAction", "", "FLEX_START needs one.")
     affinity = properties.get("reservationAffinity", {})
-    specific = affinity.get("consumeReservationType") == "SPECIFIC_RESERVATION"
+    consumes = affinity.get("consumeReservationType", "")
+    specific = consumes == "SPECIFIC_RESERVATION"
     if (model == "RESERVATION_BOUND" or specific) and not (specific and {"key", "values"} <= set(affinity)):
         why = "A specific reservation must be named, with a key and a value."
-        raise invalid_field(
-            "resource.properties.reservationAffinity", affinity.get("consumeReservationType", ""), why
-        )
+        raise invalid_field("resource.properties.reservationAffinity", consumes, why)
 
 
 def _user(world: World, record: Record) -> Record | None:
-    """A group that refers to it. VMs that still run an older template do not hold on to it."""
+    """Returns a group that uses a template or policy. VMs that still run an older template do not count."""
     wanted = link(record.name)
     for group in world.by_kind["group"].values():
         used = [version["instanceTemplate"] for version in group.body["versions"]]
@@ -176,6 +165,4 @@ def _show_policy(world: World, policy: Record) -> Json:
 
 
 KINDS["policy"] = Kind("compute", show=_show_policy, state=_state)
-KINDS["template"] = Kind(
-    "compute", show=lambda _, template: template.body | identity(template, "instanceTemplate"), state=_state
-)
+KINDS["template"] = Kind("compute", lambda _, each: each.body | identity(each, "instanceTemplate"), _state)

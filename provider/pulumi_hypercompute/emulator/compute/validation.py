@@ -1,16 +1,16 @@
-"""What Compute Engine refuses in a managed instance group, and what it fills in."""
+"""Validation and server defaults for managed instance groups."""
 
 import math
 import re
 from dataclasses import dataclass
 
-from .. import capacity, catalogue, errors, hardware, references
-from ..calls import lookup, zone_is_open
+from .. import capacity, errors, hardware, locations, references
+from ..calls import zone_is_open
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig, merge_patch
 from ..references import link
 from ..world import Record, World, region_of
-from .vms import is_bulk
+from .instances import is_bulk
 
 _SUB_BLOCK = 18
 _BASE_NAME = r"[a-z](([-a-z0-9]{0,57})|([-a-z0-9]{0,51}-#{1,10}(\[[0-9]{1,10}\])?))"
@@ -18,7 +18,7 @@ _BASE_NAME = r"[a-z](([-a-z0-9]{0,57})|([-a-z0-9]{0,51}-#{1,10}(\[[0-9]{1,10}\])
 
 @dataclass(frozen=True)
 class Settings:
-    """A group's checked body, with the template's properties and the workload policy that it refers to."""
+    """A group's validated body, with the template's properties and the workload policy that it refers to."""
 
     body: Json
     properties: Json
@@ -26,9 +26,10 @@ class Settings:
 
 
 def _referred(world: World, group: str, field: str, reference: str, collection: str) -> Record:
+    """Returns the template or policy that a field refers to. It must be ready, and in the group's region."""
     _, project, scope, location, *_ = group.split("/")
     name = references.resolve(field, reference, project, collection)
-    if not (record := lookup(world, name)):
+    if not (record := world.lookup(name)):
         raise errors.not_found("compute", name)
     if record.operation:
         raise errors.busy("compute", name)
@@ -62,12 +63,11 @@ def _defaults(world: World, name: str, sent: Json) -> Json:
     if scope == "regions":
         policy = body.setdefault("distributionPolicy", {})
         zones = [references.last(each.get("zone") or "") for each in policy.get("zones", [])]
-        zones = zones or catalogue.zones_in(world, location)[::-1][:3]
+        zones = zones or locations.zones_in(world, location)[::-1][:3]
         for zone in zones or [""]:
             if region_of(zone) != location or not zone_is_open(world, zone):
-                raise invalid_field(
-                    "resource.distributionPolicy.zones", zone, f"Must be a zone of {location}."
-                )
+                why = f"Must be a zone of {location}."
+                raise invalid_field("resource.distributionPolicy.zones", zone, why)
         policy["zones"] = [{"zone": link(f"projects/{project}/zones/{zone}")} for zone in zones]
         even = policy.setdefault("targetShape", "EVEN") == "EVEN"
         moves = body["updatePolicy"].setdefault("instanceRedistributionType", "PROACTIVE" if even else "NONE")
@@ -86,12 +86,9 @@ def settle_group(world: World, name: str, sent: Json) -> Settings:
     if not re.fullmatch(_BASE_NAME, base := body["baseInstanceName"]):
         raise invalid_field("resource.baseInstanceName", base, f"Must be a match of regex '{_BASE_NAME}'")
     versions = body.get("versions") or [{"instanceTemplate": body.get("instanceTemplate", "")}]
-    templates = [
-        _referred(
-            world, name, "resource.instanceTemplate", each.get("instanceTemplate") or "", "instanceTemplates"
-        )
-        for each in versions
-    ]
+    links = [each.get("instanceTemplate") or "" for each in versions]
+    field = "resource.instanceTemplate"
+    templates = [_referred(world, name, field, each, "instanceTemplates") for each in links]
     body["versions"] = [
         merge_patch({}, each) | {"instanceTemplate": link(template.name)}
         for each, template in zip(versions, templates, strict=True)
@@ -103,10 +100,8 @@ def settle_group(world: World, name: str, sent: Json) -> Settings:
         policy = _referred(world, name, field, reference, "resourcePolicies")
         if "workloadPolicy" not in policy.body:
             raise invalid_field(field, reference, "It is not a workload policy.")
-        body["resourcePolicies"], workload = (
-            {"workloadPolicy": link(policy.name)},
-            policy.body["workloadPolicy"],
-        )
+        body["resourcePolicies"] = {"workloadPolicy": link(policy.name)}
+        workload = policy.body["workloadPolicy"]
     if len(versions) > (1 if workload or is_bulk(body) else 2):
         why = "A group has at most two versions, and only one with a workload policy or in BULK mode."
         raise invalid_field("resource.versions", len(versions), why)
@@ -121,27 +116,21 @@ def settle_group(world: World, name: str, sent: Json) -> Settings:
 
 def _check_topology(settings: Settings) -> None:
     body, machine_type = settings.body, settings.properties["machineType"]
-    topology, shape = (
-        settings.workload.get("acceleratorTopology"),
-        dig(body, "distributionPolicy.targetShape"),
-    )
-    if not topology:
+    if not (topology := settings.workload.get("acceleratorTopology")):
         return
     if hardware.tpu_generation(machine_type):
         if not is_bulk(body):
             raise ApiError(400, "MIGs with TPU accelerator topology require BULK mode in target size policy")
         if body["instanceLifecyclePolicy"]["defaultActionOnFailure"] != "DO_NOTHING":
-            field = "resource.instanceLifecyclePolicy.defaultActionOnFailure"
-            raise invalid_field(
-                field, "REPAIR", "A group with a TPU accelerator topology requires DO_NOTHING."
-            )
+            why = "A group with a TPU accelerator topology requires DO_NOTHING."
+            raise invalid_field("resource.instanceLifecyclePolicy.defaultActionOnFailure", "REPAIR", why)
         shapes = ["ANY_SINGLE_ZONE"]
     elif machine_type.startswith("a4x"):
         shapes = ["ANY", "ANY_SINGLE_ZONE"]
     else:
         why = f"Machine type {machine_type} does not support an accelerator topology."
         raise invalid_field("resource.resourcePolicies.workloadPolicy", topology, why)
-    if shape and shape not in shapes:
+    if (shape := dig(body, "distributionPolicy.targetShape")) and shape not in shapes:
         why = f"An accelerator topology requires {' or '.join(shapes)}."
         raise invalid_field("resource.distributionPolicy.targetShape", shape, why)
 

@@ -5,11 +5,11 @@ import secrets
 from .. import capacity, operations, references
 from ..calls import Call, route
 from ..clock import utc
-from ..errors import ApiError, Json, tpu_bad_request
+from ..errors import ApiError, Json, tpu_bad_field, tpu_bad_request
 from ..hardware import Shape
-from ..messages import copy_masked
+from ..messages import copy_masked, guest_entries
 from ..world import ACTIONS, KINDS, Kind, Record, World, action
-from . import validation as tpu_rules
+from . import validation
 
 _MASK = ("description", "tags", "labels", "metadata", "dataDisks", "networkConfig.enableExternalIps")
 _PREEMPTIBLE_LIFE = 24 * 3600
@@ -17,7 +17,7 @@ _PREEMPTIBLE_LIFE = 24 * 3600
 
 def add_node(world: World, name: str, sent: Json, shape: Shape, version: str) -> Record:
     node = world.add("node", name, {}, chips=shape.chips, hosts=shape.hosts, hostname=secrets.token_hex(4))
-    node.body = tpu_rules.filled_in(node.project, node.location, sent, shape) | {
+    node.body = validation.filled_in(node.project, node.location, sent, shape) | {
         "name": name,
         "id": node.id,
         "createTime": utc(world.now),
@@ -37,14 +37,12 @@ def _need(node: Record) -> capacity.Need:
 
 
 def _assign_addresses(world: World, node: Record, *, keep: bool = False) -> None:
-    """One endpoint for each worker and network, grouped by worker."""
+    """Gives the node one endpoint for each worker and network, grouped by worker."""
     configs = node.body.get("networkConfigs") or [node.body.get("networkConfig", {})]
-    earlier = node.body.get("networkEndpoints", []) if keep else []
+    kept = node.body.get("networkEndpoints", []) if keep else []
     endpoints = []
     for index, config in enumerate(configs * node.notes["hosts"]):
-        endpoint = (
-            earlier[index] if index < len(earlier) else {"ipAddress": world.new_address(), "port": 8470}
-        )
+        endpoint = kept[index] if index < len(kept) else {"ipAddress": world.new_address(), "port": 8470}
         if not config.get("enableExternalIps"):
             endpoint["accessConfig"] = {}
         elif not endpoint.get("accessConfig"):
@@ -104,14 +102,14 @@ def _not_now(verb: str, node: Record) -> ApiError:
 def create_node(call: Call) -> Json:
     world, zone, sent = call.world, call.location, call.read("Node")
     call.count_create()
-    node_id = tpu_rules.check_id("NodeId", call.query.get("nodeId") or f"tpu-{secrets.token_hex(4)}")
-    shape = tpu_rules.check_node(world, call.project, zone, sent)
+    node_id = validation.check_id("NodeId", call.query.get("nodeId") or f"tpu-{secrets.token_hex(4)}")
+    shape = validation.check_node(world, call.project, zone, sent)
     name = call.free_name(node_id)
-    tpu_rules.check_quota(world, call.project, zone, shape.generation, shape.chips)
+    validation.check_quota(world, call.project, zone, shape.generation, shape.chips)
     node = add_node(world, name, sent, shape, call.version)
-    capacity.take_quota(world, node, zone, shape.chips)
+    world.add_usage(node, {f"quota/{zone}": shape.chips})
     if shortage := capacity.take(world, node, _need(node)):
-        error = tpu_rules.shortage_error(shortage, zone)
+        error = validation.shortage_error(shortage, zone)
         world.after(world.scenario.durations.stock_out, operations.finish_by_dropping, node, error)
     else:
         world.after(world.scenario.durations.node_create, node_ready, node)
@@ -135,13 +133,11 @@ def update_node(call: Call) -> Json:
     if state != "READY" and not (state == "STOPPED" and call.world.scenario.update_while_stopped):
         raise _not_now("update", node)
     if "networkConfig.enableExternalIps" in paths and "networkConfigs" in node.body:
-        raise tpu_bad_request(
-            "NetworkConfig and NetworkConfigs fields are exclusive, please provide at most one."
-        )
+        raise tpu_bad_request(validation.ONE_NETWORK_FIELD)
     masked: Json = {}
     for path in paths:
         copy_masked(masked, sent, path)
-    tpu_rules.check_changeable(call.project, call.location, masked, node.notes["hosts"])
+    validation.check_changeable(call.project, call.location, masked, node.notes["hosts"])
     call.world.after(call.world.scenario.durations.node_update, node_updated, node, masked, paths)
     return operations.begin(call, node, "update")
 
@@ -170,7 +166,7 @@ def start_node(call: Call) -> Json:
     set_state(node, "STARTING")
     capacity.give_back(world, node)
     if shortage := capacity.take(world, node, _need(node)):
-        error = tpu_rules.shortage_error(shortage, call.location)
+        error = validation.shortage_error(shortage, call.location)
         world.after(world.scenario.durations.stock_out, node_stopped, node, error)
     else:
         world.after(world.scenario.durations.node_start, node_ready, node)
@@ -198,7 +194,7 @@ def start_deleting(world: World, node: Record, seconds: float) -> None:
 
 def _tell_queue(world: World, node: Record) -> None:
     if queue := world.by_id.get(node.notes.get("queue", "")):
-        # By name, because queued resources are built on nodes and not the other way round.
+        # Looked up by name, because queued_resources imports this module.
         ACTIONS["suspend_queue"](world, queue, {"initiator": "USER"})
 
 
@@ -211,30 +207,12 @@ def get_guest_attributes(call: Call) -> Json:
     answers = []
     for worker in asked.get("workerIds", workers):
         if worker not in workers:
-            raise tpu_bad_request(f'The field "WorkerIds" cannot be "{worker}": the node has no such worker')
+            raise tpu_bad_field("WorkerIds", worker, "the node has no such worker")
         values = {"deviceInfo/hostname": f"t1v-n-{node.notes['hostname']}-w-{worker}"}
         items = guest_entries(values | node.notes.get("guest", {}).get(worker, {}), path)
-        answers.append(
-            ({"queryPath": path} if path else {}) | {"queryValue": {"items": items} if items else {}}
-        )
+        answer: Json = {"queryValue": {"items": items} if items else {}}
+        answers.append({"queryPath": path} | answer if path else answer)
     return {"guestAttributes": answers}
 
 
-def guest_entries(values: dict[str, str], path: str) -> list[Json]:
-    """The attributes under a path, which is empty, `namespace/` or `namespace/key`."""
-    namespace, _, key = path.partition("/")
-    entries = [(*name.split("/", 1), value) for name, value in sorted(values.items())]
-    return [
-        dict(zip(("namespace", "key", "value"), entry, strict=True))
-        for entry in entries
-        if namespace in ("", entry[0]) and key in ("", entry[1])
-    ]
-
-
-KINDS["node"] = Kind(
-    "tpu",
-    show=lambda _, node: node.body,
-    state=lambda _, node: str(node.body["state"]),
-    message="Node",
-    on_drop=_tell_queue,
-)
+KINDS["node"] = Kind("tpu", message="Node", on_drop=_tell_queue)

@@ -1,15 +1,14 @@
-"""Queued resources: requests for nodes that wait for capacity."""
+"""TPU queued resources, which wait for capacity and then create their nodes."""
 
 import copy
 
 from .. import capacity, errors, hardware, operations, references
 from ..calls import Call, route
 from ..clock import instant_of, seconds_of, utc
-from ..errors import Json, tpu_bad_request
+from ..errors import Json, tpu_bad_field, tpu_bad_request
 from ..messages import dig
 from ..world import KINDS, Kind, Record, World, action, project_number
-from . import nodes as tpu_nodes
-from . import validation as tpu_rules
+from . import nodes, validation
 
 _DELETABLE = ("ACCEPTED", "WAITING_FOR_RESOURCES", "SUSPENDED", "FAILED")
 _WEEK = 7 * 86400
@@ -35,21 +34,20 @@ def nodes_of(world: World, queue: Record) -> list[Record]:
 def _node_ids(queue_id: str, spec: Json) -> list[str]:
     many = spec.get("multisliceParams", spec.get("multiNodeParams"))
     if many is None:
-        return [tpu_rules.check_id("NodeId", spec.get("nodeId", queue_id))]
+        return [validation.check_id("NodeId", spec.get("nodeId", queue_id))]
     if "nodeId" in spec:
         raise tpu_bad_request("Only one of node_id and multislice_params may be provided.")
     if not 2 <= (count := many.get("nodeCount", 0)) <= 256:
-        raise tpu_bad_request(f'The field "NodeCount" cannot be "{count}": it must be from 2 to 256')
-    prefix = tpu_rules.check_id("NodeIdPrefix", many.get("nodeIdPrefix", queue_id))
+        raise tpu_bad_field("NodeCount", count, "it must be from 2 to 256")
+    prefix = validation.check_id("NodeIdPrefix", many.get("nodeIdPrefix", queue_id))
     return [f"{prefix}-{index}" for index in range(count)]
 
 
 def _window(world: World, policy: Json) -> tuple[float, float | None]:
-    """When the request may first be served, and when it expires."""
+    """Returns when the queued resource may first be provisioned, and when it expires."""
     if len(policy) > 1:
-        raise tpu_bad_request(
-            f"Only one of {' and '.join(policy)} may be provided; use validInterval for both."
-        )
+        given = " and ".join(policy)
+        raise tpu_bad_request(f"Only one of {given} may be provided; use validInterval for both.")
 
     def edge(word: str, bound: str) -> float | None:
         if duration := policy.get(f"valid{word}Duration"):
@@ -71,16 +69,15 @@ def _check_tier(sent: Json) -> None:
     if sent.get("provisioningModel") == "FLEX_START":
         limit = dig(sent, "runDuration.maxRunDuration")
         if "spot" in sent or "reservationName" in sent or (limit and seconds_of(limit) > _WEEK):
-            raise tpu_bad_request(
-                "A FLEX_START request runs for at most 7 days, and is neither spot nor reserved."
-            )
+            why = "A FLEX_START request runs for at most 7 days, and is neither spot nor reserved."
+            raise tpu_bad_request(why)
 
 
 @route("tpu", "zone", "POST queuedResources")
 def create_queue(call: Call) -> Json:
     world, zone, sent = call.world, call.location, call.read("QueuedResource")
     call.count_create()
-    queue_id = tpu_rules.check_id("QueuedResourceId", call.query.get("queuedResourceId", ""))
+    queue_id = validation.check_id("QueuedResourceId", call.query.get("queuedResourceId", ""))
     name, specs = call.free_name(queue_id), dig(sent, "tpu.nodeSpec", [])
     if not 1 <= len(specs) <= 256:
         raise tpu_bad_request('The field "NodeSpec" must have from 1 to 256 entries')
@@ -90,10 +87,8 @@ def create_queue(call: Call) -> Json:
     plan, chips = {}, 0
     for index, spec in enumerate(specs):
         if spec.get("parent") not in (call.parent, numbered):
-            raise tpu_bad_request(
-                f'The field "Parent" cannot be "{spec.get("parent", "")}": it must be {call.parent}'
-            )
-        shape = tpu_rules.check_node(world, call.project, zone, spec.setdefault("node", {}))
+            raise tpu_bad_field("Parent", spec.get("parent", ""), f"it must be {call.parent}")
+        shape = validation.check_node(world, call.project, zone, spec.setdefault("node", {}))
         for node_id in _node_ids(queue_id, spec):
             if (node := f"{call.parent}/nodes/{node_id}") in world.records or node in plan:
                 raise errors.already_exists("tpu", node)
@@ -107,11 +102,11 @@ def create_queue(call: Call) -> Json:
         # The two versions have different names for one field.
         if many := spec.get("multisliceParams", spec.get("multiNodeParams")):
             spec["multisliceParams"] = spec["multiNodeParams"] = many
-    tpu_rules.check_quota(world, call.project, zone, shape.generation, chips)
+    validation.check_quota(world, call.project, zone, shape.generation, chips)
     body = sent | {"name": name, "createTime": utc(world.now)}
     queue = world.add("queued-resource", name, body, plan=plan, chips=chips, nodes=[], version=call.version)
     set_state(queue, "CREATING")
-    capacity.take_quota(world, queue, zone, chips)
+    world.add_usage(queue, {f"quota/{zone}": chips})
     world.after(world.scenario.durations.queue_create * _ADMISSION, admit_queue, queue, start)
     if end is not None:
         world.after(end - world.now, expire_queue, queue)
@@ -128,16 +123,15 @@ def admit_queue(world: World, queue: Record, start: float) -> None:
 @action("serve_queue")
 def serve_queue(world: World, queue: Record) -> None:
     if taken := [name for name in queue.notes["plan"] if name in world.records]:
-        return fail_queue(
-            world, queue, {"code": 6, "message": errors.already_exists("tpu", taken[0]).message}
-        )
+        message = errors.already_exists("tpu", taken[0]).message
+        return fail_queue(world, queue, {"code": 6, "message": message})
     body = queue.body
     reservation = references.last(body.get("reservationName", "")) or None
     if dig(body, "guaranteed.reserved") or dig(body["tpu"]["nodeSpec"][0], "node.schedulingConfig.reserved"):
         reservation = reservation or capacity.ANY_RESERVATION
     shortage = capacity.take(world, queue, capacity.Need(queue.location, queue.notes["chips"], reservation))
     if shortage == "no-reservation":
-        return fail_queue(world, queue, tpu_rules.shortage_error(shortage, queue.location))
+        return fail_queue(world, queue, validation.shortage_error(shortage, queue.location))
     if shortage:
         return world.wait(serve_queue, queue)
     set_state(queue, "PROVISIONING")
@@ -148,7 +142,7 @@ def serve_queue(world: World, queue: Record) -> None:
             sent["schedulingConfig"] = {"spot": True}
         elif reservation:
             sent["schedulingConfig"] = {"reserved": True}
-        node = tpu_nodes.add_node(world, name, sent, hardware.Shape(*shape), queue.notes["version"])
+        node = nodes.add_node(world, name, sent, hardware.Shape(*shape), queue.notes["version"])
         node.notes["queue"] = queue.id
         queue.notes["nodes"].append(node.id)
     return world.after(world.scenario.durations.queue_create * _PROVISIONING, activate_queue, queue)
@@ -163,7 +157,7 @@ def activate_queue(world: World, queue: Record) -> None:
         until = run.get("terminationTime")
         limit = int(max(instant_of(until) - world.now, 0) if until else seconds_of(run["maxRunDuration"]))
     for node in nodes_of(world, queue):
-        tpu_nodes.node_ready(world, node)
+        nodes.node_ready(world, node)
         if limit is not None:
             node.body["schedulingConfig"]["terminationTimestamp"] = utc(world.now + limit)
     if limit is not None:
@@ -190,7 +184,7 @@ def suspend_queue(world: World, queue: Record, initiator: str) -> None:
         world.interrupt(queue)
         set_state(queue, "SUSPENDING", initiator)
         for node in nodes_of(world, queue):
-            tpu_nodes.start_deleting(world, node, world.scenario.durations.node_delete)
+            nodes.start_deleting(world, node, world.scenario.durations.node_delete)
         world.after(world.scenario.durations.node_delete, queue_suspended, queue, initiator)
 
 
@@ -226,11 +220,10 @@ def list_queues(call: Call) -> Json:
 
 
 def _refuse(call: Call, queue: Record, verb: str, states: tuple[str, ...]) -> Json:
-    message = (
-        f"{verb.title()}QueuedResource is not supported when state is {state_of(queue)} "
-        f"(must be one of [{' '.join(states)}])"
-    )
-    call.world.after(0, operations.finish, queue, {"code": 9, "message": errors.with_eid(message)}, firm=True)
+    """Starts an operation that fails at once, because the queued resource is in the wrong state."""
+    why = f"is not supported when state is {state_of(queue)} (must be one of [{' '.join(states)}])"
+    error = {"code": 9, "message": errors.with_eid(f"{verb.title()}QueuedResource {why}")}
+    call.world.after(0, operations.finish, queue, error, firm=True)
     return operations.begin(call, queue, verb)
 
 
@@ -246,7 +239,7 @@ def delete_queue(call: Call) -> Json:
         world.interrupt(queue)
         set_state(queue, "DELETING")
         for node in nodes_of(world, queue):
-            tpu_nodes.start_deleting(world, node, seconds * 0.8)
+            nodes.start_deleting(world, node, seconds * 0.8)
         world.after(seconds, operations.finish_by_dropping, queue)
     return answer
 
@@ -257,16 +250,11 @@ def reset_queue(call: Call) -> Json:
     if state_of(queue) != "ACTIVE":
         return _refuse(call, queue, "reset", ("ACTIVE",))
     for node in nodes_of(world, queue):
-        tpu_nodes.set_state(node, "RESTARTING")
-        world.after(world.scenario.durations.node_start, tpu_nodes.node_ready, node)
-    world.after(world.scenario.durations.node_start, operations.finish, queue)
-    return operations.begin(call, queue, "reset")
+        nodes.set_state(node, "RESTARTING")
+        world.after(world.scenario.durations.node_start, nodes.node_ready, node)
+    return operations.begin(call, queue, "reset", world.scenario.durations.node_start)
 
 
 KINDS["queued-resource"] = Kind(
-    "tpu",
-    show=lambda _, queue: queue.body,
-    state=lambda _, queue: state_of(queue),
-    message="QueuedResource",
-    on_drop=_drop_nodes,
+    "tpu", state=lambda _, queue: state_of(queue), message="QueuedResource", on_drop=_drop_nodes
 )

@@ -1,21 +1,22 @@
-"""What the TPU service refuses in a node, and what it fills in."""
+"""Validation, server defaults and capacity errors for TPU nodes."""
 
 import copy
 import re
 
 from .. import capacity, hardware, references
-from ..errors import ApiError, Json, detail, tpu_bad_request, with_eid
+from ..errors import ApiError, Json, detail, tpu_bad_field, tpu_bad_request, with_eid
 from ..hardware import Shape
 from ..world import World, project_number, region_of
 
 _AUTH = "https://www.googleapis.com/auth/"
 _SCOPES = ["devstorage.read_write", "logging.write", "service.management", "servicecontrol", "cloud-platform"]
 _QUOTA_NAMES = {"v5litepod": "V5sLitepod", "v5p": "V5P", "v6e": "V6E"}
+ONE_NETWORK_FIELD = "NetworkConfig and NetworkConfigs fields are exclusive, please provide at most one."
 
 
 def check_id(field: str, value: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.~+%-]{1,128}", value) or value in (".", ".."):
-        raise tpu_bad_request(f'The field "{field}" cannot be "{value}": it must match ^[A-Za-z0-9_.~+%-]+$')
+        raise tpu_bad_field(field, value, "it must match ^[A-Za-z0-9_.~+%-]+$")
     return value
 
 
@@ -24,15 +25,11 @@ def check_node(world: World, project: str, zone: str, node: Json) -> Shape:
     if not node.get("runtimeVersion"):
         raise tpu_bad_request('The field "RuntimeVersion" cannot be empty')
     if "networkConfig" in node and "networkConfigs" in node:
-        raise tpu_bad_request(
-            "NetworkConfig and NetworkConfigs fields are exclusive, please provide at most one."
-        )
+        raise tpu_bad_request(ONE_NETWORK_FIELD)
     if sum(flag in node.get("schedulingConfig", {}) for flag in ("spot", "preemptible", "reserved")) > 1:
         raise tpu_bad_request("At most one of preemptible, spot and reserved may be set.")
     if "cidrBlock" in node and not re.fullmatch(r"([0-9]{1,3}\.){3}[0-9]{1,3}/29", node["cidrBlock"]):
-        raise tpu_bad_request(
-            f'The field "CidrBlock" cannot be "{node["cidrBlock"]}": it must be a /29 block'
-        )
+        raise tpu_bad_field("CidrBlock", node["cidrBlock"], "it must be a /29 block")
     if len(node.get("networkConfigs", [])) > 16:
         raise tpu_bad_request('The field "NetworkConfigs" cannot have more than 16 entries')
     for config in node.get("networkConfigs", [node.get("networkConfig", {})]):
@@ -42,19 +39,17 @@ def check_node(world: World, project: str, zone: str, node: Json) -> Shape:
 
 
 def check_changeable(project: str, zone: str, node: Json, hosts: int) -> None:
+    """Validates the fields that an update can change."""
     references.check_labels(node.get("labels", {}))
     if len(node.get("description", "")) > 512:
         raise tpu_bad_request('The field "Description" cannot be longer than 512 characters')
     for disk in node.get("dataDisks", []):
         source = disk.get("sourceDisk", "")
         if f"/zones/{zone}/" not in (references.parse(source, project, "disks") or ""):
-            raise tpu_bad_request(
-                f'The field "SourceDisk" cannot be "{source}": it must be a disk in zone {zone}'
-            )
+            raise tpu_bad_field("SourceDisk", source, f"it must be a disk in zone {zone}")
         if hosts > 1 and disk.get("mode") != "READ_ONLY" and "workerIds" not in disk:
-            raise tpu_bad_request(
-                f'Disk "{source}" must be READ_ONLY to be attached to more than one worker.'
-            )
+            why = "must be READ_ONLY to be attached to more than one worker"
+            raise tpu_bad_request(f'Disk "{source}" {why}.')
 
 
 def _shape(world: World, zone: str, node: Json) -> Shape:
@@ -81,11 +76,11 @@ def _network(project: str, zone: str, config: Json) -> Json:
     # Networks are taken to exist, so a subnetwork's own network is not known: it is taken to be `default`.
     written = config.get("network", "default")
     if not (network := references.parse(written, project, "networks", "global")):
-        raise tpu_bad_request(f'The field "Network" cannot be "{written}": requested resource not found')
+        raise tpu_bad_field("Network", written, "requested resource not found")
     written = config.get("subnetwork", references.last(network))
     subnetwork = references.parse(written, network.split("/")[1], "subnetworks", region)
     if not subnetwork or f"/{region}/" not in subnetwork:
-        raise tpu_bad_request(f'The field "Subnetwork" cannot be "{written}": requested resource not found')
+        raise tpu_bad_field("Subnetwork", written, "requested resource not found")
     return config | {"network": network, "subnetwork": subnetwork}
 
 

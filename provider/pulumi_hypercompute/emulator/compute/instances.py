@@ -1,6 +1,6 @@
-"""The VMs of a group: wanted, placed in a zone, booted, and ended.
+"""The VMs of a managed instance group: requested, placed in a zone, booted and deleted.
 
-A group notes the VMs that it has yet to place under `pending`, and the names of placed ones under `vms`.
+A group keeps the VMs that have no zone yet under `pending`, and the names of the others under `vms`.
 """
 
 import copy
@@ -14,9 +14,8 @@ from .. import capacity, errors, hardware
 from ..calls import Call, route
 from ..clock import pacific, utc
 from ..errors import Json
-from ..messages import dig
+from ..messages import dig, guest_entries
 from ..references import last, link, unlink
-from ..tpu.nodes import guest_entries
 from ..world import KINDS, Kind, Record, World, action, region_of
 from .reads import identity
 
@@ -25,6 +24,7 @@ PLACED, _STAGING, _RUNNING = 0.2, 0.5, 0.8
 WAITING_CODES = ("ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "QUOTA_EXCEEDED")
 _LETTERS = "0123456789bcdfghjklmnpqrstvwxz"
 _MOST_ERRORS = 500
+_INHERITED = "labels metadata scheduling serviceAccounts tags canIpForward reservationAffinity"
 
 
 def vms_of(world: World, group: Record) -> list[Record]:
@@ -51,16 +51,14 @@ def pending_link(group: Record, name: str) -> str:
 
 def _vm_names(base: str) -> Iterator[str]:
     """`vm-###[5]` counts up from vm-005. Any other base name gets four random characters."""
-    numbered = re.fullmatch(r"(.*-)(#+)(?:\[([0-9]+)\])?", base)
-    if numbered:
-        return (
-            f"{numbered[1]}{number:0{len(numbered[2])}}" for number in itertools.count(int(numbered[3] or 1))
-        )
+    if numbered := re.fullmatch(r"(.*-)(#+)(?:\[([0-9]+)\])?", base):
+        prefix, width, first = numbered[1], len(numbered[2]), int(numbered[3] or 1)
+        return (f"{prefix}{number:0{width}}" for number in itertools.count(first))
     return (f"{base}-{''.join(secrets.choice(_LETTERS) for _ in range(4))}" for _ in itertools.count())
 
 
 def want(world: World, group: Record, names: list[str], request: str | None = None) -> None:
-    """Ask for VMs. The group names those whose name is empty or taken."""
+    """Adds pending VMs to a group. An empty or taken name is replaced by a generated one."""
     taken = {*map(last, group.notes["vms"]), *(each["name"] for each in group.notes["pending"])}
     fresh = _vm_names(group.body["baseInstanceName"])
     for name in names:
@@ -72,7 +70,7 @@ def want(world: World, group: Record, names: list[str], request: str | None = No
 
 
 def fit_to_size(world: World, group: Record) -> None:
-    """Ask for VMs or give them up, until there are as many as the target size."""
+    """Adds or deletes VMs until the group has its target size."""
     staying = staying_vms(world, group)
     pending, size = group.notes["pending"], group.body["targetSize"]
     if (missing := size - len(staying) - len(pending)) > 0:
@@ -109,7 +107,7 @@ def place_vms(world: World, group: Record) -> None:
 
 
 def end_request(world: World, request: Record, state: str) -> None:
-    """A resize request that is given up takes its share of the target size with it."""
+    """Cancels or fails a resize request, and takes its VMs off the target size."""
     group = world.by_id[request.notes["group"]]
     if request.body["state"] == "ACCEPTED":
         group.body["targetSize"] -= request.notes["count"]
@@ -124,15 +122,10 @@ def _note_error(world: World, group: Record, batch: list[Json], error: Json) -> 
     for each in batch:
         if each.get("error") != error:
             each |= {"error": error, "checked": world.now}
-            instance = pending_link(group, each["name"])
             message = f"Instance '{each['name']}' creation failed: {error['message']}"
-            group.notes["errors"].append(
-                {
-                    "error": {"code": error["code"], "message": message},
-                    "timestamp": pacific(world.now),
-                    "instanceActionDetails": {"action": "CREATING", "instance": instance},
-                }
-            )
+            entry = {"error": {"code": error["code"], "message": message}, "timestamp": pacific(world.now)}
+            details = {"action": "CREATING", "instance": pending_link(group, each["name"])}
+            group.notes["errors"].append({**entry, "instanceActionDetails": details})
     del group.notes["errors"][:-_MOST_ERRORS]
 
 
@@ -143,15 +136,13 @@ def _configuration_error(world: World, group: Record) -> Json | None:
     generation = hardware.tpu_generation(group.notes["properties"]["machineType"])
     topology = group.notes["workload"].get("acceleratorTopology")
     if generation and topology and not hardware.shape_of_topology(generation, topology):
-        return {
-            "code": "CONDITION_NOT_MET",
-            "message": f"Unsupported TPU configuration: topology {topology}.",
-        }
+        message = f"Unsupported TPU configuration: topology {topology}."
+        return {"code": "CONDITION_NOT_MET", "message": message}
     return None
 
 
 def _place(world: World, group: Record, batch: list[Json], placed: Counter[str]) -> Json | None:
-    """Put all of a batch in one zone, or say why the first choice of zone would not have it."""
+    """Places a whole batch in one zone, or returns the error. A transient error is preferred."""
     properties = group.notes["properties"]
     chips = hardware.chips_of_machine(properties["machineType"])
     zones = sorted(zones_of(group), key=lambda zone: placed[zone])
@@ -163,43 +154,31 @@ def _place(world: World, group: Record, batch: list[Json], placed: Counter[str])
     for zone in zones:
         pool, shortage = capacity.pool_for(world, capacity.Need(zone, chips * len(batch), reservation))
         if not capacity.is_offered(world, zone, properties["machineType"]):
-            shortage = "stock"
+            shortage = "stockout"
         if capacity.over_quota(world, zone, chips * len(batch)):
             shortage = "quota"
         if not shortage:
             for each in batch:
-                world.hold(_boot(world, group, zone, each), {pool: chips, f"quota/{zone}": chips})
+                world.add_usage(_boot(world, group, zone, each), {pool: chips, f"quota/{zone}": chips})
             placed[zone] += len(batch)
             return None
-        refusals.append(_shortage_error(world, shortage, zone, properties["machineType"], named))
+        refusals.append(_shortage_error(world, shortage, zone, properties))
     return next((each for each in refusals if each["code"] in WAITING_CODES), refusals[0])
 
 
-def _shortage_error(
-    world: World, shortage: str, zone: str, machine_type: str, reservation: str | None
-) -> Json:
-    if shortage == "stock":
-        message = (
-            "Waiting for resources. Currently there are not enough resources available "
-            "to fulfill the request."
-        )
-        return {"code": WAITING_CODES[0], "message": message}
+def _shortage_error(world: World, shortage: str, zone: str, properties: Json) -> Json:
+    if shortage == "stockout":
+        why = "Currently there are not enough resources available to fulfill the request."
+        return {"code": WAITING_CODES[0], "message": f"Waiting for resources. {why}"}
     if shortage == "quota":
-        metric = "TPUS_PER_TPU_FAMILY" if hardware.tpu_generation(machine_type) else "GPUS_PER_GPU_FAMILY"
-        limit = world.zone(zone).quota
-        return {
-            "code": WAITING_CODES[1],
-            "message": f"Quota '{metric}' exceeded. Limit: {limit} in region {region_of(zone)}.",
-            "errorDetails": [
-                {"quotaInfo": {"metricName": f"compute.googleapis.com/{metric.lower()}", "limit": limit}}
-            ],
-        }
-    why = (
-        "does not exist."
-        if shortage == "no-reservation"
-        else "does not have available resources for the request."
-    )
-    return {"code": "CONDITION_NOT_MET", "message": f"Specified reservation '{reservation}' {why}"}
+        tpu, limit = hardware.tpu_generation(properties["machineType"]), world.zone(zone).quota
+        metric = "TPUS_PER_TPU_FAMILY" if tpu else "GPUS_PER_GPU_FAMILY"
+        message = f"Quota '{metric}' exceeded. Limit: {limit} in region {region_of(zone)}."
+        info = {"metricName": f"compute.googleapis.com/{metric.lower()}", "limit": limit}
+        return {"code": WAITING_CODES[1], "message": message, "errorDetails": [{"quotaInfo": info}]}
+    reservation = properties["reservationAffinity"]["values"][0]
+    why = "exist" if shortage == "no-reservation" else "have available resources for the request"
+    return {"code": "CONDITION_NOT_MET", "message": f"Specified reservation '{reservation}' does not {why}."}
 
 
 def _boot(world: World, group: Record, zone: str, wanted: Json) -> Record:
@@ -214,7 +193,7 @@ def _boot(world: World, group: Record, zone: str, wanted: Json) -> Record:
 
 
 def start(world: World, group: Record, vm: Record, doing: str) -> None:
-    """Boot a VM from its group's present template."""
+    """Boots a VM from its group's current template."""
     world.interrupt(vm)
     properties = group.notes["properties"]
     interfaces = copy.deepcopy(properties["networkInterfaces"])
@@ -222,19 +201,9 @@ def start(world: World, group: Record, vm: Record, doing: str) -> None:
         nic["networkIP"] = world.new_address()
         for access in nic.get("accessConfigs", []):
             access["natIP"] = world.new_address()
-    kept = (
-        "labels",
-        "metadata",
-        "scheduling",
-        "serviceAccounts",
-        "tags",
-        "canIpForward",
-        "reservationAffinity",
-    )
-    vm.body = {key: properties[key] for key in kept if key in properties} | {"networkInterfaces": interfaces}
-    vm.body["machineType"] = link(
-        f"projects/{vm.project}/zones/{vm.location}/machineTypes/{properties['machineType']}"
-    )
+    machine_type = f"projects/{vm.project}/zones/{vm.location}/machineTypes/{properties['machineType']}"
+    vm.body = {key: properties[key] for key in _INHERITED.split() if key in properties}
+    vm.body |= {"networkInterfaces": interfaces, "machineType": link(machine_type)}
     template = group.body["versions"][0]["instanceTemplate"]
     vm.notes |= {"status": "PROVISIONING", "action": doing, "template": template, "wired": False, "guest": {}}
     whole = world.scenario.durations.group_create
@@ -327,6 +296,4 @@ def _show(world: World, vm: Record) -> Json:
     return vm.body | identity(vm, "instance") | {"status": vm.notes["status"], "metadata": metadata}
 
 
-KINDS["instance"] = Kind(
-    "compute", show=_show, state=lambda _, vm: str(vm.notes["status"]), on_drop=_left_group
-)
+KINDS["instance"] = Kind("compute", show=_show, on_drop=_left_group)

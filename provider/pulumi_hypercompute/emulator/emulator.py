@@ -1,4 +1,4 @@
-"""The emulator as its users hold it."""
+"""The public `Emulator` class, and the control API that the `hypercompute emulator` commands call."""
 
 import copy
 import dataclasses
@@ -48,7 +48,7 @@ class Emulator:
         self._server: Server | None = None
 
     def start(self) -> Self:
-        """Listen. It returns once the port is bound."""
+        """Starts serving, and returns once the port is bound."""
         if self._server:
             return self
         if state_file := self._service.state_file:
@@ -98,8 +98,7 @@ class Emulator:
         with self._service.present(changing=True) as world:
             world.scenario = scenario
             world.wake()
-            for fault in scenario.faults:
-                self._service.faults.add(fault)
+            world.faults.injected += scenario.faults
 
     @property
     def requests(self) -> list[Exchange]:
@@ -110,16 +109,16 @@ class Emulator:
         self._traffic.clear()
 
     def on_exchange(self, listener: Callable[[Exchange], None]) -> None:
-        """Have a function called with each exchange, after the emulator acts and before the client hears."""
+        """Calls a function with each exchange, after the emulator acts and before it responds."""
         self._traffic.listeners.append(listener)
 
     def objects(self) -> list[Row]:
-        """Everything that exists, but for operations and the VMs of groups."""
+        """Lists every object, except operations and the VMs of groups."""
         with self._service.present() as world:
             return controls.rows(world)
 
     def get(self, name: str) -> Json | None:
-        """An object's JSON, by its full name."""
+        """Returns an object's JSON by its full name, or None."""
         with self._service.present() as world:
             record = world.records.get(name)
             if record is None or record.kind == "operation":
@@ -130,11 +129,11 @@ class Emulator:
 
     def inject(self, fault: Fault) -> None:
         with self._service.present():
-            self._service.faults.add(fault)
+            self._world.faults.injected.append(fault)
 
     def clear_faults(self) -> None:
         with self._service.present():
-            self._service.faults.clear()
+            self._world.faults.clear()
 
     def _change(self, change: Callable[..., None], *arguments: Any, **named: Any) -> None:
         with self._service.present(changing=True) as world:
@@ -144,15 +143,15 @@ class Emulator:
         try:
             check_zone(zone)
         except ValueError as error:
-            raise EmulatorError(f"{zone!r} is not a zone: {error}.") from None
+            raise EmulatorError(f"{zone!r} is not a zone. {error}") from None
         self._change(World.change_zone, zone, **changes)
 
     def stock_out(self, zone: str) -> None:
-        """The zone gives out no more capacity. What runs there keeps running."""
+        """Starts a stockout: the zone allocates no more capacity. What runs there keeps running."""
         self._change_zone(zone, stocked_out=True)
 
     def restock(self, zone: str) -> None:
-        """End a stock-out. What was waiting is served."""
+        """Ends a stockout, and serves the requests that were waiting."""
         self._change_zone(zone, stocked_out=False)
 
     def set_quota(self, zone: str, chips: int | None) -> None:
@@ -162,11 +161,11 @@ class Emulator:
         self._change_zone(zone, capacity=chips)
 
     def preempt(self, name: str) -> None:
-        """Take away the machines of a node, a queued resource or a group."""
+        """Preempts the machines of a node, a queued resource or a group."""
         self._change(controls.preempt, name)
 
     def set_node_state(self, name: str, state: str, health: str | None = None) -> None:
-        """Put a node in a state, where it stays."""
+        """Puts a node in a state, where it stays."""
         self._change(controls.set_node_state, name, state, health)
 
     def fail_queued_resource(
@@ -175,30 +174,30 @@ class Emulator:
         self._change(controls.fail_queue, name, message, code)
 
     def fail_slice(self, name: str) -> None:
-        """End a group's VMs. Its topology is FAILED until it is made again, or resized to 0 and back."""
+        """Terminates a group's VMs. A slice is FAILED until it is recreated, or resized to 0 and back."""
         self._change(controls.fail_slice, name)
 
     def set_topology_state(self, name: str, state: str, message: str | None = None) -> None:
-        """Hold a group's topology in a state, until it is set to ACTIVE or the group is resized."""
+        """Holds a group's topology in a state, until it is set to ACTIVE or the group is resized."""
         self._change(controls.set_topology_state, name, state, message)
 
     def remove(self, name: str) -> None:
-        """Delete an object at once, as somebody else might."""
+        """Deletes an object at once, as if outside Pulumi."""
         self._change(controls.remove, name)
 
     def modify(self, name: str, patch: Json) -> None:
-        """Apply a JSON merge patch to an object, unchecked. It may add fields that the API lacks."""
+        """Causes drift: applies a JSON merge patch to an object. It may add fields that the API lacks."""
         self._change(controls.modify, name, patch)
 
     def set_guest_attribute(self, name: str, worker: int | str, path: str, value: str) -> None:
-        """Publish `namespace/key` from a worker of a node or group (whose VMs count by name)."""
+        """Publishes `namespace/key` from one worker. A group's VMs are numbered in order of name."""
         self._change(controls.set_guest_attribute, name, int(worker), path, value)
 
     def advance(self, seconds: float) -> None:
         self._change(lambda world: world.clock.advance(seconds))
 
     def _control(self, method: str, command: str, body: Any) -> Json:
-        """What the `hypercompute emulator` commands call."""
+        """Carries out one of the `hypercompute emulator` commands."""
         if (method, command) == ("GET", "objects"):
             return {"objects": [dataclasses.asdict(row) for row in self.objects()]}
         commands: dict[str, Callable[..., None]] = {

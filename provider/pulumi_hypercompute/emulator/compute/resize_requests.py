@@ -1,0 +1,101 @@
+"""Resize requests, which add VMs to a managed instance group all at once."""
+
+from .. import hardware, operations, references
+from ..calls import Call, route
+from ..errors import ApiError, Json, invalid_field
+from ..messages import dig
+from ..references import link
+from ..world import KINDS, Kind, Record, World, action
+from . import instances
+from .instances import PLACED, is_bulk
+from .reads import envelope, identity
+
+_REQUESTS = "instanceGroupManagers/*/resizeRequests"
+_VERB = "compute.instanceGroupManagerResizeRequests"
+
+
+def _check_takes_requests(group: Record) -> None:
+    if hardware.tpu_generation(group.notes["properties"]["machineType"]):
+        raise ApiError(400, "Creating resize requests for managed instance group with TPU is not allowed")
+    shape = dig(group.body, "distributionPolicy.targetShape")
+    unsupported = {
+        "an accelerator topology": "acceleratorTopology" in group.notes["workload"],
+        "BULK mode": is_bulk(group.body),
+        "repairs turned on": instances.repairs(group),
+        "a target shape other than ANY_SINGLE_ZONE": shape not in (None, "ANY_SINGLE_ZONE"),
+    }
+    for what, present in unsupported.items():
+        if present:
+            raise ApiError(400, f"Resize requests are not supported in a managed instance group with {what}.")
+
+
+@route("compute", "zone region", f"POST {_REQUESTS}")
+def insert_request(call: Call) -> Json:
+    world, sent, group = call.world, call.read("InstanceGroupManagerResizeRequest"), call.find_idle()
+    call.count_create()
+    call.segments[1] = group.short_name
+    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
+    _check_takes_requests(group)
+    listed = sent.get("instances", [])
+    names = [references.check_name("resource.instances", each.get("name", "")) for each in listed]
+    count = len(names) or sent.get("resizeBy", 0)
+    if (names and sent.get("resizeBy")) or not 1 <= count <= 1000 - group.body["targetSize"]:
+        why = "Give either resizeBy or instances, for at least 1 VM and at most 1000 in the group."
+        raise invalid_field("resource.resizeBy", sent.get("resizeBy", ""), why)
+    if not 600 <= (seconds := int(dig(sent, "requestedRunDuration.seconds", 600))) <= 604800:
+        raise invalid_field("resource.requestedRunDuration", seconds, "Must be from 600 to 604800 seconds.")
+    body = sent | {"state": "CREATING", "status": {}}
+    request = world.add("resize-request", name, body, group=group.id, count=count)
+    world.after(0, accept_request, request, names or [""] * count)
+    placed = world.scenario.durations.group_create * PLACED
+    # gcloud adds the request's name to this operation's targetLink, so Google must give the group's.
+    return operations.begin(call, request, f"{_VERB}.insert", placed, links_to=group.name)
+
+
+@action("accept_request", "names")
+def accept_request(world: World, request: Record, names: list[str]) -> None:
+    group = world.by_id[request.notes["group"]]
+    request.body["state"] = "ACCEPTED"
+    group.body["targetSize"] += len(names)
+    instances.want(world, group, names, request.id)
+
+
+@route("compute", "zone region", f"GET {_REQUESTS}")
+def list_requests(call: Call) -> Json:
+    call.check_may_list("instanceGroupManagers")
+    found = call.world.children(f"{call.find().name}/resizeRequests")
+    page = call.page("items", found, lambda each: each.name, call.show)
+    return envelope(call, "instanceGroupManagerResizeRequestList", page)
+
+
+@route("compute", "zone region", f"POST {_REQUESTS}/*/cancel")
+def cancel_request(call: Call) -> Json:
+    request = call.find_idle()
+    if request.body["state"] != "ACCEPTED":
+        raise ApiError(400, f"A resize request in state {request.body['state']} cannot be cancelled.")
+    instances.end_request(call.world, request, "CANCELLED")
+    return operations.begin(call, request, f"{_VERB}.cancel", call.world.scenario.durations.group_update)
+
+
+@route("compute", "zone region", f"DELETE {_REQUESTS}/*")
+def delete_request(call: Call) -> Json:
+    request = call.find_idle()
+    if request.body["state"] == "ACCEPTED":
+        raise ApiError(400, "A resize request in state ACCEPTED cannot be deleted. Cancel it first.")
+    answer, going = operations.begin_delete(call, request, f"{_VERB}.delete")
+    if going:
+        call.world.after(call.world.scenario.durations.group_update, operations.finish_by_dropping, request)
+    return answer
+
+
+def _show_request(world: World, request: Record) -> Json:
+    with_id = {"selfLinkWithId": link(f"{request.collection}/{request.id}")}
+    return request.body | identity(request, "instanceGroupManagerResizeRequest") | with_id
+
+
+def _withdraw(world: World, request: Record) -> None:
+    if request.body["state"] == "ACCEPTED" and request.notes["group"] in world.by_id:
+        instances.end_request(world, request, "CANCELLED")
+
+
+KINDS["resize-request"] = Kind("compute", show=_show_request, on_drop=_withdraw)
