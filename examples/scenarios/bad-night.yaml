@@ -1,4 +1,4 @@
-# One zone is empty, the next has a small quota, and the API is unwell.
+# A stockout in one zone, a small quota in the next, a lost response and transient errors.
 zones:
   us-east5-b:
     stocked_out: true

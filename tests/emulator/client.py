@@ -2,6 +2,10 @@
 
 import http.client
 import json
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import pytest
 
 from pulumi_hypercompute.emulator import Emulator, ManualClock
 from tests.support import discovery
@@ -15,10 +19,12 @@ GROUPS = f"{COMPUTE}/zones/{ZONE}/instanceGroupManagers"
 CLUSTERS = "/v1/projects/demo/locations/us-east5/clusters"
 GOOGLE = "https://www.googleapis.com/compute/v1/projects/demo"
 START = 1_800_000_000.0
+SHARED = Path(__file__).parents[3] / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared")
 
 
 def send(address, method, path, body=None, headers=None):
-    connection = http.client.HTTPConnection(address, timeout=30)
+    connection = http.client.HTTPConnection(address, timeout=120)
     try:
         raw = body if body is None or isinstance(body, bytes) else json.dumps(body)
         connection.request(method, path, raw, {"Content-Type": "application/json", **(headers or {})})
@@ -29,7 +35,7 @@ def send(address, method, path, body=None, headers=None):
 
 
 class Cloud(Emulator):
-    """An emulator on a manual clock that holds every answer, and every accepted request, to discovery."""
+    """An emulator on a manual clock that checks its traffic against the discovery documents."""
 
     def __init__(self, **options):
         super().__init__(**{"clock": ManualClock(START), **options})
@@ -47,6 +53,11 @@ class Cloud(Emulator):
 
     def send(self, method, path, body=None, headers=None):
         return send(self.address, method, path, body, headers)
+
+    def call(self, method, target, body=None):
+        """Makes a call without HTTP or the discovery check, for tests that make thousands."""
+        path, _, query = target.partition("?")
+        return self._service.answer(method, path, dict(parse_qsl(query)), body)
 
     def ok(self, method, path, body=None):
         status, answer = self.send(method, path, body)

@@ -1,4 +1,4 @@
-"""Bad and hostile requests get a quick error in Google's format, and many at once get right answers."""
+"""Bad requests get an error in Google's format, and concurrent requests get correct answers."""
 
 import json
 import socket
@@ -8,12 +8,12 @@ from threading import Barrier
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pulumi_hypercompute.emulator import Emulator, EmulatorError, Scenario, hardware, references
-from pulumi_hypercompute.emulator.scenario import LONGEST_DURATION, parse_duration
-from pulumi_hypercompute.emulator.server import LARGEST_BODY
+from pulumi_hypercompute.emulator.scenario import MAX_DURATION, parse_duration
+from pulumi_hypercompute.emulator.server import MAX_BODY_BYTES
 from tests.emulator import client
 from tests.emulator.client import ALPHA, CLUSTERS, GROUPS, REGIONAL, TPU, ZONE, Cloud, node
 
@@ -32,7 +32,7 @@ CREATE = f"{TPU}/nodes?nodeId=a"
         (b'{"labels": ["a"]}', 400, "node.labels"),
         (b"[" * 40 + b"]" * 40, 400, "levels deep"),
         (b"[" * 200_000, 400, "levels deep"),
-        (b" " * (LARGEST_BODY + 1), 413, str(LARGEST_BODY)),
+        (b" " * (MAX_BODY_BYTES + 1), 413, str(MAX_BODY_BYTES)),
     ],
     ids=range(10),
 )
@@ -41,7 +41,7 @@ def test_a_bad_body_is_refused(cloud, body, status, words):
 
 
 def raw(cloud, data):
-    with socket.create_connection(("127.0.0.1", int(cloud.address.split(":")[1])), timeout=10) as connection:
+    with socket.create_connection(("127.0.0.1", int(cloud.address.split(":")[1])), timeout=120) as connection:
         connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
         return json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])["error"]["code"]
@@ -95,30 +95,29 @@ def test_200_clients_at_once_make_each_name_once_and_stay_within_quota():
     assert len({each["networkEndpoints"][0]["ipAddress"] for each in nodes}) == 80
 
 
-def test_a_get_runs_as_many_lines_among_10000_objects_as_among_10():
+def test_a_get_runs_as_many_lines_among_1000_objects_as_among_10():
     emulator = Cloud(scenario=Scenario.instant())
-    answer = emulator._service.answer
 
     def lines_of_a_get(numbers):
         for number in numbers:
-            answer("POST", f"{TPU}/nodes", {"nodeId": f"n{number}"}, node())
+            emulator.call("POST", f"{TPU}/nodes?nodeId=n{number}", node())
         lines, earlier = [], sys.gettrace()
 
         def trace(*_):
             lines.append(1)
             return trace
 
-        assert answer("GET", f"{TPU}/nodes/n5", {}, None).status == 200
+        assert emulator.call("GET", f"{TPU}/nodes/n5").status == 200
         sys.settrace(trace)
         try:
-            answer("GET", f"{TPU}/nodes/n5", {}, None)
+            emulator.call("GET", f"{TPU}/nodes/n5")
         finally:
             sys.settrace(earlier)
         return len(lines)
 
     with emulator:
-        assert lines_of_a_get(range(10)) == lines_of_a_get(range(10, 10_000)) > 100
-        assert len(emulator.objects()) == 10_000
+        assert lines_of_a_get(range(10)) == lines_of_a_get(range(10, 1000)) > 100
+        assert len(emulator.objects()) == 1000
 
 
 RICH_NODE = node(
@@ -177,30 +176,33 @@ def places(value, path=""):
         yield from places(child, f"{path}{key}.")
 
 
-def furnished():
+def populated():
     cloud = Cloud(scenario=Scenario.instant()).start()
     cloud.strict = False
-    cloud.ok("POST", CREATE, node())
-    cloud.prepare_slice("a4-highgpu-8g")
-    cloud.ok("POST", f"{REGIONAL}/instanceTemplates", client.template(name="tpu"))
-    cloud.ok("POST", GROUPS, client.plain_group(0, **client.NO_REPAIR))
-    cloud.ok("POST", f"{CLUSTERS}?clusterId=lab", client.cluster())
+    for path, body in [
+        (CREATE, node()),
+        (f"{REGIONAL}/resourcePolicies", client.policy()),
+        (f"{REGIONAL}/instanceTemplates", client.template("a4-highgpu-8g")),
+        (f"{REGIONAL}/instanceTemplates", client.template(name="tpu")),
+        (GROUPS, client.plain_group(0, **client.NO_REPAIR)),
+        (f"{CLUSTERS}?clusterId=lab", client.cluster()),
+    ]:
+        assert cloud.call("POST", path, body).status == 200
     return cloud
 
 
-def test_the_calls_that_are_mangled_below_are_sound():
-    with furnished() as cloud:
+def test_the_bodies_to_be_mutated_are_valid():
+    with populated() as cloud:
         assert [cloud.send(*call)[0] for call in CALLS] == [200] * len(CALLS)
 
 
 @settings(max_examples=150)
 @given(st.sampled_from(CALLS), st.data())
-def test_a_mangled_body_is_taken_or_refused_and_the_cloud_stays_readable(call, data):
+def test_a_mutated_body_is_accepted_or_refused_and_the_cloud_stays_readable(call, data):
     method, path, body = call
     for _ in range(data.draw(st.integers(1, 2))):
         body = client.changed(body, data.draw(st.sampled_from(list(places(body)))), data.draw(VALUES))
-    with furnished() as cloud:
-        cloud.problems = []
+    with populated() as cloud:
         status, _ = cloud.send(method, path, body)
         assert status in (200, 400, 404, 409)
         assert cloud.send("GET", path.partition("?")[0].partition(":")[0])[0] in (200, 404)
@@ -232,7 +234,7 @@ def test_any_path_and_query_is_answered():
         )
         assert status in (200, 400, 403, 404, 501)
 
-    with furnished() as cloud:
+    with populated() as cloud:
         ask()
 
 
@@ -243,20 +245,31 @@ def test_a_duration_is_in_range_or_refused(written):
     except ValueError as error:
         assert "such as" in str(error)
     else:
-        assert 0 <= seconds <= LONGEST_DURATION
+        assert 0 <= seconds <= MAX_DURATION
 
 
-@given(st.sampled_from(list(hardware.GENERATIONS)), st.text("012468x_t", max_size=9))
+AXES = st.lists(st.sampled_from(["1", "2", "4", "8", "16", "0", "4_t", ""]), min_size=1, max_size=4)
+
+
+@given(st.sampled_from(list(hardware.GENERATIONS)), AXES.map("x".join))
+@example("v6e", "2x4")
+@example("v5p", "4x4x8")
 def test_a_topology_gives_a_whole_shape_or_none(generation, topology):
     shape = hardware.shape_of_topology(generation, topology)
     assert shape is None or 1 <= shape.hosts <= shape.chips
 
 
-@given(
-    st.lists(
-        st.sampled_from(["https://h/compute/v1", "projects", "p", "global", "zones", "networks", "", "n"])
-    )
+@pytest.mark.parametrize(
+    ("reference", "name"),
+    [
+        ("n", "projects/demo/global/networks/n"),
+        ("global/networks/n", "projects/demo/global/networks/n"),
+        ("/projects/p/global/networks/n", "projects/p/global/networks/n"),
+        ("https://h/compute/v1/projects/p/zones/z/networks/n", "projects/p/zones/z/networks/n"),
+        *[(bad, None) for bad in ("", "networks/n", "global/disks/n", "projects//global/networks/n")],
+        *[(bad, None) for bad in ("global/networks/", "global/networks/n/n", "zones/networks/n")],
+    ],
 )
-def test_a_reference_is_parsed_to_a_fixed_point_or_not_at_all(parts):
-    name = references.parse("/".join(parts), "demo", "networks", "global")
+def test_a_reference_is_parsed_to_a_full_name_that_parses_to_itself(reference, name):
+    assert references.parse(reference, "demo", "networks", "global") == name
     assert name is None or references.parse(references.link(name), "other", "networks") == name

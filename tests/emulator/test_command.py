@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -67,7 +68,7 @@ def run(cloud):
     return invoke
 
 
-def test_a_bad_night_can_be_rehearsed(cloud, run):
+def test_the_commands_cause_stockouts_preemptions_and_faults(cloud, run):
     assert "empty" in run("show")
     cloud.prepare_slice()
     cloud.ok("POST", f"{TPU}/nodes?nodeId=train", node())
@@ -109,6 +110,8 @@ def test_a_mistake_gets_one_clear_line(run, arguments, words):
     assert words in line
 
 
-def test_a_stopped_emulator_is_reported(cloud, run):
-    cloud.stop()
-    assert "No emulator answers" in run("show", code=1)
+def test_an_address_where_nothing_listens_is_reported(run):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # Held, so that no other test can listen on the port meanwhile.
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert f"No emulator answers at {address}" in run("show", "--address", address, code=1)

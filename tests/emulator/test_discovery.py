@@ -50,7 +50,7 @@ def listed(heading):
 def test_the_page_lists_what_is_emulated_and_all_else_answers_501(cloud, api, heading):
     served = set()
     for name, method, path in calls(api):
-        answer = cloud._service.answer(method, path, {}, None)
+        answer = cloud.call(method, path)
         if answer.status == 501:
             assert "is not emulated" in answer.text
         else:

@@ -1,4 +1,5 @@
 import socket
+from threading import Event
 
 import pytest
 
@@ -19,7 +20,7 @@ EACH_API = pytest.mark.parametrize(
 
 
 @pytest.mark.parametrize(("kind", "left"), [("lose-reply", {"a": "CREATING"}), ("reset", {})])
-def test_a_dropped_connection_comes_after_or_before_the_act(cloud, kind, left):
+def test_a_connection_drops_after_or_before_the_call_takes_effect(cloud, kind, left):
     cloud.inject(Fault(kind))
     with pytest.raises(ConnectionError):
         cloud.send("POST", CREATE, node())
@@ -27,13 +28,19 @@ def test_a_dropped_connection_comes_after_or_before_the_act(cloud, kind, left):
     assert (cloud.requests[0].status, cloud.requests[0].fault) == (0, kind)
 
 
-def test_a_hung_call_gets_nothing_and_holds_up_nobody(cloud):
+def test_a_hung_call_gets_no_response_and_blocks_no_other(cloud):
     cloud.inject(Fault("hang", path="/nodes/"))
-    with socket.create_connection(("127.0.0.1", int(cloud.address.split(":")[1])), timeout=0.2) as hung:
+    received = Event()
+    cloud.on_exchange(lambda _: received.set())
+    with socket.create_connection(("127.0.0.1", int(cloud.address.split(":")[1]))) as hung:
         hung.sendall(f"GET {TPU}/nodes/a HTTP/1.1\r\n\r\n".encode())
-        with pytest.raises(TimeoutError):
-            hung.recv(1)
+        assert received.wait(120)
         assert cloud.read(f"{TPU}/nodes") == {}
+        with pytest.raises(BlockingIOError):
+            hung.recv(1, socket.MSG_DONTWAIT)
+        cloud.stop()
+        assert hung.recv(1) == b""
+    assert (cloud.requests[0].status, cloud.requests[0].fault) == (0, "hang")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +63,7 @@ def test_an_error_fault_answers_without_acting(cloud, kind, status, reason):
     assert (got, answer["error"]["errors"][0]["reason"], cloud.objects()) == (status, reason, [])
 
 
-def test_a_fault_picks_its_calls(cloud):
+def test_a_fault_matches_by_method_path_skip_and_times(cloud):
     cloud.inject(Fault("503", method="get", path="/nodes$", skip=1, times=2, message="Down."))
     cloud.ok("POST", CREATE, node())
     cloud.read(f"{TPU}/nodes/a")
@@ -102,7 +109,7 @@ def test_a_forgotten_operation_is_missing_but_does_its_work(cloud):
     assert cloud.timeline("a", 4) == ["CREATING", "READY"]
 
 
-def test_removing_an_object_fails_the_operation_at_work_on_it(cloud):
+def test_removing_an_object_fails_its_operation_in_progress(cloud):
     operation = cloud.ok("POST", CREATE, node())
     cloud.remove("a")
     assert cloud.poll(operation)["error"]["code"] == 5

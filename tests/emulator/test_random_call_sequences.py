@@ -1,8 +1,7 @@
-"""Calls, faults and mishaps in any order: the emulator never breaks, and in the end nothing stays taken."""
+"""Calls, faults and disruptions in random order: the emulator never fails, and leaks no capacity."""
 
 import random
 from contextlib import suppress
-from urllib.parse import parse_qsl
 
 import pytest
 
@@ -70,13 +69,8 @@ CALLS = [
 ]
 
 
-def call(cloud, method, target, body=None):
-    path, _, query = target.partition("?")
-    return cloud._service.answer(method, path, dict(parse_qsl(query)), body)
-
-
-def mishap(cloud, chance):
-    name = chance.choice([*(row.name for row in cloud.objects()), *cloud._world.by_kind["instance"], "none"])
+def disrupt(cloud, chance):
+    name = chance.choice([*(row.name for row in cloud.objects()), *cloud._store.by_kind["instance"], "none"])
     with suppress(EmulatorError):
         chance.choice(
             [
@@ -94,7 +88,7 @@ def mishap(cloud, chance):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_whatever_happens_all_can_be_deleted(seed):
+def test_after_random_calls_everything_can_be_deleted_and_no_capacity_leaks(seed):
     chance = random.Random(seed)
     switches = {
         name: chance.random() < 0.5
@@ -104,11 +98,11 @@ def test_whatever_happens_all_can_be_deleted(seed):
     switches |= {"only_listed_zones": False, "list_denied": False}
     with Cloud(scenario=Scenario(zones={ZONE: {"capacity": 64}}, **switches)) as cloud:
         for _ in range(400):
-            call(cloud, *chance.choice(CALLS))
+            cloud.call(*chance.choice(CALLS))
             if chance.random() < 0.25:
-                mishap(cloud, chance)
+                disrupt(cloud, chance)
             cloud.advance(chance.choice([0, 0, 0.5, 1, 3, 10, 1000]))
-            assert cloud._world.used[f"capacity/{ZONE}"] <= 64
+            assert cloud._store.used[f"capacity/{ZONE}"] <= 64
             for row in cloud.objects():
                 assert row.kind != "group" or cloud.get(row.name)["targetSize"] >= 0
         cloud.clear_faults()
@@ -116,10 +110,10 @@ def test_whatever_happens_all_can_be_deleted(seed):
             cloud.advance(60)
             for row in cloud.objects():
                 prefix = {"node": "v2", "queued-resource": "v2", "cluster": "v1"}.get(row.kind, "compute/v1")
-                call(cloud, "DELETE", f"/{prefix}/{row.name}?force=true")
+                cloud.call("DELETE", f"/{prefix}/{row.name}?force=true")
         cloud.advance(60)
-        world = cloud._world
-        left = [record.name for record in world.records.values() if record.kind != "operation"]
-        assert (left, any(world.used.values()), world.waiting) == ([], False, {})
-        unfinished = [each for each in world.by_kind["operation"].values() if "end" not in each.body]
-        assert {each.notes.get("fault") for each in unfinished} <= {"operation-stays-open"}
+        store = cloud._store
+        left = [record.name for record in store.records.values() if record.kind != "operation"]
+        assert (left, any(store.used.values()), store.waiting) == ([], False, {})
+        unfinished = [each for each in store.by_kind["operation"].values() if "end" not in each.body]
+        assert {each.meta.get("fault") for each in unfinished} <= {"operation-stays-open"}

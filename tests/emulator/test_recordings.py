@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,8 +9,8 @@ from pulumi_hypercompute.emulator import Fault
 from tests.emulator import client
 from tests.emulator.client import COMPUTE, GROUPS, REGIONAL, TPU, ZONE, Cloud
 
-RECORDED = Path(__file__).parents[3] / "shared" / "recorded"
-pytestmark = pytest.mark.skipif(not RECORDED.is_dir(), reason="needs the recordings")
+RECORDED = client.SHARED / "recorded"
+pytestmark = client.needs_shared
 
 # The recorder strips the first two. The others are newer than the recordings.
 ADDED = {"done", "cancelRequested", "protectionTier", "onFailedHealthCheck"}

@@ -60,8 +60,8 @@ def test_an_empty_file_is_the_default_and_null_times_is_always(load):
         (PLAIN.replace("503", "teapot"), "line 7: faults.0.kind is 'teapot'. Input should be 'lose-reply'"),
         (PLAIN + "    path: (\n", "line 8: faults.0.path is '('. Write a regular expression"),
         (PLAIN + "    self: 1\n", "line 8: faults.0.self is not a setting"),
-        (PLAIN + "zones: {}\n", "line 8: 'zones' is given twice"),
-        ("zones:\n  us-east5-b: {}\n  US-EAST5-B: {}\n", "line 3: 'US-EAST5-B' is given twice"),
+        (PLAIN + "zones: {}\n", "line 8: The key 'zones' is given twice"),
+        ("zones:\n  us-east5-b: {}\n  US-EAST5-B: {}\n", "line 3: The key 'US-EAST5-B' is given twice"),
         ("zones:\n\tus-east5-b: {}\n", "line 2"),
         ("reservations: [{name: a/b, zone: us-east5-b}]", "reservations.0.name is 'a/b'. Write a short name"),
         ("- 1\n", "Write keys with values"),
@@ -87,7 +87,7 @@ def test_the_manual_names_every_setting():
     assert [name for name in settings if not re.search(rf"\b{name}\b", MANUAL.read_text())] == []
 
 
-def test_the_bad_night_is_bad():
+def test_the_bad_night_example_loses_a_reply_and_meets_503s_and_a_quota():
     def create(zone):
         return "POST", f"/v2/projects/demo/locations/{zone}/nodes?nodeId=a", node("v6e-16")
 

@@ -31,9 +31,7 @@ def serve(
     context: typer.Context,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default, a free port.")] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    scenario: Annotated[
-        Path | None, typer.Option(help="A YAML or JSON file of limits, durations and faults.")
-    ] = None,
+    scenario: Annotated[Path | None, typer.Option(help="A file of limits, durations and faults.")] = None,
     state: Annotated[Path | None, typer.Option(help="A file that keeps the cloud between runs.")] = None,
 ) -> None:
     """Serve Cloud TPU, Compute Engine and Hypercompute Cluster locally, or act on a running emulator."""

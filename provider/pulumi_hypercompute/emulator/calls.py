@@ -10,7 +10,7 @@ from . import errors
 from .errors import ApiError, Json
 from .messages import Reader, camel, write
 from .scenario import REGION, ZONE
-from .world import KINDS, Record, World, project_number
+from .store import KINDS, Record, Store, project_number
 
 _VERSIONS = {"v2": "tpu", "v2alpha1": "tpu", "v1": "cluster", "v1beta": "cluster"}
 _LOCATED = re.compile(r"/(\w+)/projects/([^/]+)/locations(?:/([^/:]+)((?:/[^/:]+)*)(:\w+)?)?")
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 @dataclass
 class Call:
-    world: World
+    store: Store
     method: str
     path: str
     query: dict[str, str]
@@ -40,7 +40,7 @@ class Call:
     segments: list[str] = field(default_factory=list)
     route: str = ""
 
-    def locate(self) -> "Handler":
+    def resolve_route(self) -> "Handler":
         """Parses the path into the fields above, and returns the route's handler."""
         verb = ""
         if not self.path.isprintable():
@@ -58,7 +58,7 @@ class Call:
             raise errors.not_emulated(f"{self.method} {self.path}")
         else:
             raise ApiError(404, f"The emulator serves nothing at {self.path}.")
-        self.project = self.world.projects.get(project, project)
+        self.project = self.store.projects.get(project, project)
         self.parent = f"projects/{self.project}/{place}".rstrip("/")
         self.segments = rest.split("/")[1:]
         shape = ["*" if index % 2 else part for index, part in enumerate(self.segments)]
@@ -71,12 +71,12 @@ class Call:
 
     def check_location(self) -> None:
         listing = self.api != "compute" and self.method == "GET" and len(self.segments) == 1
-        if not self.location or (self.location == "-" and listing and self.world.scenario.list_all_zones):
+        if not self.location or (self.location == "-" and listing and self.store.scenario.list_all_zones):
             return
         if self.scope == "region" and REGION.fullmatch(self.location):
             return
-        if self.scope == "zone" and zone_is_open(self.world, self.location):
-            if self.world.zone(self.location).unreachable:
+        if self.scope == "zone" and zone_is_usable(self.store, self.location):
+            if self.store.zone(self.location).unreachable:
                 raise ApiError(503, "The service is currently unavailable.")
             return
         if self.api == "compute":
@@ -93,13 +93,13 @@ class Call:
         return "hypercomputecluster" if self.api == "cluster" else self.api
 
     @property
-    def dialect(self) -> str:
+    def api_version(self) -> str:
         return f"{self.api}/{self.version}"
 
     def find(self) -> Record:
         """Returns the innermost object that the path names, or answers 404."""
         name = "/".join([self.parent, *self.segments[: len(self.segments) // 2 * 2]])
-        if record := self.world.lookup(name):
+        if record := self.store.lookup(name):
             return record
         raise errors.not_found(self.api, name)
 
@@ -110,25 +110,25 @@ class Call:
             raise errors.busy(self.api, record.name)
         return record
 
-    def free_name(self, short_name: str) -> str:
+    def unused_name(self, short_name: str) -> str:
         name = "/".join([self.parent, *self.segments, short_name])
-        if name in self.world.records:
+        if name in self.store.records:
             raise errors.already_exists(self.api, name)
         return name
 
     def read(self, message: str, *, patching: bool = False) -> Json:
         root = "resource" if self.api == "compute" else message[0].lower() + message[1:]
-        reader = Reader(self.dialect, patching, self.world.planted_fields)
+        reader = Reader(self.api_version, patching, self.store.unknown_fields)
         return reader.message(message, {} if self.body is None else self.body, root)
 
     def write(self, message: str, value: Json) -> Json:
         numbers = "enum-encoding=int" in self.query.get("$alt", self.query.get("alt", ""))
-        written: Json = write(self.dialect, message, value, numbers=numbers)
+        written: Json = write(self.api_version, message, value, numbers=numbers)
         return written
 
     def show(self, record: Record) -> Json:
         kind = KINDS[record.kind]
-        shown = kind.show(self.world, record)
+        shown = kind.show(self.store, record)
         return self.write(kind.message, shown) if kind.message else shown
 
     def number(self, parameter: str, default: int | None = None) -> int:
@@ -147,19 +147,19 @@ class Call:
 
     def count_create(self) -> None:
         """Counts the call against `creates_per_minute`, which refills on the minute."""
-        key = (int(self.world.now // 60), self.api, self.project)
-        if (limit := self.world.scenario.creates_per_minute) is None:
+        key = (int(self.store.now // 60), self.api, self.project)
+        if (limit := self.store.scenario.creates_per_minute) is None:
             return
-        if self.world.creates[key] >= limit:
+        if self.store.creates[key] >= limit:
             raise rate_limited(self, 403 if self.api == "compute" else 429)
-        self.world.creates[key] += 1
+        self.store.creates[key] += 1
 
     def page(self, key: str, items: Iterable[T], name: Callable[[T], str], show: Callable[[T], Json]) -> Json:
         """Returns one page, in order of name. The token is the last name, so objects may come and go."""
         size = self.number("maxResults" if self.api == "compute" else "pageSize", 0)
         if self.api == "compute" and size > 500:
             raise errors.invalid_field("maxResults", size, "Must be at most 500.")
-        size = min(size or 500, self.world.scenario.page_size)
+        size = min(size or 500, self.store.scenario.page_size)
         token = self.query.get("pageToken", "")
         try:
             last = base64.b64decode(token, b"-_", validate=True).decode()
@@ -184,25 +184,25 @@ class Call:
             raise errors.not_emulated("A filter other than `field = value` or `field eq prefix.*`")
         return lambda item: item.get(found[1]) == found[3]
 
-    def check_may_list(self, collection: str) -> None:
-        if self.world.scenario.list_denied:
-            raise denied(self, f"{collection}.list")
+    def check_list_permission(self, collection: str) -> None:
+        if self.store.scenario.list_denied:
+            raise permission_denied(self, f"{collection}.list")
 
-    def list_located(self, kind: str, visible: Callable[[Record], bool] = lambda _: True) -> Json:
+    def list_resources(self, kind: str, visible: Callable[[Record], bool] = lambda _: True) -> Json:
         """Answers a list call of the TPU or cluster API, where the location `-` means all."""
-        collection, world = self.segments[0], self.world
-        self.check_may_list(collection)
+        collection, store = self.segments[0], self.store
+        self.check_list_permission(collection)
         if self.location == "-":
-            down = unreachable_zones(world)
-            records = [each for each in world.in_project(kind, self.project) if each.location not in down]
+            down = unreachable_zones(store)
+            records = [each for each in store.in_project(kind, self.project) if each.location not in down]
         else:
-            records = world.children(f"{self.parent}/{collection}")
+            records = store.children(f"{self.parent}/{collection}")
         page = self.page(collection, filter(visible, records), lambda record: record.name, self.show)
         return page | self.unreachable()
 
     def unreachable(self) -> Json:
         """Returns the field in which a TPU list over all zones names those that it left out."""
-        down = unreachable_zones(self.world) if (self.api, self.location) == ("tpu", "-") else []
+        down = unreachable_zones(self.store) if (self.api, self.location) == ("tpu", "-") else []
         return {"unreachable": [f"projects/{self.project}/locations/{zone}" for zone in down]} if down else {}
 
 
@@ -220,16 +220,16 @@ def route(api: str, scopes: str, *shapes: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def zone_is_open(world: World, zone: str) -> bool:
-    listed = zone in world.scenario.zones or not world.scenario.only_listed_zones
-    return bool(ZONE.fullmatch(zone)) and listed and not world.zone(zone).closed
+def zone_is_usable(store: Store, zone: str) -> bool:
+    listed = zone in store.scenario.zones or not store.scenario.only_listed_zones
+    return bool(ZONE.fullmatch(zone)) and listed and not store.zone(zone).closed
 
 
-def unreachable_zones(world: World) -> list[str]:
-    return sorted(name for name, zone in world.scenario.zones.items() if zone.unreachable)
+def unreachable_zones(store: Store) -> list[str]:
+    return sorted(name for name, zone in store.scenario.zones.items() if zone.unreachable)
 
 
-def denied(call: Call, permission: str) -> ApiError:
+def permission_denied(call: Call, permission: str) -> ApiError:
     target = "/".join([call.parent, *call.segments[:2]])
     if call.api == "compute":
         return ApiError(403, f"Required 'compute.{permission}' permission for '{target}'")
@@ -246,6 +246,5 @@ def rate_limited(call: Call, code: int) -> ApiError:
         f"Quota exceeded for quota metric '{metric}' and limit '{limit}' of service '{service}' "
         f"for consumer 'project_number:{project_number(call.project)}'."
     )
-    return ApiError(
-        code, message, reason="rateLimitExceeded", detail=errors.error_info("RATE_LIMIT_EXCEEDED")
-    )
+    info = errors.error_info("RATE_LIMIT_EXCEEDED")
+    return ApiError(code, message, reason="rateLimitExceeded", detail=info)

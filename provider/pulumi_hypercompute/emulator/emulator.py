@@ -9,26 +9,27 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from . import controls
+from . import controls, operations
 from .clock import Clock, OffsetClock
 from .controls import Row
 from .errors import ApiError, EmulatorError, Json
 from .messages import write
-from .scenario import Fault, Scenario, check_zone, parse_duration
+from .scenario import ZONE, Fault, Scenario, parse_duration
 from .scenario_file import explain
 from .server import Server
 from .service import Service
-from .storage import StateFile
+from .state_file import StateFile
+from .store import KINDS, Store
+from .tpu import queued_resources
 from .traffic import Exchange, Traffic
-from .world import KINDS, World
 
 _NEWEST = {"tpu": "tpu/v2", "cluster": "cluster/v1beta"}
 
 
 class Emulator:
-    """The three APIs on one port. Use it as a context manager, or call `start` and `stop`.
+    """Serves the three APIs on one port. Use it as a context manager, or call `start` and `stop`.
 
-    Methods that take a name accept the full resource name, or any ending of it that only one object has.
+    Methods that take a name accept the full resource name, or a suffix of it that only one object has.
     They raise EmulatorError when there is no such object.
     """
 
@@ -42,8 +43,8 @@ class Emulator:
         state_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self._host, self._port = host, port
-        self._world = World(clock or OffsetClock(), scenario or Scenario())
-        self._service = Service(self._world, None if state_file is None else StateFile(state_file))
+        self._store = Store(clock or OffsetClock(), scenario or Scenario())
+        self._service = Service(self._store, None if state_file is None else StateFile(state_file))
         self._traffic = Traffic()
         self._server: Server | None = None
 
@@ -52,7 +53,7 @@ class Emulator:
         if self._server:
             return self
         if state_file := self._service.state_file:
-            state_file.open(self._world)
+            state_file.open(self._store)
         self._service.stopped.clear()
         try:
             self._server = Server(self._host, self._port, self._service, self._traffic, self._control)
@@ -87,18 +88,18 @@ class Emulator:
 
     @property
     def clock(self) -> Clock:
-        return self._world.clock
+        return self._store.clock
 
     @property
     def scenario(self) -> Scenario:
-        return self._world.scenario
+        return self._store.scenario
 
     @scenario.setter
     def scenario(self, scenario: Scenario) -> None:
-        with self._service.present(changing=True) as world:
-            world.scenario = scenario
-            world.wake()
-            world.faults.injected += scenario.faults
+        with self._service.transaction(changing=True) as store:
+            store.scenario = scenario
+            store.retry_waiting()
+            store.faults.injected += scenario.faults
 
     @property
     def requests(self) -> list[Exchange]:
@@ -114,51 +115,49 @@ class Emulator:
 
     def objects(self) -> list[Row]:
         """Lists every object, except operations and the VMs of groups."""
-        with self._service.present() as world:
-            return controls.rows(world)
+        with self._service.transaction() as store:
+            return controls.rows(store)
 
     def get(self, name: str) -> Json | None:
         """Returns an object's JSON by its full name, or None."""
-        with self._service.present() as world:
-            record = world.records.get(name)
+        with self._service.transaction() as store:
+            record = store.records.get(name)
             if record is None or record.kind == "operation":
                 return None
             kind = KINDS[record.kind]
-            shown = kind.show(world, record)
+            shown = kind.show(store, record)
             return copy.deepcopy(write(_NEWEST[kind.api], kind.message, shown) if kind.message else shown)
 
     def inject(self, fault: Fault) -> None:
-        with self._service.present():
-            self._world.faults.injected.append(fault)
+        with self._service.transaction():
+            self._store.faults.injected.append(fault)
 
     def clear_faults(self) -> None:
-        with self._service.present():
-            self._world.faults.clear()
+        with self._service.transaction():
+            self._store.faults.clear()
 
-    def _change(self, change: Callable[..., None], *arguments: Any, **named: Any) -> None:
-        with self._service.present(changing=True) as world:
-            change(world, *arguments, **named)
+    def _change(self, change: Callable[..., None], *arguments: Any) -> None:
+        with self._service.transaction(changing=True) as store:
+            change(store, *arguments)
 
-    def _change_zone(self, zone: str, **changes: Any) -> None:
-        try:
-            check_zone(zone)
-        except ValueError as error:
-            raise EmulatorError(f"{zone!r} is not a zone. {error}") from None
-        self._change(World.change_zone, zone, **changes)
+    def _change_zone(self, zone: str, changes: Json) -> None:
+        if not ZONE.fullmatch(zone):
+            raise EmulatorError(f"{zone!r} is not a zone. Write a zone such as us-east5-b.")
+        self._change(Store.change_zone, zone, changes)
 
     def stock_out(self, zone: str) -> None:
         """Starts a stockout: the zone allocates no more capacity. What runs there keeps running."""
-        self._change_zone(zone, stocked_out=True)
+        self._change_zone(zone, {"stocked_out": True})
 
     def restock(self, zone: str) -> None:
         """Ends a stockout, and serves the requests that were waiting."""
-        self._change_zone(zone, stocked_out=False)
+        self._change_zone(zone, {"stocked_out": False})
 
     def set_quota(self, zone: str, chips: int | None) -> None:
-        self._change_zone(zone, quota=chips)
+        self._change_zone(zone, {"quota": chips})
 
     def set_capacity(self, zone: str, chips: int | None) -> None:
-        self._change_zone(zone, capacity=chips)
+        self._change_zone(zone, {"capacity": chips})
 
     def preempt(self, name: str) -> None:
         """Preempts the machines of a node, a queued resource or a group."""
@@ -171,7 +170,9 @@ class Emulator:
     def fail_queued_resource(
         self, name: str, message: str = "an internal error has occurred", code: int = 13
     ) -> None:
-        self._change(controls.fail_queue, name, message, code)
+        with self._service.transaction(changing=True) as store:
+            queued = controls.find(store, name, "queued-resource")
+            queued_resources.fail(store, queued, {"code": code, "message": message})
 
     def fail_slice(self, name: str) -> None:
         """Terminates a group's VMs. A slice is FAILED until it is recreated, or resized to 0 and back."""
@@ -183,7 +184,7 @@ class Emulator:
 
     def remove(self, name: str) -> None:
         """Deletes an object at once, as if outside Pulumi."""
-        self._change(controls.remove, name)
+        self._change(lambda store: operations.force_delete(store, controls.find(store, name)))
 
     def modify(self, name: str, patch: Json) -> None:
         """Causes drift: applies a JSON merge patch to an object. It may add fields that the API lacks."""
@@ -194,7 +195,7 @@ class Emulator:
         self._change(controls.set_guest_attribute, name, int(worker), path, value)
 
     def advance(self, seconds: float) -> None:
-        self._change(lambda world: world.clock.advance(seconds))
+        self._change(lambda store: store.clock.advance(seconds))
 
     def _control(self, method: str, command: str, body: Any) -> Json:
         """Carries out one of the `hypercompute emulator` commands."""

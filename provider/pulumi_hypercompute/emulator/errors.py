@@ -20,7 +20,7 @@ _NAMES = {
     503: ("UNAVAILABLE", "backendError"),
     504: ("DEADLINE_EXCEEDED", "backendError"),
 }
-_LONGEST_MESSAGE = 2000
+_MAX_MESSAGE = 2000
 
 
 class EmulatorError(Exception):
@@ -35,7 +35,7 @@ class ApiError(Exception):
     ) -> None:
         super().__init__(message)
         self.code = code
-        self.message = message[:_LONGEST_MESSAGE]
+        self.message = message[:_MAX_MESSAGE]
         self.status = status or _NAMES[code][0]
         self.reason = reason or _NAMES[code][1]
         self.detail = detail

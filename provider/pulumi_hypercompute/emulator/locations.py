@@ -1,10 +1,10 @@
 """The zones and regions that exist, and the `locations` calls of the TPU and cluster APIs."""
 
-from .calls import Call, route, zone_is_open
+from .calls import Call, route, zone_is_usable
 from .errors import Json
-from .world import World, region_of
+from .store import Store, region_of
 
-_USUAL_ZONES = {
+_DEFAULT_ZONES = {
     "asia-northeast1": "abc",
     "europe-west4": "abc",
     "us-central1": "abcf",
@@ -17,22 +17,22 @@ _USUAL_ZONES = {
 }
 
 
-def known_zones(world: World) -> list[str]:
+def known_zones(store: Store) -> list[str]:
     """Returns the zones that lists name. Any other well-formed zone can be used too."""
-    zones = {f"{region}-{letter}" for region, letters in _USUAL_ZONES.items() for letter in letters}
-    zones |= {name.split("/")[3] for name in world.collections if name.count("/") > 3}
-    return sorted(zone for zone in zones | set(world.scenario.zones) if zone_is_open(world, zone))
+    zones = {f"{region}-{letter}" for region, letters in _DEFAULT_ZONES.items() for letter in letters}
+    zones |= {name.split("/")[3] for name in store.collections if name.count("/") > 3}
+    return sorted(zone for zone in zones | set(store.scenario.zones) if zone_is_usable(store, zone))
 
 
-def known_regions(world: World) -> list[str]:
-    clusters = {cluster.location for cluster in world.by_kind["cluster"].values()}
-    return sorted(clusters | set(map(region_of, known_zones(world))))
+def known_regions(store: Store) -> list[str]:
+    clusters = {cluster.location for cluster in store.by_kind["cluster"].values()}
+    return sorted(clusters | set(map(region_of, known_zones(store))))
 
 
-def zones_in(world: World, region: str) -> list[str]:
-    zones = {f"{region}-{letter}" for letter in _USUAL_ZONES.get(region, "abc")}
-    zones |= {zone for zone in world.scenario.zones if region_of(zone) == region}
-    return sorted(zone for zone in zones if zone_is_open(world, zone))
+def zones_in(store: Store, region: str) -> list[str]:
+    zones = {f"{region}-{letter}" for letter in _DEFAULT_ZONES.get(region, "abc")}
+    zones |= {zone for zone in store.scenario.zones if region_of(zone) == region}
+    return sorted(zone for zone in zones if zone_is_usable(store, zone))
 
 
 def _location(call: Call, name: str) -> Json:
@@ -42,7 +42,7 @@ def _location(call: Call, name: str) -> Json:
 @route("tpu", "project", "GET")
 @route("cluster", "project", "GET")
 def list_locations(call: Call) -> Json:
-    names = known_zones(call.world) if call.api == "tpu" else known_regions(call.world)
+    names = known_zones(call.store) if call.api == "tpu" else known_regions(call.store)
     return call.page("locations", names, str, lambda name: _location(call, name))
 
 

@@ -18,7 +18,7 @@ from .errors import ApiError, Json
 _RANGES = {"int32": (-(2**31), 2**31), "int64": (-(2**63), 2**63), "uint64": (0, 2**64)}
 _DURATION = re.compile(r"([0-9]{1,10})(\.[0-9]{1,9})?s")
 _TIMESTAMP = re.compile(r"2[0-9]{3}-[0-9-]{5}T[0-9:]{8}(\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2})")
-_FULLEST = ("tpu/v2", "tpu/v2alpha1", "cluster/v1beta")
+_NEWEST = ("tpu/v2", "tpu/v2alpha1", "cluster/v1beta")
 
 
 @functools.cache
@@ -28,9 +28,9 @@ def _tables() -> Json:
 
 
 @functools.cache
-def _fields(dialect: str, message: str) -> dict[str, tuple[Any, bool]]:
+def _fields(api_version: str, message: str) -> dict[str, tuple[Any, bool]]:
     """Field -> (its type, whether only the server sets it)."""
-    declared = _tables()[dialect].get(message, {})
+    declared = _tables()[api_version].get(message, {})
     return {name.lstrip("*"): (kind, name.startswith("*")) for name, kind in declared.items()}
 
 
@@ -42,23 +42,23 @@ def camel(name: str) -> str:
 class Reader:
     """Validates a body's types and normalizes it: camelCase, enum names, 64-bit numbers as strings."""
 
-    dialect: str
+    api_version: str
     patching: bool = False
     """Keep the nulls and empty lists with which a merge patch clears a field."""
-    tolerated: Collection[str] = ()
+    unknown_fields: Collection[str] = ()
 
     @property
     def compute(self) -> bool:
-        return self.dialect.startswith("compute")
+        return self.api_version.startswith("compute")
 
     def message(self, name: str, value: Any, path: str) -> Json:
         if not isinstance(value, dict):
-            raise self._wrong(path, "an object", value)
-        fields, result = _fields(self.dialect, name), {}
+            raise self._type_error(path, "an object", value)
+        fields, result = _fields(self.api_version, name), {}
         for written, item in value.items():
             key = camel(written)
             if key not in fields:
-                if written in self.tolerated:
+                if written in self.unknown_fields:
                     result[written] = item
                 elif not self.compute:
                     why = f"Unknown name \"{written}\" at '{path}': Cannot find field."
@@ -85,12 +85,12 @@ class Reader:
             return self._enum(kind["enum"], value, path)
         if "list" in kind:
             if not isinstance(value, list):
-                raise self._wrong(path, "a list", value)
+                raise self._type_error(path, "a list", value)
             items = [(index, item) for index, item in enumerate(value) if item is not None]
             whole = replace(self, patching=False)  # A patch replaces a list, so nulls inside it mean nothing.
             return [whole._value(kind["list"], item, f"{path}[{index}]") for index, item in items]
         if not isinstance(value, dict):
-            raise self._wrong(path, "an object", value)
+            raise self._type_error(path, "an object", value)
         return {
             key: None if item is None and self.patching else self._value(kind["map"], item, f"{path}[{key}]")
             for key, item in value.items()
@@ -102,7 +102,7 @@ class Reader:
         for name, number in numbers.items():
             if value == name or (type(value) is int and value == number):
                 return None if name.endswith("UNSPECIFIED") else name
-        raise self._wrong(path, f"one of {', '.join(numbers)}", value)
+        raise self._type_error(path, f"one of {', '.join(numbers)}", value)
 
     def _scalar(self, kind: str, value: Any, path: str) -> Any:
         if kind in _RANGES:
@@ -118,9 +118,9 @@ class Reader:
                 return instant
         elif kind == "any" or type(value) in {"string": (str,), "boolean": (bool,)}.get(kind, (int, float)):
             return value
-        raise self._wrong(path, f"of type {kind.removeprefix('google-')}", value)
+        raise self._type_error(path, f"of type {kind.removeprefix('google-')}", value)
 
-    def _wrong(self, path: str, wanted: str, value: Any) -> ApiError:
+    def _type_error(self, path: str, wanted: str, value: Any) -> ApiError:
         shown = json.dumps(value)[:80]
         if self.compute:
             return ApiError(400, f"Invalid value for field '{path}': {shown}. Must be {wanted}.")
@@ -135,23 +135,23 @@ def _in_utc(timestamp: str) -> str | None:
     return instant.astimezone(UTC).isoformat().replace("+00:00", "Z") if instant else None
 
 
-def write(dialect: str, kind: Any, value: Any, *, numbers: bool = False) -> Any:
+def write(api_version: str, kind: Any, value: Any, *, numbers: bool = False) -> Any:
     """Serializes a stored value for one API version. Fields that no version knows pass through."""
     if isinstance(kind, str):
         if not isinstance(value, dict) or not kind[0].isupper():
             return value
-        fields, result = _fields(dialect, kind), {}
+        fields, result = _fields(api_version, kind), {}
         for key, item in value.items():
             if key in fields:
-                if (written := write(dialect, fields[key][0], item, numbers=numbers)) is not None:
+                if (written := write(api_version, fields[key][0], item, numbers=numbers)) is not None:
                     result[key] = written
-            elif not any(key in _fields(other, kind) for other in _FULLEST):
+            elif not any(key in _fields(other, kind) for other in _NEWEST):
                 result[key] = item
         return result
     if "list" in kind:
-        return [write(dialect, kind["list"], item, numbers=numbers) for item in value]
+        return [write(api_version, kind["list"], item, numbers=numbers) for item in value]
     if "map" in kind:
-        return {key: write(dialect, kind["map"], item, numbers=numbers) for key, item in value.items()}
+        return {key: write(api_version, kind["map"], item, numbers=numbers) for key, item in value.items()}
     if value == "V2" and value not in kind["enum"]:
         return None  # v2alpha1 has no name for the version that followed it.
     return (numbers and kind["enum"].get(value)) or value

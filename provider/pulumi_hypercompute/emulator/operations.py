@@ -11,94 +11,94 @@ from .calls import Call, route
 from .clock import pacific, utc
 from .errors import Json
 from .references import link, scope_link
-from .world import KINDS, Kind, Record, World, action
+from .store import KINDS, Kind, Record, Store, action
 
-_KEPT_FOR = 14 * 86400
+_RETENTION = 14 * 86400
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _TYPES = "type.googleapis.com/google"
 
 
-def begin(call: Call, record: Record, verb: str, seconds: float | None = None, **notes: Any) -> Json:
+def begin(call: Call, record: Record, verb: str, seconds: float | None = None, **meta: Any) -> Json:
     """Starts an operation and returns it, unfinished. It ends after `seconds`, or when `finish` is called."""
     if seconds is not None:
-        call.world.after(seconds, finish, record)
-    world, micros = call.world, int(call.world.now * 1e6)
+        call.store.schedule(seconds, finish, record)
+    store, micros = call.store, int(call.store.now * 1e6)
     name = f"operation-{micros // 1000}-{micros:013x}-{secrets.token_hex(4)}-{secrets.token_hex(4)}"
     body = {"api": call.api, "version": call.version, "verb": verb}
     body |= {"target": record.name, "targetId": record.id}
-    operation = world.add("operation", f"{call.parent}/operations/{name}", body, **notes)
+    operation = store.add("operation", f"{call.parent}/operations/{name}", body, **meta)
     record.operation = operation.name
     if key := request_key(call):
-        body["requestId"], operation.notes["request"] = call.query["requestId"], key
-        world.requests[key] = operation.name
-    if fault := world.faults.take(call.method, call.path, operation=True):
-        operation.notes |= {"fault": fault.kind, "message": fault.message}
+        body["requestId"], operation.meta["request"] = call.query["requestId"], key
+        store.requests[key] = operation.name
+    if fault := store.faults.take(call.method, call.path, operation=True):
+        operation.meta |= {"fault": fault.kind, "message": fault.message}
         if fault.kind == "operation-fails":
-            world.after(0, fail_operation, operation)
+            store.schedule(0, fail_operation, operation)
     return show(call, operation)
 
 
-def begin_delete(call: Call, record: Record, verb: str = "delete", **notes: Any) -> tuple[Json, bool]:
+def begin_delete(call: Call, record: Record, verb: str = "delete", **meta: Any) -> tuple[Json, bool]:
     """As `begin`, but also says whether to proceed: under `operation-fails` the object stays."""
     earlier = record.operation
-    answer = begin(call, record, verb, **notes)
-    if call.world.records[str(record.operation)].notes.get("fault") == "operation-fails":
+    answer = begin(call, record, verb, **meta)
+    if call.store.records[str(record.operation)].meta.get("fault") == "operation-fails":
         record.operation = earlier
         return answer, False
     cancelled = {"code": 1, "message": "The operation was cancelled."}
-    _end(call.world, call.world.records.get(earlier or ""), cancelled)
+    _end(call.store, call.store.records.get(earlier or ""), cancelled)
     return answer, True
 
 
 @action("finish", "error")
-def finish(world: World, record: Record, error: Json | None = None) -> None:
+def finish(store: Store, record: Record, error: Json | None = None) -> None:
     """Ends the record's operation in progress, if it has one."""
-    operation, record.operation = world.records.get(record.operation or ""), None
+    operation, record.operation = store.records.get(record.operation or ""), None
     if not operation or "end" in operation.body:
         return
-    fault = operation.notes.get("fault")
+    fault = operation.meta.get("fault")
     if fault == "operation-fails-and-object-goes":
-        world.drop(record)
+        store.delete(record)
     if fault in ("operation-fails", "operation-fails-and-object-goes"):
-        fail_operation(world, operation)
+        fail_operation(store, operation)
     elif fault != "operation-stays-open":
-        if not error and world.has(record) and (message := KINDS[record.kind].message):
-            result = copy.deepcopy(KINDS[record.kind].show(world, record))
+        if not error and record.id in store.by_id and (message := KINDS[record.kind].message):
+            result = copy.deepcopy(KINDS[record.kind].show(store, record))
             if operation.body["verb"] == "create":
                 result.pop("health", None)  # The real service reports it only from the next read on.
             operation.body["result"] = [message, result]
-        _end(world, operation, error)
+        _end(store, operation, error)
 
 
 @action("finish_by_dropping", "error")
-def finish_by_dropping(world: World, record: Record, error: Json | None = None) -> None:
-    world.drop(record)
-    finish(world, record, error)
+def finish_and_delete(store: Store, record: Record, error: Json | None = None) -> None:
+    store.delete(record)
+    finish(store, record, error)
 
 
-def abandon(world: World, record: Record) -> None:
+def force_delete(store: Store, record: Record) -> None:
     """Deletes an object at once, and fails its operation in progress with "not found"."""
     missing = errors.not_found(KINDS[record.kind].api, record.name).message
     compute = KINDS[record.kind].api == "compute"
     error = compute_error(404, "RESOURCE_NOT_FOUND", missing) if compute else {"code": 5, "message": missing}
-    finish_by_dropping(world, record, error)
+    finish_and_delete(store, record, error)
 
 
 @action("fail_operation")
-def fail_operation(world: World, operation: Record) -> None:
-    message = operation.notes["message"]
+def fail_operation(store: Store, operation: Record) -> None:
+    message = operation.meta["message"]
     if operation.body["api"] == "compute":
         message = message or "Internal error. Please try again or contact Google Support."
-        _end(world, operation, compute_error(503, "INTERNAL_ERROR", message))
+        _end(store, operation, compute_error(503, "INTERNAL_ERROR", message))
     else:
         message = message or errors.with_eid("an internal error has occurred")
-        _end(world, operation, {"code": 13, "message": message})
+        _end(store, operation, {"code": 13, "message": message})
 
 
-def _end(world: World, operation: Record | None, error: Json | None) -> None:
+def _end(store: Store, operation: Record | None, error: Json | None) -> None:
     if operation and "end" not in operation.body:
-        operation.body |= {"end": world.now, "error": error}
-        world.after(_KEPT_FOR, finish_by_dropping, operation)
+        operation.body |= {"end": store.now, "error": error}
+        store.schedule(_RETENTION, finish_and_delete, operation)
 
 
 def compute_error(status: int, code: str, message: str) -> Json:
@@ -119,24 +119,28 @@ def request_key(call: Call) -> str | None:
     return f"{request_id} {call.method} {call.path}"
 
 
-def repeated(call: Call) -> Json | None:
+def replay(call: Call) -> Json | None:
     """Returns the operation that an earlier call with the same request id started."""
-    name = call.world.requests.get(request_key(call) or "")
-    return show(call, call.world.records[name]) if name else None
+    name = call.store.requests.get(request_key(call) or "")
+    return show(call, call.store.records[name]) if name else None
 
 
 def show(call: Call, operation: Record) -> Json:
-    return _compute_form(operation) if operation.body["api"] == "compute" else _long_form(call, operation)
+    return (
+        _render_compute(operation)
+        if operation.body["api"] == "compute"
+        else _render_longrunning(call, operation)
+    )
 
 
-def _compute_form(operation: Record) -> Json:
+def _render_compute(operation: Record) -> Json:
     body, started = operation.body, pacific(operation.created)
     shown = {
         "kind": "compute#operation",
         "id": operation.id,
         "name": operation.short_name,
         "operationType": body["verb"],
-        "targetLink": link(operation.notes.get("links_to") or body["target"]),
+        "targetLink": link(operation.meta.get("links_to") or body["target"]),
         "targetId": body["targetId"],
         "status": "RUNNING",
         "user": "user@example.com",
@@ -150,22 +154,22 @@ def _compute_form(operation: Record) -> Json:
         shown["clientOperationId"] = body["requestId"]
     if "end" in body:
         shown |= {"status": "DONE", "progress": 100, "endTime": pacific(body["end"]), **(body["error"] or {})}
-        if "warnings" in operation.notes:
-            shown["warnings"] = operation.notes["warnings"]
+        if "warnings" in operation.meta:
+            shown["warnings"] = operation.meta["warnings"]
     return shown
 
 
-def _long_form(call: Call, operation: Record) -> Json:
+def _render_longrunning(call: Call, operation: Record) -> Json:
     body, package = operation.body, f"{_TYPES}.cloud.{call.service}.{call.version}"
     metadata = {"createTime": utc(operation.created), "target": body["target"], "verb": body["verb"]}
     metadata["apiVersion"] = body["version"]
-    cancelled = operation.notes.get("cancelled", False)
+    cancelled = operation.meta.get("cancelled", False)
     if call.api == "tpu":
         metadata |= {"@type": f"{_TYPES}.cloud.common.OperationMetadata", "cancelRequested": cancelled}
     else:
         metadata |= {"@type": f"{package}.OperationMetadata", "requestedCancellation": cancelled}
-        if call.method == "GET" and operation.notes.get("steps"):
-            metadata["progress"] = {"steps": _steps(call.world, operation)}
+        if call.method == "GET" and operation.meta.get("steps"):
+            metadata["progress"] = {"steps": _steps(call.store, operation)}
     shown = {"name": operation.name, "metadata": metadata, "done": "end" in body}
     if "end" in body:
         metadata["endTime"] = utc(body["end"])
@@ -178,9 +182,9 @@ def _long_form(call: Call, operation: Record) -> Json:
     return shown
 
 
-def _steps(world: World, operation: Record) -> list[Json]:
-    steps, duration, body = operation.notes["steps"], operation.notes["duration"], operation.body
-    elapsed = body.get("end", world.now) - operation.created
+def _steps(store: Store, operation: Record) -> list[Json]:
+    steps, duration, body = operation.meta["steps"], operation.meta["duration"], operation.body
+    elapsed = body.get("end", store.now) - operation.created
     done = min(int(len(steps) * elapsed / duration) if duration else len(steps), len(steps) - 1)
     if "end" in body and not body["error"]:
         done = len(steps)
@@ -190,13 +194,13 @@ def _steps(world: World, operation: Record) -> list[Json]:
     ]
 
 
-def is_remembered(operation: Record) -> bool:
-    return operation.notes.get("fault") != "forget-operation"
+def is_visible(operation: Record) -> bool:
+    return operation.meta.get("fault") != "forget-operation"
 
 
 def _find(call: Call) -> Record:
     operation = call.find()
-    if not is_remembered(operation):
+    if not is_visible(operation):
         raise errors.not_found(call.api, operation.name)
     return operation
 
@@ -211,8 +215,8 @@ def get_operation(call: Call) -> Json:
 @route("tpu", "zone", "GET operations")
 @route("cluster", "region", "GET operations")
 def list_operations(call: Call) -> Json:
-    call.check_may_list("operations")
-    found = filter(is_remembered, call.world.children(f"{call.parent}/operations"))
+    call.check_list_permission("operations")
+    found = filter(is_visible, call.store.children(f"{call.parent}/operations"))
     return call.page("operations", found, lambda each: each.name, lambda each: show(call, each))
 
 
@@ -220,7 +224,7 @@ def list_operations(call: Call) -> Json:
 @route("cluster", "region", "POST operations/*:cancel")
 def cancel_operation(call: Call) -> Json:
     """Records the request and cancels nothing, which Google's best-effort cancellation allows."""
-    _find(call).notes["cancelled"] = True
+    _find(call).meta["cancelled"] = True
     return {}
 
 
@@ -228,12 +232,12 @@ def cancel_operation(call: Call) -> Json:
 @route("cluster", "region", "DELETE operations/*")
 @route("compute", "zone region global", "DELETE operations/*")
 def delete_operation(call: Call) -> Json:
-    call.world.drop(_find(call))
+    call.store.delete(_find(call))
     return {}
 
 
-def _forget_request(world: World, operation: Record) -> None:
-    world.requests.pop(operation.notes.get("request", ""), None)
+def _forget_request(store: Store, operation: Record) -> None:
+    store.requests.pop(operation.meta.get("request", ""), None)
 
 
-KINDS["operation"] = Kind("compute", lambda _, operation: _compute_form(operation), on_drop=_forget_request)
+KINDS["operation"] = Kind("compute", lambda _, each: _render_compute(each), on_delete=_forget_request)

@@ -4,7 +4,7 @@ import re
 
 from .errors import ApiError, invalid_field
 
-_HOME = "https://www.googleapis.com/compute/v1/"
+_BASE_URL = "https://www.googleapis.com/compute/v1/"
 _NAME = "[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?"
 _REFERENCE = re.compile(
     r"(?:https?://[^/]+/(?:compute/\w+/)?|/)?(?:projects/([^/]+)/)?(global|(?:zones|regions)/[^/]+)/(\w+)/([^/]+)"
@@ -13,11 +13,7 @@ _REFERENCE = re.compile(
 
 def link(name: str) -> str:
     """Returns a resource's URL. It names Google's host, whichever host was called."""
-    return _HOME + name
-
-
-def unlink(url: str) -> str:
-    return url.removeprefix(_HOME)
+    return _BASE_URL + name
 
 
 def scope_link(name: str) -> dict[str, str]:

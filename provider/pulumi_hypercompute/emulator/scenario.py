@@ -12,7 +12,7 @@ ZONE = re.compile(r"[a-z]+(-[a-z]+)*[0-9]+-[a-z][a-z0-9]*")
 REGION = re.compile(r"[a-z]+(-[a-z]+)*[0-9]+")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"([0-9]+(?:\.[0-9]+)?) ?(ms|s|m|h|d) ?"
-LONGEST_DURATION = 3650 * 86400
+MAX_DURATION = 3650 * 86400
 
 
 def parse_duration(value: object) -> float:
@@ -23,12 +23,12 @@ def parse_duration(value: object) -> float:
         seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
     except ValueError:
         seconds = -1
-    if not 0 <= seconds <= LONGEST_DURATION:
+    if not 0 <= seconds <= MAX_DURATION:
         raise ValueError("Write a duration of up to ten years, such as 90, 45s, 5m, 1h30m or 7d.")
     return seconds
 
 
-def check_zone(zone: str) -> str:
+def _check_zone(zone: str) -> str:
     if not ZONE.fullmatch(zone):
         raise ValueError("Write a zone such as us-east5-b.")
     return zone
@@ -58,7 +58,7 @@ def _upper(value: Any) -> Any:
 
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
 Name = Annotated[str, BeforeValidator(_lower)]
-ZoneName = Annotated[Name, AfterValidator(check_zone)]
+ZoneName = Annotated[Name, AfterValidator(_check_zone)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Count = Annotated[int, Field(ge=0)]
 FaultKind = Literal[

@@ -12,12 +12,12 @@ from pydantic import BaseModel, ValidationError
 from .errors import EmulatorError
 
 Model = TypeVar("Model", bound=BaseModel)
-Place = tuple[str | int, ...]
-_MOST_VALUES = 100_000
+KeyPath = tuple[str | int, ...]
+_MAX_VALUES = 100_000
 
 
 def read_model(model: type[Model], path: str | os.PathLike[str]) -> Model:
-    lines: dict[Place, int] = {}
+    lines: dict[KeyPath, int] = {}
     try:
         raw = Path(path).read_bytes()
         if raw.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
@@ -40,10 +40,10 @@ def read_model(model: type[Model], path: str | os.PathLike[str]) -> Model:
         raise EmulatorError("\n".join(f"{path}, {each}" for each in found)) from None
 
 
-def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
+def _plain(node: yaml.Node, place: KeyPath, lines: dict[KeyPath, int]) -> Any:
     """Scalars stay text for the model to read: YAML's own guesses would take 010 for 8."""
     lines.setdefault(place, node.start_mark.line + 1)
-    if len(lines) > _MOST_VALUES:
+    if len(lines) > _MAX_VALUES:
         raise yaml.MarkedYAMLError(problem="The file holds too many values", problem_mark=node.start_mark)
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, (*place, index), lines) for index, item in enumerate(node.value)]
@@ -69,7 +69,7 @@ def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> Any:
     return {name: value for name, value in entries.items() if value is not None or name == "times"}
 
 
-def _line(lines: dict[Place, int], place: Place) -> int:
+def _line(lines: dict[KeyPath, int], place: KeyPath) -> int:
     while place and place not in lines:
         place = place[:-1]
     return lines.get(place, 1)

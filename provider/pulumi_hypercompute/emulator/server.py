@@ -19,12 +19,12 @@ from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 from werkzeug.wrappers import Request, Response
 
 from .errors import ApiError, EmulatorError, Json
-from .service import DROPPED, Answer, Service
+from .service import DROPPED, Reply, Service
 from .traffic import Exchange, Traffic
 
 CONTROL_PATH = "/emulator/v1/"
-LARGEST_BODY = 4 * 2**20
-DEEPEST_BODY = 32
+MAX_BODY_BYTES = 4 * 2**20
+MAX_BODY_DEPTH = 32
 Control = Callable[[str, str, Any], Json]
 
 
@@ -64,7 +64,7 @@ class Server:
             problem = f"The emulator cannot listen on {host}:{port}: {error}."
             raise EmulatorError(f"{problem} Choose another port or host.") from None
         self._http.timeout = 0
-        self._bell, self._ringer = socket.socketpair()
+        self._stop_reader, self._stop_writer = socket.socketpair()
         self._thread = threading.Thread(target=self._accept, name="hypercompute-emulator", daemon=True)
         self._thread.start()
 
@@ -72,37 +72,37 @@ class Server:
         """Accepts connections until stopped. `serve_forever` would take up to half a second to stop."""
         with selectors.DefaultSelector() as selector:
             selector.register(self._http, selectors.EVENT_READ)
-            selector.register(self._bell, selectors.EVENT_READ)
-            while all(key.fileobj is not self._bell for key, _ in selector.select()):
+            selector.register(self._stop_reader, selectors.EVENT_READ)
+            while all(key.fileobj is not self._stop_reader for key, _ in selector.select()):
                 self._http.handle_request()
 
     def stop(self) -> None:
-        self._ringer.send(b".")
+        self._stop_writer.send(b".")
         self._thread.join()
         self._http.server_close()
-        self._ringer.close()
-        self._bell.close()
+        self._stop_writer.close()
+        self._stop_reader.close()
 
     def _serve(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ)
-        request.max_content_length = LARGEST_BODY + 1
+        request.max_content_length = MAX_BODY_BYTES + 1
         method, path, body, size, query = request.method, request.path, None, 0, {}
         try:
-            self._refuse_forgery(request)
+            self._reject_cross_site(request)
             query = _query(request)
             body, size = _body(request)
             if path.startswith(CONTROL_PATH):
-                answer = Answer(200, json.dumps(self._control(method, path.removeprefix(CONTROL_PATH), body)))
+                answer = Reply(200, json.dumps(self._control(method, path.removeprefix(CONTROL_PATH), body)))
             else:
                 answer = self._service.answer(method, path, query, body)
         except ApiError as error:
-            answer = Answer(error.code, json.dumps(error.envelope(path)))
+            answer = Reply(error.code, json.dumps(error.envelope(path)))
         except Exception as error:
             if not isinstance(error, EmulatorError):
                 traceback.print_exc()
-            answer = Answer(500, json.dumps(ApiError(500, f"The emulator failed: {error!r}").envelope(path)))
+            answer = Reply(500, json.dumps(ApiError(500, f"The emulator failed: {error!r}").envelope(path)))
         if not path.startswith(CONTROL_PATH):
-            headers, now = Headers(list(request.headers)), self._service.world.clock.now()
+            headers, now = Headers(list(request.headers)), self._service.store.clock.now()
             result = json.loads(answer.text)
             exchange = Exchange(method, path, query, headers, body, answer.status, result, now, answer.fault)
             self._traffic.add(exchange, size + len(answer.text))
@@ -111,7 +111,7 @@ class Server:
         response = Response(answer.text, answer.status, content_type="application/json; charset=UTF-8")
         return response(environ, start_response)
 
-    def _refuse_forgery(self, request: Request) -> None:
+    def _reject_cross_site(self, request: Request) -> None:
         """Rejects cross-site requests and DNS rebinding, since there is no authentication."""
         if "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none":
             raise ApiError(403, "The emulator does not answer requests from web pages.")
@@ -139,10 +139,10 @@ def _query(request: Request) -> dict[str, str]:
 def _body(request: Request) -> tuple[Any, int]:
     try:
         raw = request.get_data()
-        if len(raw) > LARGEST_BODY:
+        if len(raw) > MAX_BODY_BYTES:
             raise RequestEntityTooLarge
     except RequestEntityTooLarge:
-        raise ApiError(413, f"Request payload size exceeds the limit: {LARGEST_BODY} bytes.") from None
+        raise ApiError(413, f"Request payload size exceeds the limit: {MAX_BODY_BYTES} bytes.") from None
     except (HTTPException, OSError, ValueError):
         raise ApiError(400, "The request's body is incomplete.") from None
     if not raw.strip() or request.path.startswith("/batch"):
@@ -151,9 +151,9 @@ def _body(request: Request) -> tuple[Any, int]:
         raise ApiError(400, f"Send the body as application/json, not as {request.mimetype}.")
     try:
         body = json.loads(raw.decode())
-        _check_values(body, DEEPEST_BODY)
+        _check_values(body, MAX_BODY_DEPTH)
     except RecursionError:
-        why = f"It is more than {DEEPEST_BODY} levels deep."
+        why = f"It is more than {MAX_BODY_DEPTH} levels deep."
         raise ApiError(400, f"Invalid JSON payload received. {why}") from None
     except ValueError as error:
         raise ApiError(400, f"Invalid JSON payload received. {error}", reason="parseError") from None

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import clusters, compute, locations, operations, tpu  # noqa: F401 (importing registers the routes)
-from .calls import Call, denied, rate_limited
+from .calls import Call, permission_denied, rate_limited
 from .clock import OffsetClock
 from .errors import ApiError, tpu_bad_request
 from .messages import camel
 from .scenario import Fault
-from .storage import StateFile
-from .world import World
+from .state_file import StateFile
+from .store import Store
 
 _VERBS = {"GET": "get", "POST": "create", "PATCH": "update", "PUT": "update", "DELETE": "delete"}
 _OUTAGES = {
@@ -28,72 +28,72 @@ DROPPED = 0
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     status: int
     text: str
     fault: str | None = None
 
 
 class Service:
-    def __init__(self, world: World, state_file: StateFile | None) -> None:
-        self.world = world
+    def __init__(self, store: Store, state_file: StateFile | None) -> None:
+        self.store = store
         self.state_file = state_file
         self.stopped = threading.Event()
         self.stopped.set()  # It must not write the state file before it has the lock.
-        self._turn = threading.Condition()
+        self._lock = threading.Condition()
 
     @contextmanager
-    def present(self, *, changing: bool = False) -> Iterator[World]:
+    def transaction(self, *, changing: bool = False) -> Iterator[Store]:
         """Locks the store and brings it up to date. Changes are saved before the block ends."""
-        with self._turn:
-            self.world.settle()
+        with self._lock:
+            self.store.run_due_events()
             try:
-                yield self.world
+                yield self.store
             finally:
                 if changing:
-                    self.world.settle()
-                    self._turn.notify_all()
-                if (changing or self.world.changed) and self.state_file and not self.stopped.is_set():
-                    self.state_file.save(self.world)
-                self.world.changed = False
+                    self.store.run_due_events()
+                    self._lock.notify_all()
+                if (changing or self.store.changed) and self.state_file and not self.stopped.is_set():
+                    self.state_file.save(self.store)
+                self.store.changed = False
 
     def stop(self) -> None:
-        with self._turn:
+        with self._lock:
             self.stopped.set()
-            self._turn.notify_all()
+            self._lock.notify_all()
 
-    def answer(self, method: str, path: str, query: dict[str, str], body: Any) -> Answer:
+    def answer(self, method: str, path: str, query: dict[str, str], body: Any) -> Reply:
         reading = method == "GET" or path.endswith(("/wait", "/listManagedInstances", ":getGuestAttributes"))
-        with self.present(changing=not reading) as world:
-            fault = world.faults.take(method, path, operation=False)
+        with self.transaction(changing=not reading) as store:
+            fault = store.faults.take(method, path, operation=False)
             kind = fault.kind if fault else None
             if kind in ("reset", "hang") or self.stopped.is_set():
-                return Answer(DROPPED, "null", kind)
-            call = Call(world, method, path, {camel(key): value for key, value in query.items()}, body)
+                return Reply(DROPPED, "null", kind)
+            call = Call(store, method, path, {camel(key): value for key, value in query.items()}, body)
             try:
-                handler = call.locate()
+                handler = call.resolve_route()
                 if fault and kind != "lose-reply":
                     raise _injected_error(fault, call)
                 call.check_location()
                 if call.route == "POST operations/*/wait":
                     self._wait(call)
-                status, result = 200, operations.repeated(call) or handler(call)
+                status, result = 200, operations.replay(call) or handler(call)
             except ApiError as error:
                 status, result = error.code, error.envelope(path)
             if kind == "lose-reply":
-                return Answer(DROPPED, "null", kind)
-            return Answer(status, json.dumps(result), kind)
+                return Reply(DROPPED, "null", kind)
+            return Reply(status, json.dumps(result), kind)
 
     def _wait(self, call: Call) -> None:
         """Blocks until a Compute operation is done. On a manual clock it returns at once."""
-        world, deadline = self.world, time.monotonic() + self.world.scenario.longest_wait
-        while isinstance(world.clock, OffsetClock) and not self.stopped.is_set():
+        store, deadline = self.store, time.monotonic() + self.store.scenario.longest_wait
+        while isinstance(store.clock, OffsetClock) and not self.stopped.is_set():
             left = deadline - time.monotonic()
             if left <= 0 or operations.get_operation(call)["status"] == "DONE":
                 return
             # The cap is for a clock that is advanced directly, which notifies no thread.
-            self._turn.wait(min(left, 1.0, world.events[0].due - world.now if world.events else left))
-            world.settle()
+            self._lock.wait(min(left, 1.0, store.events[0].due - store.now if store.events else left))
+            store.run_due_events()
 
 
 def _injected_error(fault: Fault, call: Call) -> ApiError:
@@ -101,7 +101,7 @@ def _injected_error(fault: Fault, call: Call) -> ApiError:
         error = ApiError(int(fault.kind), _OUTAGES[fault.kind])
     elif fault.kind == "permission":
         verb = "list" if call.method == "GET" and len(call.segments) == 1 else _VERBS.get(call.method, "get")
-        error = denied(call, f"{call.segments[0] if call.segments else 'locations'}.{verb}")
+        error = permission_denied(call, f"{call.segments[0] if call.segments else 'locations'}.{verb}")
     elif fault.kind == "bad-request":
         why = "The request has an invalid argument."
         error = tpu_bad_request(why) if call.api == "tpu" else ApiError(400, why)

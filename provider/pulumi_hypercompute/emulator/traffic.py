@@ -8,8 +8,8 @@ from typing import Any
 
 from werkzeug.datastructures import Headers
 
-_MOST_EXCHANGES = 10_000
-_MOST_BYTES = 32 * 2**20
+_MAX_EXCHANGES = 10_000
+_MAX_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Traffic:
         with self._lock:
             self._kept.append((exchange, size))
             self._bytes += size
-            while len(self._kept) > _MOST_EXCHANGES or self._bytes > _MOST_BYTES:
+            while len(self._kept) > _MAX_EXCHANGES or self._bytes > _MAX_BYTES:
                 self._bytes -= self._kept.popleft()[1]
         for listener in self.listeners:
             listener(exchange)

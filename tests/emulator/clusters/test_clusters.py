@@ -39,7 +39,7 @@ def test_what_was_read_can_be_sent_back(lab):
     assert {key for key in before if before[key] != after[key]} == {"updateTime"}
 
 
-def test_zero_counts_are_left_out_and_filling_in_is_a_switch(cloud):
+def test_zero_counts_are_left_out_and_server_defaults_can_be_turned_off(cloud):
     filled = cloud.run("POST", CREATE, cluster(nodes=0))["response"]["orchestrator"]["slurm"]
     assert "staticNodeCount" not in filled["nodeSets"][0]
     assert filled["loginNodes"]["labels"]
@@ -69,8 +69,10 @@ def test_a_bad_cluster_is_refused(cloud, path, value, words):
     assert words in cloud.refused("POST", CREATE, changed(cluster(), path, value))
 
 
-def test_an_id_has_ten_characters_and_no_hyphen(cloud):
-    assert "clusterId" in cloud.refused("POST", f"{CREATE}-1", cluster())
+def test_an_id_has_at_most_ten_characters_and_no_hyphen(cloud):
+    for suffix in ("-1", "45678901"):
+        assert "clusterId" in cloud.refused("POST", CREATE + suffix, cluster())
+    cloud.ok("POST", f"{CREATE}4567890", cluster())
 
 
 def test_another_kind_of_compute_needs_a_new_key_and_a_new_node_set(lab):
@@ -131,7 +133,7 @@ def test_beta_fields_are_hidden_from_v1_and_survive_its_patch(cloud):
     assert cloud.read(LAB.replace("/v1/", "/v1beta/"))["computeResources"] == tagged
 
 
-def test_a_field_from_the_future_must_be_sent_back(lab):
+def test_an_unknown_field_must_be_sent_back(lab):
     lab.modify("lab", {"computeResources": {"gpu": {"config": {"newSpotInstances": {"turbo": "ON"}}}}})
     assert "immutable" in lab.refused("PATCH", SWAP, cluster())
     lab.ok("PATCH", SWAP, lab.read(LAB))

@@ -1,4 +1,6 @@
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 
@@ -144,7 +146,7 @@ def test_a_bad_policy_or_template_is_refused(cloud, collection, body, words):
     assert words in cloud.refused("POST", f"{REGIONAL}/{collection}", body)
 
 
-def test_a_slice_keeps_trying_through_a_stock_out_and_a_quota(cloud):
+def test_a_slice_keeps_trying_through_a_stockout_and_a_quota(cloud):
     cloud.prepare_slice()
     cloud.stock_out(ZONE)
     assert "error" not in cloud.run("POST", GROUPS, slice_group())
@@ -271,7 +273,7 @@ def test_a_gpu_block_fills_vm_by_vm_and_may_not_report_a_topology(cloud, shown, 
     assert cloud.states()["g"] == state
 
 
-def test_a_plain_group_repairs_shrinks_and_follows_outside_edits(cloud):
+def test_a_plain_group_repairs_shrinks_and_follows_drift(cloud):
     cloud.run("POST", TEMPLATES, template("n2-standard-2"))
     cloud.run("POST", GROUPS, plain_group(3))
     cloud.preempt("g")
@@ -335,15 +337,33 @@ def test_a_request_id_is_echoed_and_a_repeat_ignored(cloud):
     ]
 
 
-def test_wait_blocks_on_a_real_clock_and_not_on_a_manual_one(cloud):
+def wait_for_insert(cloud):
     name = cloud.ok("POST", TEMPLATES, template())["name"]
-    assert cloud.ok("POST", f"{REGIONAL}/operations/{name}/wait")["status"] == "RUNNING"
-    with Cloud(clock=None, scenario=Scenario.uniform(0.2)) as real:
-        name = real.ok("POST", TEMPLATES, template())["name"]
-        assert real.ok("POST", f"{REGIONAL}/operations/{name}/wait")["status"] == "DONE"
+    return cloud.ok("POST", f"{REGIONAL}/operations/{name}/wait")["status"]
 
 
-def test_what_other_clients_look_up_on_the_way_is_served(cloud):
+def test_wait_returns_at_once_on_a_manual_clock(cloud):
+    assert wait_for_insert(cloud) == "RUNNING"
+
+
+@pytest.mark.parametrize(("takes", "limit", "status"), [(0.05, 3600, "DONE"), (3600, 0.05, "RUNNING")])
+def test_wait_on_a_real_clock_ends_with_the_operation_or_at_its_limit(takes, limit, status):
+    with Cloud(clock=None, scenario=Scenario.uniform(takes, longest_wait=limit)) as cloud:
+        assert wait_for_insert(cloud) == status
+
+
+def test_wait_blocks_until_the_clock_is_advanced(monkeypatch):
+    scenario, blocked = Scenario.uniform(3600, longest_wait=3600), Event()
+    with ThreadPoolExecutor() as pool, Cloud(clock=None, scenario=scenario) as cloud:
+        wait = cloud._service._lock.wait
+        monkeypatch.setattr(cloud._service._lock, "wait", lambda seconds: blocked.set() or wait(seconds))
+        status = pool.submit(wait_for_insert, cloud)
+        assert blocked.wait(120)
+        cloud.advance(3600)
+        assert status.result() == "DONE"
+
+
+def test_zone_image_and_autoscaler_lookups_are_served(cloud):
     assert cloud.read(f"{COMPUTE}/zones/{ZONE}?alt=json")["region"] == f"{GOOGLE}/regions/us-east5"
     assert f"{GOOGLE}/zones/{ZONE}" in cloud.read(REGIONAL)["zones"]
     assert cloud.read(f"{COMPUTE}/global/images/family/host")["family"] == "host"

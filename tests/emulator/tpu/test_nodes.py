@@ -1,18 +1,17 @@
 import csv
 import ipaddress
-from pathlib import Path
 
 import pytest
 
 from pulumi_hypercompute.emulator import hardware
-from tests.emulator.client import TPU, ZONE, node
+from tests.emulator.client import SHARED, TPU, ZONE, needs_shared, node
 
 NODES = f"{TPU}/nodes"
 CREATE = f"{NODES}?nodeId=a"
-SHAPES = Path(__file__).parents[4] / "shared" / "facts" / "tpu_shapes.csv"
+SHAPES = SHARED / "facts" / "tpu_shapes.csv"
 
 
-def test_a_node_lives_and_goes(cloud):
+def test_a_node_is_created_read_and_deleted(cloud):
     operation = cloud.ok("POST", CREATE, node())
     assert operation["done"] is False
     assert operation["metadata"]["@type"].endswith("google.cloud.common.OperationMetadata")
@@ -25,7 +24,7 @@ def test_a_node_lives_and_goes(cloud):
     assert cloud.read(NODES) == {}
 
 
-def test_the_server_rewrites_and_adds(cloud):
+def test_references_are_expanded_and_server_defaults_added(cloud):
     sent = node(
         networkConfig={"network": "ml", "enableExternalIps": False},
         serviceAccount={"scope": ["https://www.googleapis.com/auth/cloud-platform"]},
@@ -97,7 +96,7 @@ def test_a_patch_replaces_only_what_the_mask_names(cloud):
     assert "runtimeVersion" in cloud.refused("PATCH", f"{NODES}/a?updateMask=runtimeVersion", sent)
 
 
-def test_a_stock_out_on_start_leaves_the_node_stopped(cloud):
+def test_a_stockout_on_start_leaves_the_node_stopped(cloud):
     cloud.run("POST", CREATE, node())
     cloud.ok("POST", f"{NODES}/a:stop", {})
     assert cloud.timeline("a", 2) == ["STOPPING", "STOPPED"]
@@ -114,7 +113,7 @@ def test_a_pod_cannot_be_stopped(cloud):
     assert "pods" in cloud.refused("POST", f"{NODES}/a:stop", {})
 
 
-def test_capacity_and_quota_are_counted_and_given_back(cloud):
+def test_capacity_and_quota_are_allocated_and_released(cloud):
     cloud.scenario.zones = {ZONE: {"capacity": 4, "quota": 8}}
     cloud.run("POST", CREATE, node())
     assert "no more capacity" in cloud.run("POST", f"{NODES}?nodeId=b", node())["error"]["message"]
@@ -124,7 +123,7 @@ def test_capacity_and_quota_are_counted_and_given_back(cloud):
     assert "response" in cloud.run("POST", f"{NODES}?nodeId=b", node())
 
 
-def test_a_listed_reservation_outlasts_a_stock_out_and_can_fill_up(cloud):
+def test_a_listed_reservation_outlasts_a_stockout_and_can_fill_up(cloud):
     reserved = node(schedulingConfig={"reserved": True})
     cloud.scenario.reservations = [{"name": "r", "zone": "us-east5-a"}]
     assert cloud.run("POST", CREATE, reserved)["error"] == {"code": 5, "message": "Reservation not found"}
@@ -171,7 +170,7 @@ def test_lists_are_paged_over_all_zones_and_name_the_unreachable(cloud):
     assert cloud.refused("GET", NODES, status=403).startswith("Permission 'tpu.nodes.list' denied on")
 
 
-def test_zones_can_be_closed_and_types_withheld(cloud):
+def test_a_zone_can_be_closed_or_lack_an_accelerator_type(cloud):
     cloud.scenario.zones = {ZONE: {"not_offered": ["v5p"]}, "us-east5-a": {"closed": True}}
     assert "not found in zone" in cloud.refused("POST", CREATE, node())
     cloud.refused("GET", f"{TPU}/acceleratorTypes/v5p-8", status=404)
@@ -189,7 +188,7 @@ def test_the_create_limit_refills_on_the_minute(cloud):
     cloud.ok("POST", f"{NODES}?nodeId=b", node())
 
 
-def test_guest_attributes_come_by_position(cloud):
+def test_guest_attributes_come_in_the_order_of_the_workers_asked_for(cloud):
     cloud.run("POST", CREATE, node("v5p-16"))
     cloud.set_guest_attribute("a", 1, "gate/chips", "4")
     asked = {"queryPath": "gate/", "workerIds": ["1", "0"]}
@@ -200,7 +199,7 @@ def test_guest_attributes_come_by_position(cloud):
     ]
 
 
-def test_other_hands_can_change_a_node(cloud):
+def test_a_node_can_drift_and_be_deleted_from_outside(cloud):
     name = cloud.run("POST", CREATE, node(labels={"a": "1"}))["response"]["name"]
     cloud.modify(name, {"labels": {"a": None, "b": "2"}})
     cloud.set_node_state(name, "REPAIRING", "UNHEALTHY_MAINTENANCE")
@@ -215,7 +214,7 @@ def test_other_hands_can_change_a_node(cloud):
     assert cloud.get(name) is None
 
 
-@pytest.mark.skipif(not SHAPES.exists(), reason="needs the table of published shapes")
+@needs_shared
 def test_every_published_type_has_its_topology_and_hosts():
     rows = [
         row for row in csv.DictReader(SHAPES.read_text().splitlines()) if row["default_for_type"] == "yes"

@@ -8,7 +8,7 @@ CREATE = f"{TPU}/queuedResources?queuedResourceId=q"
 QUEUE = f"{TPU}/queuedResources/q"
 
 
-def test_the_operation_ends_long_before_the_request_is_active(cloud):
+def test_the_operation_ends_long_before_the_queued_resource_is_active(cloud):
     operation = cloud.ok("POST", CREATE, queued({"multisliceParams": {"nodeCount": 2}}, spot={}))
     assert cloud.timeline("q", 6) == ["CREATING", "WAITING_FOR_RESOURCES", "PROVISIONING", "ACTIVE"]
     assert cloud.poll(operation)["response"]["state"] == {"state": "WAITING_FOR_RESOURCES"}
@@ -23,7 +23,7 @@ def test_the_operation_ends_long_before_the_request_is_active(cloud):
     assert cloud.read(f"/v2/{made['queuedResource']}")["name"] == QUEUE.removeprefix("/v2/")
 
 
-def test_requests_are_served_in_order_as_capacity_comes_free(cloud):
+def test_queued_resources_are_provisioned_in_order_as_capacity_comes_free(cloud):
     cloud.set_capacity(ZONE, 4)
     cloud.run("POST", f"{TPU}/nodes?nodeId=a", node())
     cloud.run("POST", CREATE, queued())
@@ -32,7 +32,7 @@ def test_requests_are_served_in_order_as_capacity_comes_free(cloud):
     assert cloud.states() == {"n": "READY", "q": "ACTIVE", "q2": "WAITING_FOR_RESOURCES"}
 
 
-def test_an_expired_request_fails_and_still_holds_quota(cloud):
+def test_an_expired_queued_resource_fails_and_still_holds_quota(cloud):
     cloud.stock_out(ZONE)
     cloud.set_quota(ZONE, 4)
     cloud.run("POST", CREATE, queued(queueingPolicy={"validUntilDuration": "3600.000s"}))
@@ -44,7 +44,7 @@ def test_an_expired_request_fails_and_still_holds_quota(cloud):
     cloud.ok("POST", f"{TPU}/nodes?nodeId=a", node())
 
 
-def test_a_request_waits_for_its_start(cloud):
+def test_a_queued_resource_waits_for_its_valid_after_time(cloud):
     cloud.run("POST", CREATE, queued(queueingPolicy={"validAfterTime": "2027-01-15T10:00:00+01:00"}))
     assert cloud.read(QUEUE)["queueingPolicy"] == {"validAfterTime": "2027-01-15T09:00:00Z"}
     assert cloud.states() == {"q": "WAITING_FOR_RESOURCES"}
@@ -52,7 +52,7 @@ def test_a_request_waits_for_its_start(cloud):
     assert cloud.states()["q"] == "ACTIVE"
 
 
-def test_an_active_request_is_deleted_only_by_force(cloud):
+def test_an_active_queued_resource_is_deleted_only_by_force(cloud):
     cloud.run("POST", CREATE, queued())
     assert "not supported when state is ACTIVE" in cloud.run("DELETE", QUEUE)["error"]["message"]
     assert "error" not in cloud.run("DELETE", f"{QUEUE}?force=true")
@@ -69,7 +69,7 @@ def test_force_while_provisioning_is_a_switch(cloud, allowed, left):
 
 
 @pytest.mark.parametrize("initiator", ["USER", "SERVICE"])
-def test_losing_a_node_suspends_the_request(cloud, initiator):
+def test_losing_a_node_suspends_the_queued_resource(cloud, initiator):
     cloud.run("POST", CREATE, queued({"multisliceParams": {"nodeCount": 2}}))
     cloud.preempt("q-0") if initiator == "SERVICE" else cloud.ok("DELETE", f"{TPU}/nodes/q-0")
     assert cloud.timeline("q", 3) == ["SUSPENDING", "SUSPENDED"]
@@ -91,14 +91,14 @@ def test_flex_start_is_only_in_the_alpha_and_ends_with_its_run(cloud):
     assert cloud.states() == {"q": "SUSPENDED"}
 
 
-def test_a_repeated_request_id_gives_the_first_operation(cloud):
+def test_a_request_id_makes_a_create_idempotent(cloud):
     path = f"{CREATE}&requestId={uuid.uuid4()}"
     assert cloud.ok("POST", path, queued())["name"] == cloud.ok("POST", path, queued())["name"]
     cloud.refused("POST", CREATE, queued(), 409)
     assert "UUID" in cloud.refused("POST", f"{CREATE}&requestId=1", queued())
 
 
-def test_a_new_request_can_be_invisible_at_first(cloud):
+def test_a_new_queued_resource_can_answer_404_at_first(cloud):
     cloud.scenario.queue_visible_after = 5
     cloud.ok("POST", CREATE, queued())
     cloud.refused("GET", QUEUE, status=404)
@@ -124,5 +124,5 @@ def test_a_reset_restarts_the_nodes_and_a_failure_removes_them(cloud):
         (queued({"parent": "projects/demo"}), "Parent"),
     ],
 )
-def test_a_bad_request_is_refused(cloud, body, words):
+def test_a_bad_queued_resource_is_refused(cloud, body, words):
     assert words in cloud.refused("POST", CREATE, body)

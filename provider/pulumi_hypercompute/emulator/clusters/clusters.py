@@ -9,7 +9,7 @@ from ..clock import utc
 from ..errors import Json
 from ..messages import copy_masked, dig, write
 from ..references import last
-from ..world import KINDS, Kind, Record, World, action, region_of
+from ..store import KINDS, Kind, Record, Store, action, region_of
 from . import validation
 from .validation import MAPS, node_sets, variant
 
@@ -22,7 +22,7 @@ _MASK = (
     *(f"{_SLURM}.loginNodes.{field}" for field in _LOGIN_FIELDS.split()),
 )
 # Config -> the step that makes it, and the field that names it.
-_MADE = {
+_OWNED = {
     "newNetwork": ("Network", "network"),
     "newFilestore": ("FilestoreInstance", "filestore"),
     "newBucket": ("StorageBucket", "bucket"),
@@ -30,14 +30,14 @@ _MADE = {
 }
 
 
-def _made(body: Json) -> list[tuple[str, str, str]]:
+def _owned(body: Json) -> list[tuple[str, str, str]]:
     """Returns the step, field and name of each network and storage resource that the cluster creates."""
     configs = [variant(entry) for name in MAPS for entry in body.get(name, {}).values()]
-    return [(*_MADE[name], config[_MADE[name][1]]) for name, config in configs if name in _MADE]
+    return [(*_OWNED[name], config[_OWNED[name][1]]) for name, config in configs if name in _OWNED]
 
 
 def _steps(verb: str, body: Json) -> list[Json]:
-    made = [] if verb == "update" else [{verb + step: {field: name}} for step, field, name in _made(body)]
+    made = [] if verb == "update" else [{verb + step: {field: name}} for step, field, name in _owned(body)]
     slurm: list[Json] = []
     if dig(body, _SLURM):
         partitions = [each["id"] for each in dig(body, f"{_SLURM}.partitions", [])]
@@ -50,9 +50,9 @@ def _steps(verb: str, body: Json) -> list[Json]:
     return [*made, *slurm, {"checkClusterHealth": {}}] if verb == "create" else [*slurm, *reversed(made)]
 
 
-def _fill_in(world: World, name: str, body: Json) -> None:
+def _add_defaults(store: Store, name: str, body: Json) -> None:
     """Adds server defaults. Clients tolerate values here; which ones the real service sets is not known."""
-    if not world.scenario.cluster_fills_defaults:
+    if not store.scenario.cluster_fills_defaults:
         return
     for entry in body.get("storageResources", {}).values():
         dig(entry, "config.newBucket", {}).setdefault("hierarchicalNamespace", {})
@@ -72,73 +72,72 @@ def _demand(body: Json) -> dict[str, int]:
     return demand
 
 
-def _provide(world: World, cluster: Record, body: Json, before: Json) -> Json | None:
+def _allocate(store: Store, cluster: Record, body: Json, before: Json) -> Json | None:
     """Allocates the cluster's names and chips. On failure, restores its usage and returns the error."""
-    held, had = cluster.holds, _demand(before)
-    world.hold(cluster, {})
-    error = _take_names(world, cluster, body)
+    held, had = cluster.usage, _demand(before)
+    store.set_usage(cluster, {})
+    error = _reserve_names(store, cluster, body)
     for key, count in _demand(body).items():
         entry = body["computeResources"][key]
-        error = error or _take_nodes(world, cluster, entry, count, growing=count > had.get(key, 0))
+        error = error or _allocate_nodes(store, cluster, entry, count, growing=count > had.get(key, 0))
     if error:
-        world.hold(cluster, held)
-    cluster.notes["chips"] = sum(chips for pool, chips in cluster.holds.items() if pool.startswith("quota/"))
+        store.set_usage(cluster, held)
+    cluster.meta["chips"] = sum(chips for pool, chips in cluster.usage.items() if pool.startswith("quota/"))
     return error
 
 
-def _take_names(world: World, cluster: Record, body: Json) -> Json | None:
-    for step, _, name in _made(body):
-        if world.used[f"{step}/{name}"]:
+def _reserve_names(store: Store, cluster: Record, body: Json) -> Json | None:
+    for step, _, name in _owned(body):
+        if store.used[f"{step}/{name}"]:
             return {"code": 6, "message": f"The resource '{name}' already exists"}
-        world.add_usage(cluster, {f"{step}/{name}": 1})
+        store.add_usage(cluster, {f"{step}/{name}": 1})
     return None
 
 
-def _take_nodes(world: World, cluster: Record, entry: Json, count: int, *, growing: bool) -> Json | None:
+def _allocate_nodes(store: Store, cluster: Record, entry: Json, count: int, *, growing: bool) -> Json | None:
     config, zone = variant(entry)[1], validation.zone_of(entry)
     machine_type, reservation = config.get("machineType", ""), validation.reservation_of(config)
     chips = count * hardware.chips_of_machine(machine_type)
-    need = capacity.Need(zone, chips, reservation.split("/")[5] if reservation else None)
-    pool, shortage = capacity.pool_for(world, need)
-    if not capacity.is_offered(world, zone, machine_type):
+    pool, shortage = capacity.pool_for(store, zone, chips, reservation.split("/")[5] if reservation else None)
+    if not capacity.is_offered(store, zone, machine_type):
         why = f"Machine type '{machine_type}' does not exist in zone '{zone}'."
         return {"code": 5, "message": f"notFound: {why}"}
     if shortage == "no-reservation":
         return {"code": 5, "message": f"Specified reservation '{reservation}' does not exist."}
-    if growing and capacity.over_quota(world, zone, chips):
-        limit = f"Limit: {world.zone(zone).quota} in region {region_of(zone)}."
+    if growing and capacity.over_quota(store, zone, chips):
+        limit = f"Limit: {store.zone(zone).quota} in region {region_of(zone)}."
         return {"code": 8, "message": f"QUOTA_EXCEEDED: Quota 'GPUS_PER_GPU_FAMILY' exceeded. {limit}"}
     if growing and (shortage or (machine_type.startswith("a4x") and count % 18)):
         why = f"The zone '{zone}' does not have enough resources available to fulfill the request."
         return {"code": 8, "message": f"ZONE_RESOURCE_POOL_EXHAUSTED: {why}"}
-    world.add_usage(cluster, {pool: chips, f"quota/{zone}": chips})
+    store.add_usage(cluster, {pool: chips, f"quota/{zone}": chips})
     return None
 
 
 @route("cluster", "region", "POST clusters")
 def create_cluster(call: Call) -> Json:
-    world, body = call.world, call.read("Cluster")
+    store, body = call.store, call.read("Cluster")
     call.count_create()
     cluster_id = validation.check_id("clusterId", call.query.get("clusterId", ""), "[a-z][a-z0-9]{0,9}")
-    name = call.free_name(cluster_id)
+    name = call.unused_name(cluster_id)
     validation.check_cluster(body, call.location)
-    _fill_in(world, name, body)
-    cluster = world.add("cluster", name, body | {"name": name}, uid=str(uuid.uuid4()), updated=world.now)
-    seconds = world.scenario.durations.cluster_create
-    if error := _provide(world, cluster, body, {}):
-        cluster.notes["failed"] = True
-        end = operations.finish if world.scenario.failed_cluster_readable else operations.finish_by_dropping
-        world.after(world.scenario.durations.stock_out, end, cluster, error)
+    _add_defaults(store, name, body)
+    cluster = store.add("cluster", name, body | {"name": name}, uid=str(uuid.uuid4()), updated=store.now)
+    seconds = store.durations.cluster_create
+    if error := _allocate(store, cluster, body, {}):
+        cluster.meta["failed"] = True
+        end = operations.finish if store.scenario.failed_cluster_readable else operations.finish_and_delete
+        store.schedule(store.durations.stock_out, end, cluster, error)
     else:
-        world.after(seconds, cluster_settled, cluster)
+        store.schedule(seconds, cluster_ready, cluster)
     return operations.begin(call, cluster, "create", steps=_steps("create", body), duration=seconds)
 
 
 @action("cluster_settled")
-def cluster_settled(world: World, cluster: Record) -> None:
-    cluster.notes |= {"updated": world.now, "logins": int(dig(cluster.body, f"{_SLURM}.loginNodes.count", 0))}
-    cluster.notes.pop("failed", None)
-    operations.finish(world, cluster)
+def cluster_ready(store: Store, cluster: Record) -> None:
+    cluster.meta |= {"updated": store.now, "logins": int(dig(cluster.body, f"{_SLURM}.loginNodes.count", 0))}
+    cluster.meta.pop("failed", None)
+    operations.finish(store, cluster)
 
 
 @route("cluster", "region", "GET clusters/*")
@@ -148,43 +147,42 @@ def get_cluster(call: Call) -> Json:
 
 @route("cluster", "region", "GET clusters")
 def list_clusters(call: Call) -> Json:
-    return call.list_located("cluster")
+    return call.list_resources("cluster")
 
 
 @route("cluster", "region", "PATCH clusters/*")
 def update_cluster(call: Call) -> Json:
-    world, sent, paths, cluster = call.world, call.read("Cluster"), call.mask(_MASK), call.find_idle()
+    store, sent, paths, cluster = call.store, call.read("Cluster"), call.mask(_MASK), call.find_idle()
     body = copy.deepcopy(cluster.body)
     for path in paths:
         copy_masked(body, sent, path)
     validation.check_cluster(body, call.location)
-    _fill_in(world, cluster.name, body)
-    validation.check_change(
-        write(call.dialect, "Cluster", cluster.body), write(call.dialect, "Cluster", body)
-    )
+    _add_defaults(store, cluster.name, body)
+    old, new = (write(call.api_version, "Cluster", each) for each in (cluster.body, body))
+    validation.check_change(old, new)
     for name in MAPS:
         # An entry keeps the fields that the caller's version cannot see.
         for key in body.get(name, {}).keys() & cluster.body.get(name, {}).keys():
             body[name][key] = cluster.body[name][key]
-    seconds = world.scenario.durations.cluster_update
-    if error := _provide(world, cluster, body, {} if "failed" in cluster.notes else cluster.body):
-        world.after(world.scenario.durations.stock_out, operations.finish, cluster, error)
+    seconds = store.durations.cluster_update
+    if error := _allocate(store, cluster, body, {} if "failed" in cluster.meta else cluster.body):
+        store.schedule(store.durations.stock_out, operations.finish, cluster, error)
     else:
         cluster.body = body
-        world.after(seconds, cluster_settled, cluster)
+        store.schedule(seconds, cluster_ready, cluster)
     return operations.begin(call, cluster, "update", steps=_steps("update", body), duration=seconds)
 
 
 @route("cluster", "region", "DELETE clusters/*")
 def delete_cluster(call: Call) -> Json:
-    world, cluster = call.world, call.find()
-    if not (world.scenario.delete_while_creating and _state(world, cluster) == "CREATING"):
+    store, cluster = call.store, call.find()
+    if not (store.scenario.delete_while_creating and _state(store, cluster) == "CREATING"):
         call.find_idle()
-    seconds, steps = world.scenario.durations.cluster_delete, _steps("delete", cluster.body)
-    answer, going = operations.begin_delete(call, cluster, steps=steps, duration=seconds)
-    if going:
-        world.interrupt(cluster)
-        world.after(seconds, operations.finish_by_dropping, cluster)
+    seconds, steps = store.durations.cluster_delete, _steps("delete", cluster.body)
+    answer, proceed = operations.begin_delete(call, cluster, steps=steps, duration=seconds)
+    if proceed:
+        store.cancel_events(cluster)
+        store.schedule(seconds, operations.finish_and_delete, cluster)
     return answer
 
 
@@ -197,26 +195,26 @@ def _with_reference(cluster: Record, entry: Json) -> Json:
     return entry | {key: {key: config[key]} for key in ("filestore", "lustre", "bucket") if key in config}
 
 
-def _show(world: World, cluster: Record) -> Json:
-    times = {"createTime": utc(cluster.created), "updateTime": utc(cluster.notes["updated"])}
-    shown = copy.deepcopy(cluster.body) | {"uid": cluster.notes["uid"]} | times
+def _show(store: Store, cluster: Record) -> Json:
+    times = {"createTime": utc(cluster.created), "updateTime": utc(cluster.meta["updated"])}
+    shown: Json = copy.deepcopy(cluster.body) | {"uid": cluster.meta["uid"]} | times
     if cluster.operation:
         shown["reconciling"] = True
-    if "logins" not in cluster.notes:
+    if "logins" not in cluster.meta:
         return shown  # Its create has not succeeded, so there are no resources to refer to.
     for name in MAPS[:2]:
         for key, entry in shown.get(name, {}).items():
             shown[name][key] = _with_reference(cluster, entry)
-    if (login := dig(shown, f"{_SLURM}.loginNodes")) and cluster.notes["logins"]:
+    if (login := dig(shown, f"{_SLURM}.loginNodes")) and cluster.meta["logins"]:
         prefix = f"projects/{cluster.project}/zones/{login['zone']}/instances/{cluster.short_name}-login"
-        login["instances"] = [{"instance": f"{prefix}-{n + 1:03}"} for n in range(cluster.notes["logins"])]
+        login["instances"] = [{"instance": f"{prefix}-{n + 1:03}"} for n in range(cluster.meta["logins"])]
     return shown
 
 
-def _state(world: World, cluster: Record) -> str:
-    if operation := world.records.get(cluster.operation or ""):
+def _state(store: Store, cluster: Record) -> str:
+    if operation := store.records.get(cluster.operation or ""):
         return f"{operation.body['verb'][:-1].upper()}ING"
-    return "FAILED" if "failed" in cluster.notes else "READY"
+    return "FAILED" if "failed" in cluster.meta else "READY"
 
 
 KINDS["cluster"] = Kind("cluster", show=_show, state=_state, message="Cluster")

@@ -7,7 +7,7 @@ from ..clock import seconds_of
 from ..errors import ApiError, Json
 from ..messages import dig
 from ..scenario import ZONE
-from ..world import region_of
+from ..store import region_of
 
 MAPS = ("networkResources", "storageResources", "computeResources")
 _LABEL = "[a-z]([a-z0-9-]{0,61}[a-z0-9])?"
@@ -40,8 +40,8 @@ _FORMS = {
 }
 
 
-def _require(holds: object, field: str, why: str) -> None:
-    if not holds:
+def _require(condition: object, field: str, why: str) -> None:
+    if not condition:
         raise ApiError(400, f"The request was invalid: {field} {why}")
 
 

@@ -7,8 +7,8 @@ from ..calls import Call, route
 from ..clock import utc
 from ..errors import Json
 from ..references import link
-from ..world import KINDS, Kind, Record, World
-from .instances import is_bulk, is_slice, pending_link, topology_is_shown, vms_of
+from ..store import KINDS, Kind, Record, Store
+from .instances import is_bulk, is_slice, pending_link, reports_topology, vms_of
 from .reads import identity
 from .templates import fingerprint
 
@@ -28,45 +28,45 @@ _ACTIONS = (
 
 
 def _topology_state(group: Record, vms: list[Record]) -> str:
-    pending, size = group.notes["pending"], group.body["targetSize"]
+    pending, size = group.meta["pending"], group.body["targetSize"]
     if not size:
         return "DEACTIVATING" if vms else "INCOMPLETE"
-    if len(vms) + len(pending) < size or any(vm.notes["status"] == "TERMINATED" for vm in vms):
+    if len(vms) + len(pending) < size or any(vm.meta["status"] == "TERMINATED" for vm in vms):
         return "FAILED"
-    provision_only = group.notes["workload"].get("acceleratorTopologyMode") == "PROVISION_ONLY"
+    provision_only = group.meta["workload"].get("acceleratorTopologyMode") == "PROVISION_ONLY"
     if provision_only or (pending and not is_slice(group)):
         return "INCOMPLETE"
-    connected = all(vm.notes["wired"] and vm.notes["status"] == "RUNNING" for vm in vms)
+    connected = all(vm.meta["wired"] and vm.meta["status"] == "RUNNING" for vm in vms)
     return "ACTIVE" if connected and not pending else "ACTIVATING"
 
 
 def _topology(group: Record, vms: list[Record]) -> Json:
-    shown: Json = group.notes.get("topology") or {"state": _topology_state(group, vms)}
+    shown: Json = group.meta.get("topology") or {"state": _topology_state(group, vms)}
     if shown["state"] == "ACTIVATING":
         return shown  # Google's own sample of this state leaves the topology out.
-    return shown | {"acceleratorTopology": group.notes["workload"]["acceleratorTopology"]}
+    return shown | {"acceleratorTopology": group.meta["workload"]["acceleratorTopology"]}
 
 
-def _status(world: World, group: Record, vms: list[Record]) -> Json:
-    pending = group.notes["pending"]
+def _status(store: Store, group: Record, vms: list[Record]) -> Json:
+    pending = group.meta["pending"]
     templates = {version["instanceTemplate"] for version in group.body["versions"]}
     status: Json = {
-        "isStable": not (pending or group.operation) and all(vm.notes["action"] == "NONE" for vm in vms),
+        "isStable": not (pending or group.operation) and all(vm.meta["action"] == "NONE" for vm in vms),
         "allInstancesConfig": {"effective": True},
-        "versionTarget": {"isReached": all(vm.notes["template"] in templates for vm in vms)},
+        "versionTarget": {"isReached": all(vm.meta["template"] in templates for vm in vms)},
         "stateful": {"hasStatefulConfig": False, "perInstanceConfigs": {"allEffective": True}},
     }
     if is_bulk(group.body):
-        bulk: Json = {"inProgress": bool(pending) or any(vm.notes["action"] == "CREATING" for vm in vms)}
+        bulk: Json = {"inProgress": bool(pending) or any(vm.meta["action"] == "CREATING" for vm in vms)}
         if pending and "error" in pending[0]:
             error = {"errors": [pending[0]["error"]]}
             bulk["lastProgressCheck"] = {"timestamp": utc(pending[0]["checked"]), "error": error}
         status["bulkInstanceOperation"] = bulk
-    if hardware.tpu_generation(group.notes["properties"]["machineType"]):
-        counts = Counter(vm.notes["status"].lower() for vm in vms)
+    if hardware.tpu_generation(group.meta["properties"]["machineType"]):
+        counts = Counter(vm.meta["status"].lower() for vm in vms)
         counts["pending" if is_bulk(group.body) else "nonExistent"] += len(pending)
         status["currentInstanceStatuses"] = dict(+counts)
-    if topology_is_shown(world, group):
+    if reports_topology(store, group):
         status["appliedAcceleratorTopologies"] = [_topology(group, vms)]
     return status
 
@@ -75,10 +75,10 @@ def _calculated(amount: Json, size: int) -> Json:
     return amount | {"calculated": amount.get("fixed", round(size * amount.get("percent", 0) / 100))}
 
 
-def show_group(world: World, group: Record) -> Json:
-    vms, body = vms_of(world, group), group.body
-    actions = Counter(vm.notes["action"].lower() for vm in vms)
-    actions["creating"] += len(group.notes["pending"])
+def show_group(store: Store, group: Record) -> Json:
+    vms, body = vms_of(store, group), group.body
+    actions = Counter(vm.meta["action"].lower() for vm in vms)
+    actions["creating"] += len(group.meta["pending"])
     size, versions = body["targetSize"], body["versions"]
     sizes = [_calculated(each["targetSize"], size) if each.get("targetSize") else {} for each in versions]
     rest = {"calculated": max(size - sum(each.get("calculated", 0) for each in sizes), 0)}
@@ -90,33 +90,33 @@ def show_group(world: World, group: Record) -> Json:
         "updatePolicy": body["updatePolicy"] | limits,
         "fingerprint": fingerprint(body),
         "currentActions": {name: actions[name] for name in _ACTIONS.split()},
-        "status": _status(world, group, vms),
+        "status": _status(store, group, vms),
         "satisfiesPzi": True,
         "satisfiesPzs": True,
     }
 
 
-def _state(world: World, group: Record) -> str:
-    if "deleting" in group.notes:
+def _state(store: Store, group: Record) -> str:
+    if "deleting" in group.meta:
         return "DELETING"
-    status = _status(world, group, vms_of(world, group))
+    status = _status(store, group, vms_of(store, group))
     if topologies := status.get("appliedAcceleratorTopologies"):
         return str(topologies[0]["state"])
     return "STABLE" if status["isStable"] else "CHANGING"
 
 
-def _managed_instances(world: World, group: Record) -> list[Json]:
+def _managed_instances(store: Store, group: Record) -> list[Json]:
     shown = [
         {
             "name": vm.short_name,
             "instance": link(vm.name),
             "id": vm.id,
-            "instanceStatus": vm.notes["status"],
-            "currentAction": vm.notes["action"],
-            "version": {"instanceTemplate": vm.notes["template"]},
+            "instanceStatus": vm.meta["status"],
+            "currentAction": vm.meta["action"],
+            "version": {"instanceTemplate": vm.meta["template"]},
         }
-        | ({"scheduling": {"terminationTimestamp": vm.notes["ends"]}} if "ends" in vm.notes else {})
-        for vm in vms_of(world, group)
+        | ({"scheduling": {"terminationTimestamp": vm.meta["ends"]}} if "ends" in vm.meta else {})
+        for vm in vms_of(store, group)
     ]
     return shown + [
         {
@@ -127,14 +127,14 @@ def _managed_instances(world: World, group: Record) -> list[Json]:
         }
         | ({"instanceStatus": "PENDING"} if is_bulk(group.body) else {})
         | ({"lastAttempt": {"errors": {"errors": [each["error"]]}}} if "error" in each else {})
-        for each in group.notes["pending"]
+        for each in group.meta["pending"]
     ]
 
 
 @route("compute", "zone region", "POST instanceGroupManagers/*/listManagedInstances")
 def list_managed_instances(call: Call) -> Json:
     group = call.find()
-    instances = _managed_instances(call.world, group)
+    instances = _managed_instances(call.store, group)
     if group.body.get("listManagedInstancesResults") == "PAGINATED":
         return call.page("managedInstances", instances, lambda each: each["name"], dict)
     return {"managedInstances": instances} if instances else {}
@@ -142,13 +142,13 @@ def list_managed_instances(call: Call) -> Json:
 
 @route("compute", "zone region", "GET instanceGroupManagers/*/listErrors")
 def list_errors(call: Call) -> Json:
-    newest_first = enumerate(reversed(call.find().notes["errors"]))
+    newest_first = enumerate(reversed(call.find().meta["errors"]))
     return call.page("items", newest_first, lambda each: f"{each[0]:04}", lambda each: each[1])
 
 
-def _take_along(world: World, group: Record) -> None:
-    for each in [*world.children(f"{group.name}/resizeRequests"), *vms_of(world, group)]:
-        operations.abandon(world, each)
+def _delete_dependents(store: Store, group: Record) -> None:
+    for each in [*store.children(f"{group.name}/resizeRequests"), *vms_of(store, group)]:
+        operations.force_delete(store, each)
 
 
-KINDS["group"] = Kind("compute", show=show_group, state=_state, on_drop=_take_along)
+KINDS["group"] = Kind("compute", show=show_group, state=_state, on_delete=_delete_dependents)

@@ -4,83 +4,79 @@ from .. import errors, operations, references
 from ..calls import Call, route
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig, merge_patch
-from ..world import Record, World
+from ..store import Record, Store
 from . import instances, validation
 from .instances import PLACED, is_bulk, is_slice, vms_of
 from .reads import instance_group
 from .templates import fingerprint
-from .validation import Settings
+from .validation import GroupConfig
 
 _GROUP = "instanceGroupManagers/*"
-_FIXED = ("name", "baseInstanceName", "distributionPolicy.zones", "targetSizePolicy.mode")
+_IMMUTABLE = ("name", "baseInstanceName", "distributionPolicy.zones", "targetSizePolicy.mode")
 
 
 def _verb(call: Call, method: str) -> str:
     return f"compute.{'regionI' if call.scope == 'region' else 'i'}nstanceGroupManagers.{method}"
 
 
-def apply(world: World, group: Record, settings: Settings) -> None:
-    """Stores validated settings on a group, and resizes or rolls its VMs to match."""
-    resized = group.body.get("targetSize") != settings.body["targetSize"]
-    group.body = settings.body
-    group.notes |= {"properties": settings.properties, "workload": settings.workload}
+def apply(store: Store, group: Record, config: GroupConfig) -> None:
+    """Stores validated config on a group, and resizes or rolls its VMs to match."""
+    resized = group.body.get("targetSize") != config.body["targetSize"]
+    group.body = config.body
+    group.meta |= {"properties": config.properties, "workload": config.workload}
     if resized:
-        group.notes.pop("topology", None)
-        instances.fit_to_size(world, group)
+        group.meta.pop("topology", None)
+        instances.reconcile_size(store, group)
     if group.body["updatePolicy"]["type"] == "PROACTIVE":
-        _roll(world, group, vms_of(world, group))
-    if group.id in world.waiting:
-        world.wake()
+        _roll(store, group, vms_of(store, group))
+    if group.id in store.waiting:
+        store.retry_waiting()
 
 
-def _roll(world: World, group: Record, vms: list[Record]) -> None:
+def _roll(store: Store, group: Record, vms: list[Record]) -> None:
     for vm in vms:
-        if vm.notes["template"] != group.body["instanceTemplate"] and vm.notes["action"] != "DELETING":
-            instances.start(world, group, vm, "RECREATING")
-
-
-def _operate(call: Call, group: Record, method: str, seconds: float, **notes: object) -> Json:
-    return operations.begin(call, group, _verb(call, method), seconds, **notes)
+        if vm.meta["template"] != group.body["instanceTemplate"] and vm.meta["action"] != "DELETING":
+            instances.start(store, group, vm, "RECREATING")
 
 
 @route("compute", "zone region", "POST instanceGroupManagers")
 def insert_group(call: Call) -> Json:
-    world, sent = call.world, call.read("InstanceGroupManager")
+    store, sent = call.store, call.read("InstanceGroupManager")
     call.count_create()
-    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
-    settings = validation.settle_group(world, name, sent)
-    validation.check_size(settings, sent.get("targetSize"))
-    group = world.add("group", name, {}, vms=[], pending=[], errors=[])
-    apply(world, group, settings)
-    return _operate(call, group, "insert", world.scenario.durations.group_create * PLACED)
+    name = call.unused_name(references.check_name("resource.name", sent.get("name", "")))
+    config = validation.validate_group(store, name, sent)
+    validation.check_size(config, sent.get("targetSize"))
+    group = store.add("group", name, {}, vms=[], pending=[], errors=[])
+    apply(store, group, config)
+    return operations.begin(call, group, _verb(call, "insert"), store.durations.group_create * PLACED)
 
 
-def _check_resize(world: World, group: Record, settings: Settings) -> None:
-    old, new = group.body["targetSize"], settings.body.get("targetSize")
-    validation.check_size(settings, new)
-    if any(each.body["state"] == "ACCEPTED" for each in world.children(f"{group.name}/resizeRequests")):
+def _check_resize(store: Store, group: Record, config: GroupConfig) -> None:
+    old, new = group.body["targetSize"], config.body.get("targetSize")
+    validation.check_size(config, new)
+    if any(each.body["state"] == "ACCEPTED" for each in store.children(f"{group.name}/resizeRequests")):
         why = "The group cannot be resized while it has an accepted resize request."
         raise invalid_field("size", new, why)
-    if is_bulk(group.body) and old and new and (new > old or group.notes["pending"]):
+    if is_bulk(group.body) and old and new and (new > old or group.meta["pending"]):
         why = "A group in BULK mode grows only from 0, and shrinks only to 0 while it is being filled."
         raise invalid_field("size", new, why)
 
 
-def _fixed_value(body: Json, path: str) -> object:
+def _immutable_value(body: Json, path: str) -> object:
     value = dig(body, path, "INDIVIDUAL")
     return sorted(each["zone"] for each in value) if isinstance(value, list) else value
 
 
-def _check_change(world: World, group: Record, settings: Settings) -> None:
-    old, new, scenario = group.body, settings.body, world.scenario
+def _check_change(store: Store, group: Record, config: GroupConfig) -> None:
+    old, new, scenario = group.body, config.body, store.scenario
     changed = {key for key in {*old, *new} if old.get(key) != new.get(key)}
-    for path in _FIXED:
-        if _fixed_value(old, path) != _fixed_value(new, path):
+    for path in _IMMUTABLE:
+        if _immutable_value(old, path) != _immutable_value(new, path):
             raise invalid_field(f"resource.{path}", dig(new, path), "The field cannot be changed.")
-    if "resourcePolicies" in changed and (is_slice(group) or old["targetSize"] or group.notes["vms"]):
+    if "resourcePolicies" in changed and (is_slice(group) or old["targetSize"] or group.meta["vms"]):
         why = "The workload policy can be changed only in an empty group that is not a TPU slice."
         raise invalid_field("resource.resourcePolicies", dig(new, "resourcePolicies.workloadPolicy", ""), why)
-    nics = [each["networkInterfaces"][0] for each in (group.notes["properties"], settings.properties)]
+    nics = [each["networkInterfaces"][0] for each in (group.meta["properties"], config.properties)]
     if len({nic["network"] for nic in nics if "network" in nic}) > 1:
         why = "The network of the new template must be the one that the group already uses."
         raise invalid_field("resource.instanceTemplate", new["instanceTemplate"], why)
@@ -91,7 +87,7 @@ def _check_change(world: World, group: Record, settings: Settings) -> None:
         why = "Updating a managed instance group with a TPU accelerator topology is not supported."
         raise invalid_field(f"resource.{min(refused)}", new.get(min(refused), ""), why)
     if "targetSize" in changed:
-        _check_resize(world, group, settings)
+        _check_resize(store, group, config)
 
 
 def patched(body: Json, patch: Json) -> Json:
@@ -102,17 +98,18 @@ def patched(body: Json, patch: Json) -> Json:
     return merged
 
 
-def _change(call: Call, patch: Json, method: str, **notes: object) -> Json:
-    world, group = call.world, call.find_idle()
+def _change(call: Call, patch: Json, method: str, **meta: object) -> Json:
+    store, group = call.store, call.find_idle()
     sent = (patch.get("fingerprint") or "").replace("+", "-").replace("/", "_")
     if sent and sent != fingerprint(group.body):
         raise ApiError(412, "Invalid fingerprint.")
-    settings = validation.settle_group(world, group.name, patched(group.body, patch))
-    _check_change(world, group, settings)
-    durations, growth = world.scenario.durations, settings.body["targetSize"] - group.body["targetSize"]
-    seconds = (durations.group_create if growth > 0 else durations.group_delete) * PLACED
-    apply(world, group, settings)
-    return _operate(call, group, method, seconds if growth else durations.group_update, **notes)
+    config = validation.validate_group(store, group.name, patched(group.body, patch))
+    _check_change(store, group, config)
+    durations, growth = store.durations, config.body["targetSize"] - group.body["targetSize"]
+    resizing = (durations.group_create if growth > 0 else durations.group_delete) * PLACED
+    seconds = resizing if growth else durations.group_update
+    apply(store, group, config)
+    return operations.begin(call, group, _verb(call, method), seconds, **meta)
 
 
 @route("compute", "zone region", f"PATCH {_GROUP}")
@@ -135,8 +132,8 @@ def set_template(call: Call) -> Json:
     return _change(call, patch, "setInstanceTemplate", warnings=[warning])
 
 
-def _chosen(call: Call, group: Record, sent: Json) -> list[Record]:
-    vms = {vm.short_name: vm for vm in instances.staying_vms(call.world, group)}
+def _selected_vms(call: Call, group: Record, sent: Json) -> list[Record]:
+    vms = {vm.short_name: vm for vm in instances.live_vms(call.store, group)}
     names = list(vms) if sent.get("allInstances") else list(map(references.last, sent.get("instances", [])))
     for name in names:
         if name not in vms:
@@ -145,14 +142,14 @@ def _chosen(call: Call, group: Record, sent: Json) -> list[Record]:
 
 
 @route("compute", "zone region", f"POST {_GROUP}/applyUpdatesToInstances", f"POST {_GROUP}/recreateInstances")
-def renew_instances(call: Call) -> Json:
+def update_instances(call: Call) -> Json:
     group, method = call.find_idle(), call.segments[2]
-    vms = _chosen(call, group, call.read("InstanceGroupManagersApplyUpdatesRequest"))
+    vms = _selected_vms(call, group, call.read("InstanceGroupManagersApplyUpdatesRequest"))
     if method == "recreateInstances":
         for vm in vms:
-            instances.start(call.world, group, vm, "RECREATING")
-    _roll(call.world, group, vms)
-    return _operate(call, group, method, call.world.scenario.durations.group_create * PLACED)
+            instances.start(call.store, group, vm, "RECREATING")
+    _roll(call.store, group, vms)
+    return operations.begin(call, group, _verb(call, method), call.store.durations.group_create * PLACED)
 
 
 @route("compute", "zone region", f"POST {_GROUP}/deleteInstances")
@@ -160,27 +157,28 @@ def delete_instances(call: Call) -> Json:
     group = call.find_idle()
     if is_slice(group):
         raise ApiError(400, "Deleting instances is not supported in a group with a TPU accelerator topology.")
-    for vm in _chosen(call, group, call.read("InstanceGroupManagersDeleteInstancesRequest")):
-        instances.delete_vm(call.world, vm)
+    for vm in _selected_vms(call, group, call.read("InstanceGroupManagersDeleteInstancesRequest")):
+        instances.delete_vm(call.store, vm)
         group.body["targetSize"] -= 1
-    return _operate(call, group, "deleteInstances", call.world.scenario.durations.group_delete * PLACED)
+    seconds = call.store.durations.group_delete * PLACED
+    return operations.begin(call, group, _verb(call, "deleteInstances"), seconds)
 
 
 @route("compute", "zone region", f"DELETE {_GROUP}")
 def delete_group(call: Call) -> Json:
-    world, group = call.world, call.find_idle()
-    answer, going = operations.begin_delete(call, group, _verb(call, "delete"))
-    if going:
-        world.interrupt(group)
-        group.notes["deleting"], group.body["targetSize"] = True, 0
-        group.notes.pop("topology", None)
-        instances.fit_to_size(world, group)
-        world.after(world.scenario.durations.group_delete, operations.finish_by_dropping, group)
+    store, group = call.store, call.find_idle()
+    answer, proceed = operations.begin_delete(call, group, _verb(call, "delete"))
+    if proceed:
+        store.cancel_events(group)
+        group.meta["deleting"], group.body["targetSize"] = True, 0
+        group.meta.pop("topology", None)
+        instances.reconcile_size(store, group)
+        store.schedule(store.durations.group_delete, operations.finish_and_delete, group)
     return answer
 
 
 def _manager_of(call: Call) -> Record:
-    if group := call.world.records.get(f"{call.parent}/instanceGroupManagers/{call.segments[1]}"):
+    if group := call.store.records.get(f"{call.parent}/instanceGroupManagers/{call.segments[1]}"):
         return group
     raise errors.not_found("compute", f"{call.parent}/instanceGroups/{call.segments[1]}")
 
@@ -196,4 +194,4 @@ def set_named_ports(call: Call) -> Json:
     if group.operation:
         raise errors.busy("compute", group.name)
     group.body = merge_patch(group.body, {"namedPorts": ports})
-    return _operate(call, group, "setNamedPorts", call.world.scenario.durations.group_update)
+    return operations.begin(call, group, _verb(call, "setNamedPorts"), call.store.durations.group_update)

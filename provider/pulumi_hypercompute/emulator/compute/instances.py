@@ -15,24 +15,24 @@ from ..calls import Call, route
 from ..clock import pacific, utc
 from ..errors import Json
 from ..messages import dig, guest_entries
-from ..references import last, link, unlink
-from ..world import KINDS, Kind, Record, World, action, region_of
+from ..references import last, link
+from ..store import KINDS, Kind, Record, Store, action, region_of
 from .reads import identity
 
 # The shares of a create that have passed when the VMs are placed, staging and running.
 PLACED, _STAGING, _RUNNING = 0.2, 0.5, 0.8
-WAITING_CODES = ("ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "QUOTA_EXCEEDED")
+TRANSIENT_CODES = ("ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "QUOTA_EXCEEDED")
 _LETTERS = "0123456789bcdfghjklmnpqrstvwxz"
-_MOST_ERRORS = 500
+_MAX_ERRORS = 500
 _INHERITED = "labels metadata scheduling serviceAccounts tags canIpForward reservationAffinity"
 
 
-def vms_of(world: World, group: Record) -> list[Record]:
-    return [world.records[name] for name in group.notes["vms"]]
+def vms_of(store: Store, group: Record) -> list[Record]:
+    return [store.records[name] for name in group.meta["vms"]]
 
 
-def staying_vms(world: World, group: Record) -> list[Record]:
-    return [vm for vm in vms_of(world, group) if vm.notes["action"] != "DELETING"]
+def live_vms(store: Store, group: Record) -> list[Record]:
+    return [vm for vm in vms_of(store, group) if vm.meta["action"] != "DELETING"]
 
 
 def is_bulk(group: Json) -> bool:
@@ -57,227 +57,233 @@ def _vm_names(base: str) -> Iterator[str]:
     return (f"{base}-{''.join(secrets.choice(_LETTERS) for _ in range(4))}" for _ in itertools.count())
 
 
-def want(world: World, group: Record, names: list[str], request: str | None = None) -> None:
+def request_vms(store: Store, group: Record, names: list[str], request: str | None = None) -> None:
     """Adds pending VMs to a group. An empty or taken name is replaced by a generated one."""
-    taken = {*map(last, group.notes["vms"]), *(each["name"] for each in group.notes["pending"])}
+    taken = {*map(last, group.meta["vms"]), *(each["name"] for each in group.meta["pending"])}
     fresh = _vm_names(group.body["baseInstanceName"])
     for name in names:
         while not name or name in taken:
             name = next(fresh)
         taken.add(name)
-        group.notes["pending"].append({"name": name, "request": request})
-    world.after(world.scenario.durations.group_create * PLACED, place_vms, group)
+        group.meta["pending"].append({"name": name, "request": request})
+    store.schedule(store.durations.group_create * PLACED, place_vms, group)
 
 
-def fit_to_size(world: World, group: Record) -> None:
+def reconcile_size(store: Store, group: Record) -> None:
     """Adds or deletes VMs until the group has its target size."""
-    staying = staying_vms(world, group)
-    pending, size = group.notes["pending"], group.body["targetSize"]
-    if (missing := size - len(staying) - len(pending)) > 0:
-        want(world, group, [""] * missing)
-    del pending[max(size - len(staying), 0) :]
-    for vm in staying[size:]:
-        delete_vm(world, vm)
+    live = live_vms(store, group)
+    pending, size = group.meta["pending"], group.body["targetSize"]
+    if (missing := size - len(live) - len(pending)) > 0:
+        request_vms(store, group, [""] * missing)
+    del pending[max(size - len(live), 0) :]
+    for vm in live[size:]:
+        delete_vm(store, vm)
 
 
-def delete_vm(world: World, vm: Record) -> None:
-    world.interrupt(vm)
-    vm.notes |= {"action": "DELETING", "status": "STOPPING"}
-    world.after(world.scenario.durations.group_delete, vm_gone, vm)
+def delete_vm(store: Store, vm: Record) -> None:
+    store.cancel_events(vm)
+    vm.meta |= {"action": "DELETING", "status": "STOPPING"}
+    store.schedule(store.durations.group_delete, vm_deleted, vm)
 
 
 @action("place_vms")
-def place_vms(world: World, group: Record) -> None:
-    pending, bulk = group.notes["pending"], is_bulk(group.body)
+def place_vms(store: Store, group: Record) -> None:
+    pending, bulk = group.meta["pending"], is_bulk(group.body)
     batches = itertools.groupby(pending, lambda each: "all" if bulk else each["request"] or each["name"])
-    placed = Counter(name.split("/")[3] for name in group.notes["vms"])
+    placed = Counter(name.split("/")[3] for name in group.meta["vms"])
     for batch in [list(each) for _, each in batches]:
-        error = _configuration_error(world, group) or _place(world, group, batch, placed)
-        request = world.by_id.get(batch[0]["request"] or "")
+        error = _configuration_error(store, group) or _place(store, group, batch, placed)
+        request = store.by_id.get(batch[0]["request"] or "")
         if error:
-            _note_error(world, group, batch, error)
-        if request and error and error["code"] not in WAITING_CODES:
-            end_request(world, request, "FAILED")
+            _record_error(store, group, batch, error)
+        if request and error and error["code"] not in TRANSIENT_CODES:
+            end_request(store, request, "FAILED")
             request.body["status"] = {"error": {"errors": [error]}}
         elif request:
             request.body["status"] = {"lastAttempt": {"error": {"errors": [error]}}} if error else {}
-    group.notes["pending"] = [each for each in group.notes["pending"] if "placed" not in each]
-    if group.notes["pending"]:
-        world.wait(place_vms, group)
+    group.meta["pending"] = [each for each in group.meta["pending"] if "placed" not in each]
+    if group.meta["pending"]:
+        store.wait_for_capacity(place_vms, group)
 
 
-def end_request(world: World, request: Record, state: str) -> None:
+def end_request(store: Store, request: Record, state: str) -> None:
     """Cancels or fails a resize request, and takes its VMs off the target size."""
-    group = world.by_id[request.notes["group"]]
+    group = store.by_id[request.meta["group"]]
     if request.body["state"] == "ACCEPTED":
-        group.body["targetSize"] -= request.notes["count"]
+        group.body["targetSize"] -= request.meta["count"]
     request.body |= {"state": state, "status": {}}
-    group.notes["pending"] = [each for each in group.notes["pending"] if each["request"] != request.id]
-    for vm in vms_of(world, group):
-        if vm.notes["request"] == request.id:
-            delete_vm(world, vm)
+    group.meta["pending"] = [each for each in group.meta["pending"] if each["request"] != request.id]
+    for vm in vms_of(store, group):
+        if vm.meta["request"] == request.id:
+            delete_vm(store, vm)
 
 
-def _note_error(world: World, group: Record, batch: list[Json], error: Json) -> None:
+def _record_error(store: Store, group: Record, batch: list[Json], error: Json) -> None:
     for each in batch:
         if each.get("error") != error:
-            each |= {"error": error, "checked": world.now}
+            each |= {"error": error, "checked": store.now}
             message = f"Instance '{each['name']}' creation failed: {error['message']}"
-            entry = {"error": {"code": error["code"], "message": message}, "timestamp": pacific(world.now)}
+            entry = {"error": {"code": error["code"], "message": message}, "timestamp": pacific(store.now)}
             details = {"action": "CREATING", "instance": pending_link(group, each["name"])}
-            group.notes["errors"].append({**entry, "instanceActionDetails": details})
-    del group.notes["errors"][:-_MOST_ERRORS]
+            group.meta["errors"].append({**entry, "instanceActionDetails": details})
+    del group.meta["errors"][:-_MAX_ERRORS]
 
 
-def _configuration_error(world: World, group: Record) -> Json | None:
-    for each in world.scenario.vm_errors:
+def _configuration_error(store: Store, group: Record) -> Json | None:
+    for each in store.scenario.vm_errors:
         if re.search(each.group, group.name):
             return {"code": each.code, "message": each.message}
-    generation = hardware.tpu_generation(group.notes["properties"]["machineType"])
-    topology = group.notes["workload"].get("acceleratorTopology")
+    generation = hardware.tpu_generation(group.meta["properties"]["machineType"])
+    topology = group.meta["workload"].get("acceleratorTopology")
     if generation and topology and not hardware.shape_of_topology(generation, topology):
         message = f"Unsupported TPU configuration: topology {topology}."
         return {"code": "CONDITION_NOT_MET", "message": message}
     return None
 
 
-def _place(world: World, group: Record, batch: list[Json], placed: Counter[str]) -> Json | None:
+def _place(store: Store, group: Record, batch: list[Json], placed: Counter[str]) -> Json | None:
     """Places a whole batch in one zone, or returns the error. A transient error is preferred."""
-    properties = group.notes["properties"]
+    properties = group.meta["properties"]
     chips = hardware.chips_of_machine(properties["machineType"])
     zones = sorted(zones_of(group), key=lambda zone: placed[zone])
     if placed and dig(group.body, "distributionPolicy.targetShape") == "ANY_SINGLE_ZONE":
         zones = list(placed)[:1]
     named = dig(properties, "reservationAffinity.values", [None])[0]
     reservation = named and named.rpartition("reservations/")[2].partition("/")[0]
-    refusals = []
+    failures = []
     for zone in zones:
-        pool, shortage = capacity.pool_for(world, capacity.Need(zone, chips * len(batch), reservation))
-        if not capacity.is_offered(world, zone, properties["machineType"]):
+        pool, shortage = capacity.pool_for(store, zone, chips * len(batch), reservation)
+        if not capacity.is_offered(store, zone, properties["machineType"]):
             shortage = "stockout"
-        if capacity.over_quota(world, zone, chips * len(batch)):
+        if capacity.over_quota(store, zone, chips * len(batch)):
             shortage = "quota"
         if not shortage:
             for each in batch:
-                world.add_usage(_boot(world, group, zone, each), {pool: chips, f"quota/{zone}": chips})
+                store.add_usage(_boot(store, group, zone, each), {pool: chips, f"quota/{zone}": chips})
             placed[zone] += len(batch)
             return None
-        refusals.append(_shortage_error(world, shortage, zone, properties))
-    return next((each for each in refusals if each["code"] in WAITING_CODES), refusals[0])
+        failures.append(_shortage_error(store, shortage, zone, properties))
+    return next((each for each in failures if each["code"] in TRANSIENT_CODES), failures[0])
 
 
-def _shortage_error(world: World, shortage: str, zone: str, properties: Json) -> Json:
+def _shortage_error(store: Store, shortage: str, zone: str, properties: Json) -> Json:
     if shortage == "stockout":
         why = "Currently there are not enough resources available to fulfill the request."
-        return {"code": WAITING_CODES[0], "message": f"Waiting for resources. {why}"}
+        return {"code": TRANSIENT_CODES[0], "message": f"Waiting for resources. {why}"}
     if shortage == "quota":
-        tpu, limit = hardware.tpu_generation(properties["machineType"]), world.zone(zone).quota
+        tpu, limit = hardware.tpu_generation(properties["machineType"]), store.zone(zone).quota
         metric = "TPUS_PER_TPU_FAMILY" if tpu else "GPUS_PER_GPU_FAMILY"
         message = f"Quota '{metric}' exceeded. Limit: {limit} in region {region_of(zone)}."
         info = {"metricName": f"compute.googleapis.com/{metric.lower()}", "limit": limit}
-        return {"code": WAITING_CODES[1], "message": message, "errorDetails": [{"quotaInfo": info}]}
+        return {"code": TRANSIENT_CODES[1], "message": message, "errorDetails": [{"quotaInfo": info}]}
     reservation = properties["reservationAffinity"]["values"][0]
     why = "exist" if shortage == "no-reservation" else "have available resources for the request"
     return {"code": "CONDITION_NOT_MET", "message": f"Specified reservation '{reservation}' does not {why}."}
 
 
-def _boot(world: World, group: Record, zone: str, wanted: Json) -> Record:
+def _boot(store: Store, group: Record, zone: str, wanted: Json) -> Record:
     wanted["placed"] = True
     name = f"projects/{group.project}/zones/{zone}/instances/{wanted['name']}"
-    while name in world.records:
+    while name in store.records:
         name += secrets.choice(_LETTERS)
-    vm = world.add("instance", name, {}, group=group.id, request=wanted["request"])
-    group.notes["vms"].append(name)
-    start(world, group, vm, "CREATING")
+    vm = store.add("instance", name, {}, group=group.id, request=wanted["request"])
+    group.meta["vms"].append(name)
+    start(store, group, vm, "CREATING")
     return vm
 
 
-def start(world: World, group: Record, vm: Record, doing: str) -> None:
+def start(store: Store, group: Record, vm: Record, current_action: str) -> None:
     """Boots a VM from its group's current template."""
-    world.interrupt(vm)
-    properties = group.notes["properties"]
+    store.cancel_events(vm)
+    properties = group.meta["properties"]
     interfaces = copy.deepcopy(properties["networkInterfaces"])
     for nic in interfaces:
-        nic["networkIP"] = world.new_address()
+        nic["networkIP"] = store.new_address()
         for access in nic.get("accessConfigs", []):
-            access["natIP"] = world.new_address()
+            access["natIP"] = store.new_address()
     machine_type = f"projects/{vm.project}/zones/{vm.location}/machineTypes/{properties['machineType']}"
     vm.body = {key: properties[key] for key in _INHERITED.split() if key in properties}
     vm.body |= {"networkInterfaces": interfaces, "machineType": link(machine_type)}
     template = group.body["versions"][0]["instanceTemplate"]
-    vm.notes |= {"status": "PROVISIONING", "action": doing, "template": template, "wired": False, "guest": {}}
-    whole = world.scenario.durations.group_create
-    running = _RUNNING if topology_is_shown(world, group) else 1
-    world.after(whole * (_STAGING - PLACED), vm_noted, vm, "STAGING")
-    world.after(whole * (running - PLACED), vm_running, vm)
-    world.after(whole * (1 - PLACED), vm_noted, vm, None, True)
+    vm.meta |= {
+        "status": "PROVISIONING",
+        "action": current_action,
+        "template": template,
+        "wired": False,
+        "guest": {},
+    }
+    whole = store.durations.group_create
+    running = _RUNNING if reports_topology(store, group) else 1
+    store.schedule(whole * (_STAGING - PLACED), vm_progressed, vm, "STAGING")
+    store.schedule(whole * (running - PLACED), vm_running, vm)
+    store.schedule(whole * (1 - PLACED), vm_progressed, vm, None, True)
 
 
 def is_slice(group: Record) -> bool:
-    tpu = hardware.tpu_generation(group.notes["properties"]["machineType"])
-    return bool(tpu and "acceleratorTopology" in group.notes["workload"])
+    tpu = hardware.tpu_generation(group.meta["properties"]["machineType"])
+    return bool(tpu and "acceleratorTopology" in group.meta["workload"])
 
 
-def topology_is_shown(world: World, group: Record) -> bool:
-    if "acceleratorTopology" not in group.notes["workload"]:
+def reports_topology(store: Store, group: Record) -> bool:
+    if "acceleratorTopology" not in group.meta["workload"]:
         return False
-    return is_slice(group) or world.scenario.gpu_topology_status or "topology" in group.notes
+    return is_slice(group) or store.scenario.gpu_topology_status or "topology" in group.meta
 
 
 @action("vm_noted", "status", "wired")
-def vm_noted(world: World, vm: Record, status: str | None, connected: bool | None) -> None:
-    vm.notes |= {"status": status} if status else {"wired": connected}
+def vm_progressed(store: Store, vm: Record, status: str | None, connected: bool | None) -> None:
+    vm.meta |= {"status": status} if status else {"wired": connected}
 
 
 @action("vm_running")
-def vm_running(world: World, vm: Record) -> None:
-    vm.notes |= {"status": "RUNNING", "action": "NONE"}
-    vm.body["lastStartTimestamp"] = pacific(world.now)
+def vm_running(store: Store, vm: Record) -> None:
+    vm.meta |= {"status": "RUNNING", "action": "NONE"}
+    vm.body["lastStartTimestamp"] = pacific(store.now)
     limit = dig(vm.body, "scheduling.maxRunDuration.seconds")
-    if request := world.by_id.get(vm.notes["request"] or ""):
+    if request := store.by_id.get(vm.meta["request"] or ""):
         request.body["state"] = "SUCCEEDED"
         limit = dig(request.body, "requestedRunDuration.seconds", limit)
     if limit and 0 < int(limit) < 2**31:
-        vm.notes["ends"] = utc(world.now + int(limit))
-        world.after(int(limit), vm_run_ends, vm)
+        vm.meta["ends"] = utc(store.now + int(limit))
+        store.schedule(int(limit), vm_run_ends, vm)
 
 
 @action("vm_run_ends")
-def vm_run_ends(world: World, vm: Record) -> None:
+def vm_run_ends(store: Store, vm: Record) -> None:
     if dig(vm.body, "scheduling.instanceTerminationAction") == "STOP":
-        terminate(world, vm)
+        terminate(store, vm)
     else:
-        world.by_id[vm.notes["group"]].body["targetSize"] -= 1
-        vm_gone(world, vm)
+        store.by_id[vm.meta["group"]].body["targetSize"] -= 1
+        vm_deleted(store, vm)
 
 
 @action("vm_gone")
-def vm_gone(world: World, vm: Record) -> None:
-    vm.notes["action"] = "DELETING"
-    world.drop(vm)
+def vm_deleted(store: Store, vm: Record) -> None:
+    vm.meta["action"] = "DELETING"
+    store.delete(vm)
 
 
-def terminate(world: World, vm: Record) -> None:
-    world.interrupt(vm)
-    vm.notes |= {"status": "TERMINATED", "action": "NONE"}
-    capacity.give_back(world, vm)
+def terminate(store: Store, vm: Record) -> None:
+    store.cancel_events(vm)
+    vm.meta |= {"status": "TERMINATED", "action": "NONE"}
+    capacity.release(store, vm)
 
 
 def repairs(group: Record) -> bool:
     return bool(dig(group.body, "instanceLifecyclePolicy.defaultActionOnFailure") == "REPAIR")
 
 
-def _left_group(world: World, vm: Record) -> None:
-    if group := world.by_id.get(vm.notes["group"]):
-        group.notes["vms"].remove(vm.name)
-        if vm.notes["action"] != "DELETING" and repairs(group):
-            fit_to_size(world, group)
+def _remove_from_group(store: Store, vm: Record) -> None:
+    if group := store.by_id.get(vm.meta["group"]):
+        group.meta["vms"].remove(vm.name)
+        if vm.meta["action"] != "DELETING" and repairs(group):
+            reconcile_size(store, group)
 
 
 @route("compute", "zone", "GET instances/*/getGuestAttributes")
 def get_guest_attributes(call: Call) -> Json:
     vm = call.find()
-    values, key = vm.notes["guest"].get("0", {}), call.query.get("variableKey")
+    values, key = vm.meta["guest"].get("0", {}), call.query.get("variableKey")
     shown = {"kind": "compute#guestAttributes", "selfLink": link(f"{vm.name}/guestAttributes/{key or ''}")}
     if key in values:
         return shown | {"variableKey": key, "variableValue": values[key]}
@@ -287,13 +293,13 @@ def get_guest_attributes(call: Call) -> Json:
     return shown | {"queryPath": path, "queryValue": {"items": items}}
 
 
-def _show(world: World, vm: Record) -> Json:
-    made_by = [
-        {"key": "instance-template", "value": unlink(vm.notes["template"])},
-        {"key": "created-by", "value": world.by_id[vm.notes["group"]].name},
+def _show(store: Store, vm: Record) -> Json:
+    provenance = [
+        {"key": "instance-template", "value": vm.meta["template"].removeprefix(link(""))},
+        {"key": "created-by", "value": store.by_id[vm.meta["group"]].name},
     ]
-    metadata = vm.body.get("metadata", {}) | {"items": [*dig(vm.body, "metadata.items", []), *made_by]}
-    return vm.body | identity(vm, "instance") | {"status": vm.notes["status"], "metadata": metadata}
+    metadata = vm.body.get("metadata", {}) | {"items": [*dig(vm.body, "metadata.items", []), *provenance]}
+    return vm.body | identity(vm, "instance") | {"status": vm.meta["status"], "metadata": metadata}
 
 
-KINDS["instance"] = Kind("compute", show=_show, on_drop=_left_group)
+KINDS["instance"] = Kind("compute", show=_show, on_delete=_remove_from_group)

@@ -6,10 +6,10 @@ from ..calls import Call, route
 from ..errors import Json
 from ..locations import known_regions, known_zones, zones_in
 from ..references import link
-from ..world import project_number, region_of
+from ..store import project_number, region_of
 
 
-def _described(kind: str, name: str, **fields: object) -> Json:
+def _resource(kind: str, name: str, **fields: object) -> Json:
     about = {"kind": f"compute#{kind}", "id": str(zlib.crc32(name.encode())), "selfLink": link(name)}
     return about | {"name": name.rpartition("/")[2]} | fields
 
@@ -17,12 +17,12 @@ def _described(kind: str, name: str, **fields: object) -> Json:
 def _zone(call: Call, zone: str) -> Json:
     project = f"projects/{call.project}"
     region = link(f"{project}/regions/{region_of(zone)}")
-    return _described("zone", f"{project}/zones/{zone}", status="UP", region=region)
+    return _resource("zone", f"{project}/zones/{zone}", status="UP", region=region)
 
 
 def _region(call: Call, region: str) -> Json:
-    zones = [link(f"projects/{call.project}/zones/{zone}") for zone in zones_in(call.world, region)]
-    return _described("region", f"projects/{call.project}/regions/{region}", status="UP", zones=zones)
+    zones = [link(f"projects/{call.project}/zones/{zone}") for zone in zones_in(call.store, region)]
+    return _resource("region", f"projects/{call.project}/regions/{region}", status="UP", zones=zones)
 
 
 @route("compute", "zone region", "GET")
@@ -33,24 +33,24 @@ def get_location(call: Call) -> Json:
 @route("compute", "project", "GET zones", "GET regions")
 def list_locations(call: Call) -> Json:
     names, show = (known_zones, _zone) if call.segments[0] == "zones" else (known_regions, _region)
-    page = call.page("items", names(call.world), str, lambda name: show(call, name))
+    page = call.page("items", names(call.store), str, lambda name: show(call, name))
     return {"kind": f"compute#{call.segments[0].removesuffix('s')}List"} | page
 
 
 @route("compute", "project", "GET")
 def get_project(call: Call) -> Json:
     account = f"{project_number(call.project)}-compute@developer.gserviceaccount.com"
-    return _described("project", call.parent, defaultServiceAccount=account)
+    return _resource("project", call.parent, defaultServiceAccount=account)
 
 
 @route("compute", "global", "GET images/*", "GET images/family/*")
 def get_image(call: Call) -> Json:
     name, family = call.segments[-1], {"family": call.segments[2]} if call.segments[2:] else {}
     image = f"{call.parent}/images/{name}{'-v1' if family else ''}"
-    return _described("image", image, status="READY", diskSizeGb="10") | family
+    return _resource("image", image, status="READY", diskSizeGb="10") | family
 
 
 @route("compute", "global", "GET networks/*")
 @route("compute", "region", "GET subnetworks/*")
 def get_network(call: Call) -> Json:
-    return _described(call.segments[0].removesuffix("s"), "/".join([call.parent, *call.segments]))
+    return _resource(call.segments[0].removesuffix("s"), "/".join([call.parent, *call.segments]))

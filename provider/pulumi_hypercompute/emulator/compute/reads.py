@@ -1,13 +1,13 @@
 """The get and list calls and the common fields, which are alike for every Compute Engine resource."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from .. import operations
 from ..calls import Call, route, unreachable_zones
 from ..clock import pacific
 from ..errors import Json
 from ..references import link, scope_link
-from ..world import Record
+from ..store import Record
 
 _KINDS = {
     "resourcePolicies": ("policy", "resourcePolicy"),
@@ -39,13 +39,14 @@ def envelope(call: Call, kind: str, page: Json) -> Json:
 
 def instance_group(group: Record) -> Json:
     """Renders the instance group that belongs to a managed instance group."""
-    shown = identity(group, "instanceGroup") | {"size": len(group.notes["vms"])}
+    shown = identity(group, "instanceGroup") | {"size": len(group.meta["vms"])}
     shown["selfLink"] = group.body["instanceGroup"]
     return shown | {key: group.body[key] for key in ("namedPorts",) if key in group.body}
 
 
-def _shower(call: Call) -> Callable[[Record], Json]:
-    return instance_group if call.segments[0] == "instanceGroups" else call.show
+def _page(call: Call, records: Iterable[Record]) -> Json:
+    show = instance_group if call.segments[0] == "instanceGroups" else call.show
+    return call.page("items", filter(operations.is_visible, records), lambda each: each.name, show)
 
 
 @route("compute", "region", "GET resourcePolicies/*")
@@ -64,23 +65,23 @@ def get(call: Call) -> Json:
 @route("compute", "zone region global", "GET operations")
 def list_in_scope(call: Call) -> Json:
     collection = call.segments[0]
-    call.check_may_list(collection)
+    call.check_list_permission(collection)
     kind = _KINDS[collection][1]
     if call.scope == "region" and collection in ("instanceGroupManagers", "instanceGroups", "autoscalers"):
         kind = f"region{kind[0].upper()}{kind[1:]}"
     stored = "instanceGroupManagers" if collection == "instanceGroups" else collection
-    found = filter(operations.is_remembered, call.world.children(f"{call.parent}/{stored}"))
-    return envelope(call, f"{kind}List", call.page("items", found, lambda each: each.name, _shower(call)))
+    return envelope(call, f"{kind}List", _page(call, call.store.children(f"{call.parent}/{stored}")))
 
 
 @route("compute", "aggregated", *(f"GET {collection}" for collection in _KINDS))
-def list_everywhere(call: Call) -> Json:
-    collection, down = call.segments[0], unreachable_zones(call.world)
-    call.check_may_list(collection)
+def aggregated_list(call: Call) -> Json:
+    collection, down = call.segments[0], unreachable_zones(call.store)
+    call.check_list_permission(collection)
     stored, kind = _KINDS[collection]
-    records = filter(operations.is_remembered, call.world.in_project(stored, call.project))
-    found = [each for each in records if "/locations/" not in each.name and each.location not in down]
-    page = call.page("items", found, lambda each: each.name, _shower(call))
+    found = call.store.in_project(stored, call.project)
+    page = _page(
+        call, (each for each in found if "/locations/" not in each.name and each.location not in down)
+    )
     scopes: Json = {}
     for item in page.get("items", []):
         scope = "/".join(item["selfLink"].split("/")[7:-2])

@@ -5,7 +5,7 @@ from ..calls import Call, route
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig
 from ..references import link
-from ..world import KINDS, Kind, Record, World, action
+from ..store import KINDS, Kind, Record, Store, action
 from . import instances
 from .instances import PLACED, is_bulk
 from .reads import envelope, identity
@@ -14,12 +14,12 @@ _REQUESTS = "instanceGroupManagers/*/resizeRequests"
 _VERB = "compute.instanceGroupManagerResizeRequests"
 
 
-def _check_takes_requests(group: Record) -> None:
-    if hardware.tpu_generation(group.notes["properties"]["machineType"]):
+def _check_supported(group: Record) -> None:
+    if hardware.tpu_generation(group.meta["properties"]["machineType"]):
         raise ApiError(400, "Creating resize requests for managed instance group with TPU is not allowed")
     shape = dig(group.body, "distributionPolicy.targetShape")
     unsupported = {
-        "an accelerator topology": "acceleratorTopology" in group.notes["workload"],
+        "an accelerator topology": "acceleratorTopology" in group.meta["workload"],
         "BULK mode": is_bulk(group.body),
         "repairs turned on": instances.repairs(group),
         "a target shape other than ANY_SINGLE_ZONE": shape not in (None, "ANY_SINGLE_ZONE"),
@@ -31,11 +31,11 @@ def _check_takes_requests(group: Record) -> None:
 
 @route("compute", "zone region", f"POST {_REQUESTS}")
 def insert_request(call: Call) -> Json:
-    world, sent, group = call.world, call.read("InstanceGroupManagerResizeRequest"), call.find_idle()
+    store, sent, group = call.store, call.read("InstanceGroupManagerResizeRequest"), call.find_idle()
     call.count_create()
     call.segments[1] = group.short_name
-    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
-    _check_takes_requests(group)
+    name = call.unused_name(references.check_name("resource.name", sent.get("name", "")))
+    _check_supported(group)
     listed = sent.get("instances", [])
     names = [references.check_name("resource.instances", each.get("name", "")) for each in listed]
     count = len(names) or sent.get("resizeBy", 0)
@@ -45,25 +45,25 @@ def insert_request(call: Call) -> Json:
     if not 600 <= (seconds := int(dig(sent, "requestedRunDuration.seconds", 600))) <= 604800:
         raise invalid_field("resource.requestedRunDuration", seconds, "Must be from 600 to 604800 seconds.")
     body = sent | {"state": "CREATING", "status": {}}
-    request = world.add("resize-request", name, body, group=group.id, count=count)
-    world.after(0, accept_request, request, names or [""] * count)
-    placed = world.scenario.durations.group_create * PLACED
+    request = store.add("resize-request", name, body, group=group.id, count=count)
+    store.schedule(0, accept_request, request, names or [""] * count)
+    placed = store.durations.group_create * PLACED
     # gcloud adds the request's name to this operation's targetLink, so Google must give the group's.
     return operations.begin(call, request, f"{_VERB}.insert", placed, links_to=group.name)
 
 
 @action("accept_request", "names")
-def accept_request(world: World, request: Record, names: list[str]) -> None:
-    group = world.by_id[request.notes["group"]]
+def accept_request(store: Store, request: Record, names: list[str]) -> None:
+    group = store.by_id[request.meta["group"]]
     request.body["state"] = "ACCEPTED"
     group.body["targetSize"] += len(names)
-    instances.want(world, group, names, request.id)
+    instances.request_vms(store, group, names, request.id)
 
 
 @route("compute", "zone region", f"GET {_REQUESTS}")
 def list_requests(call: Call) -> Json:
-    call.check_may_list("instanceGroupManagers")
-    found = call.world.children(f"{call.find().name}/resizeRequests")
+    call.check_list_permission("instanceGroupManagers")
+    found = call.store.children(f"{call.find().name}/resizeRequests")
     page = call.page("items", found, lambda each: each.name, call.show)
     return envelope(call, "instanceGroupManagerResizeRequestList", page)
 
@@ -73,8 +73,8 @@ def cancel_request(call: Call) -> Json:
     request = call.find_idle()
     if request.body["state"] != "ACCEPTED":
         raise ApiError(400, f"A resize request in state {request.body['state']} cannot be cancelled.")
-    instances.end_request(call.world, request, "CANCELLED")
-    return operations.begin(call, request, f"{_VERB}.cancel", call.world.scenario.durations.group_update)
+    instances.end_request(call.store, request, "CANCELLED")
+    return operations.begin(call, request, f"{_VERB}.cancel", call.store.durations.group_update)
 
 
 @route("compute", "zone region", f"DELETE {_REQUESTS}/*")
@@ -82,20 +82,20 @@ def delete_request(call: Call) -> Json:
     request = call.find_idle()
     if request.body["state"] == "ACCEPTED":
         raise ApiError(400, "A resize request in state ACCEPTED cannot be deleted. Cancel it first.")
-    answer, going = operations.begin_delete(call, request, f"{_VERB}.delete")
-    if going:
-        call.world.after(call.world.scenario.durations.group_update, operations.finish_by_dropping, request)
+    answer, proceed = operations.begin_delete(call, request, f"{_VERB}.delete")
+    if proceed:
+        call.store.schedule(call.store.durations.group_update, operations.finish_and_delete, request)
     return answer
 
 
-def _show_request(world: World, request: Record) -> Json:
+def _show_request(store: Store, request: Record) -> Json:
     with_id = {"selfLinkWithId": link(f"{request.collection}/{request.id}")}
     return request.body | identity(request, "instanceGroupManagerResizeRequest") | with_id
 
 
-def _withdraw(world: World, request: Record) -> None:
-    if request.body["state"] == "ACCEPTED" and request.notes["group"] in world.by_id:
-        instances.end_request(world, request, "CANCELLED")
+def _cancel_if_accepted(store: Store, request: Record) -> None:
+    if request.body["state"] == "ACCEPTED" and request.meta["group"] in store.by_id:
+        instances.end_request(store, request, "CANCELLED")
 
 
-KINDS["resize-request"] = Kind("compute", show=_show_request, on_drop=_withdraw)
+KINDS["resize-request"] = Kind("compute", show=_show_request, on_delete=_cancel_if_accepted)

@@ -9,7 +9,7 @@ from ..calls import Call, route
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig
 from ..references import link, resolve
-from ..world import KINDS, Kind, Record, World
+from ..store import KINDS, Kind, Record, Store
 from .reads import identity
 
 _SCHEDULING = "resource.properties.scheduling"
@@ -24,17 +24,17 @@ def fingerprint(value: object) -> str:
 def insert_policy(call: Call) -> Json:
     sent = call.read("ResourcePolicy")
     call.count_create()
-    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
+    name = call.unused_name(references.check_name("resource.name", sent.get("name", "")))
     if not any(key.endswith("Policy") for key in sent):
         raise invalid_field("resource", sent["name"], "Exactly one kind of policy must be specified.")
     if "workloadPolicy" in sent:
-        _check_workload(call.world, sent["workloadPolicy"])
+        _check_workload(call.store, sent["workloadPolicy"])
     sent.pop("region", None)
-    policy = call.world.add("policy", name, sent)
-    return operations.begin(call, policy, "insert", call.world.scenario.durations.policy)
+    policy = call.store.add("policy", name, sent)
+    return operations.begin(call, policy, "insert", call.store.durations.policy)
 
 
-def _check_workload(world: World, policy: Json) -> None:
+def _check_workload(store: Store, policy: Json) -> None:
     field, topology = "resource.workloadPolicy", policy.get("acceleratorTopology")
     if "type" not in policy or (topology and policy["type"] != "HIGH_THROUGHPUT"):
         why = "A type is required, and an accelerator topology requires HIGH_THROUGHPUT."
@@ -44,7 +44,7 @@ def _check_workload(world: World, policy: Json) -> None:
         raise invalid_field(f"{field}.maxTopologyDistance", policy["maxTopologyDistance"], why)
     if topology and not hardware.axes(topology):
         raise invalid_field(f"{field}.acceleratorTopology", topology, "Must have the form AxB or AxBxC.")
-    if topology and world.scenario.topology_mode_echoed:
+    if topology and store.scenario.topology_mode_echoed:
         policy.setdefault("acceleratorTopologyMode", "AUTO_CONNECT")
 
 
@@ -52,7 +52,7 @@ def _check_workload(world: World, policy: Json) -> None:
 def insert_template(call: Call) -> Json:
     sent = call.read("InstanceTemplate")
     call.count_create()
-    name = call.free_name(references.check_name("resource.name", sent.get("name", "")))
+    name = call.unused_name(references.check_name("resource.name", sent.get("name", "")))
     properties = sent.get("properties", {})
     references.check_name("resource.properties.machineType", properties.get("machineType", ""))
     references.check_labels(properties.get("labels", {}))
@@ -65,8 +65,8 @@ def insert_template(call: Call) -> Json:
         why = "Keys must be set, and distinct."
         raise invalid_field("resource.properties.metadata", ", ".join(keys), why)
     metadata |= {"kind": "compute#metadata", "fingerprint": fingerprint(metadata.get("items"))}
-    template = call.world.add("template", name, {"description": ""} | sent)
-    seconds = call.world.scenario.durations.template
+    template = call.store.add("template", name, {"description": ""} | sent)
+    seconds = call.store.durations.template
     return operations.begin(call, template, "compute.instanceTemplates.insert", seconds)
 
 
@@ -99,14 +99,14 @@ def _fill_interfaces(call: Call, properties: Json) -> None:
 def _fill_scheduling(properties: Json) -> None:
     scheduling = properties.setdefault("scheduling", {})
     model = scheduling.setdefault("provisioningModel", "STANDARD")
-    fleeting = model == "SPOT" or scheduling.get("preemptible", False)
+    preemptible = model == "SPOT" or scheduling.get("preemptible", False)
     accelerated = hardware.chips_of_machine(properties["machineType"]) or "guestAccelerators" in properties
-    allowed = "TERMINATE" if fleeting or accelerated else "MIGRATE"
-    scheduling.setdefault("preemptible", fleeting)
+    allowed = "TERMINATE" if preemptible or accelerated else "MIGRATE"
+    scheduling.setdefault("preemptible", preemptible)
     if scheduling.setdefault("onHostMaintenance", allowed) not in (allowed, "TERMINATE"):
         why = "Instances with accelerators, and preemptible ones, do not support live migration."
         raise invalid_field(f"{_SCHEDULING}.onHostMaintenance", "MIGRATE", why)
-    if scheduling.setdefault("automaticRestart", not fleeting) and fleeting:
+    if scheduling.setdefault("automaticRestart", not preemptible) and preemptible:
         why = "Scheduling must have preemptible be false when AutomaticRestart is true."
         raise invalid_field(f"{_SCHEDULING}.automaticRestart", "true", why)
     limit = int(dig(scheduling, "maxRunDuration.seconds", 0))
@@ -123,10 +123,10 @@ def _fill_scheduling(properties: Json) -> None:
         raise invalid_field("resource.properties.reservationAffinity", consumes, why)
 
 
-def _user(world: World, record: Record) -> Record | None:
+def _dependent_group(store: Store, record: Record) -> Record | None:
     """Returns a group that uses a template or policy. VMs that still run an older template do not count."""
     wanted = link(record.name)
-    for group in world.by_kind["group"].values():
+    for group in store.by_kind["group"].values():
         used = [version["instanceTemplate"] for version in group.body["versions"]]
         if wanted in (*used, dig(group.body, "resourcePolicies.workloadPolicy")):
             return group
@@ -136,32 +136,32 @@ def _user(world: World, record: Record) -> Record | None:
 @route("compute", "region", "DELETE resourcePolicies/*")
 @route("compute", "region global", "DELETE instanceTemplates/*")
 def delete(call: Call) -> Json:
-    world, record = call.world, call.find_idle()
-    seconds = getattr(world.scenario.durations, record.kind)
-    if user := _user(world, record):
+    store, record = call.store, call.find_idle()
+    seconds = getattr(store.durations, record.kind)
+    if user := _dependent_group(store, record):
         what = "instance_template" if record.kind == "template" else "resource_policy"
         message = f"The {what} resource '{record.name}' is already being used by '{user.name}'"
-        if not world.scenario.in_use_fails_in_operation:
+        if not store.scenario.in_use_fails_in_operation:
             raise ApiError(400, message, reason="resourceInUseByAnotherResource")
         error = operations.compute_error(400, "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE", message)
-        world.after(seconds, operations.finish, record, error)
+        store.schedule(seconds, operations.finish, record, error)
         return operations.begin(call, record, "delete")
-    answer, going = operations.begin_delete(call, record)
-    if going:
-        record.notes["deleting"] = True
-        world.after(seconds, operations.finish_by_dropping, record)
+    answer, proceed = operations.begin_delete(call, record)
+    if proceed:
+        record.meta["deleting"] = True
+        store.schedule(seconds, operations.finish_and_delete, record)
     return answer
 
 
-def _state(world: World, record: Record) -> str:
-    if "deleting" in record.notes:
+def _state(store: Store, record: Record) -> str:
+    if "deleting" in record.meta:
         return "DELETING"
-    operation = world.records.get(record.operation or "")
+    operation = store.records.get(record.operation or "")
     return "CREATING" if operation and operation.body["verb"].endswith("insert") else "READY"
 
 
-def _show_policy(world: World, policy: Record) -> Json:
-    return {"status": _state(world, policy)} | policy.body | identity(policy, "resourcePolicy")
+def _show_policy(store: Store, policy: Record) -> Json:
+    return {"status": _state(store, policy)} | policy.body | identity(policy, "resourcePolicy")
 
 
 KINDS["policy"] = Kind("compute", show=_show_policy, state=_state)

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 
 from .. import capacity, errors, hardware, locations, references
-from ..calls import zone_is_open
+from ..calls import zone_is_usable
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig, merge_patch
 from ..references import link
-from ..world import Record, World, region_of
+from ..store import Record, Store, region_of
 from .instances import is_bulk
 
 _SUB_BLOCK = 18
@@ -17,7 +17,7 @@ _BASE_NAME = r"[a-z](([-a-z0-9]{0,57})|([-a-z0-9]{0,51}-#{1,10}(\[[0-9]{1,10}\])
 
 
 @dataclass(frozen=True)
-class Settings:
+class GroupConfig:
     """A group's validated body, with the template's properties and the workload policy that it refers to."""
 
     body: Json
@@ -25,11 +25,11 @@ class Settings:
     workload: Json
 
 
-def _referred(world: World, group: str, field: str, reference: str, collection: str) -> Record:
+def _referenced(store: Store, group: str, field: str, reference: str, collection: str) -> Record:
     """Returns the template or policy that a field refers to. It must be ready, and in the group's region."""
     _, project, scope, location, *_ = group.split("/")
     name = references.resolve(field, reference, project, collection)
-    if not (record := world.lookup(name)):
+    if not (record := store.lookup(name)):
         raise errors.not_found("compute", name)
     if record.operation:
         raise errors.busy("compute", name)
@@ -38,7 +38,7 @@ def _referred(world: World, group: str, field: str, reference: str, collection: 
     return record
 
 
-def _defaults(world: World, name: str, sent: Json) -> Json:
+def _defaults(store: Store, name: str, sent: Json) -> Json:
     _, project, scope, location, _, short_name = name.split("/")
     defaults: Json = {
         "baseInstanceName": short_name[:58],
@@ -63,9 +63,9 @@ def _defaults(world: World, name: str, sent: Json) -> Json:
     if scope == "regions":
         policy = body.setdefault("distributionPolicy", {})
         zones = [references.last(each.get("zone") or "") for each in policy.get("zones", [])]
-        zones = zones or locations.zones_in(world, location)[::-1][:3]
+        zones = zones or locations.zones_in(store, location)[::-1][:3]
         for zone in zones or [""]:
-            if region_of(zone) != location or not zone_is_open(world, zone):
+            if region_of(zone) != location or not zone_is_usable(store, zone):
                 why = f"Must be a zone of {location}."
                 raise invalid_field("resource.distributionPolicy.zones", zone, why)
         policy["zones"] = [{"zone": link(f"projects/{project}/zones/{zone}")} for zone in zones]
@@ -81,14 +81,14 @@ def _defaults(world: World, name: str, sent: Json) -> Json:
     return {key: value for key, value in body.items() if value != {} and key != "fingerprint"}
 
 
-def settle_group(world: World, name: str, sent: Json) -> Settings:
-    body = _defaults(world, name, sent)
+def validate_group(store: Store, name: str, sent: Json) -> GroupConfig:
+    body = _defaults(store, name, sent)
     if not re.fullmatch(_BASE_NAME, base := body["baseInstanceName"]):
         raise invalid_field("resource.baseInstanceName", base, f"Must be a match of regex '{_BASE_NAME}'")
     versions = body.get("versions") or [{"instanceTemplate": body.get("instanceTemplate", "")}]
     links = [each.get("instanceTemplate") or "" for each in versions]
     field = "resource.instanceTemplate"
-    templates = [_referred(world, name, field, each, "instanceTemplates") for each in links]
+    templates = [_referenced(store, name, field, each, "instanceTemplates") for each in links]
     body["versions"] = [
         merge_patch({}, each) | {"instanceTemplate": link(template.name)}
         for each, template in zip(versions, templates, strict=True)
@@ -97,7 +97,7 @@ def settle_group(world: World, name: str, sent: Json) -> Settings:
     workload = {}
     if reference := dig(body, "resourcePolicies.workloadPolicy"):
         field = "resource.resourcePolicies.workloadPolicy"
-        policy = _referred(world, name, field, reference, "resourcePolicies")
+        policy = _referenced(store, name, field, reference, "resourcePolicies")
         if "workloadPolicy" not in policy.body:
             raise invalid_field(field, reference, "It is not a workload policy.")
         body["resourcePolicies"] = {"workloadPolicy": link(policy.name)}
@@ -105,18 +105,18 @@ def settle_group(world: World, name: str, sent: Json) -> Settings:
     if len(versions) > (1 if workload or is_bulk(body) else 2):
         why = "A group has at most two versions, and only one with a workload policy or in BULK mode."
         raise invalid_field("resource.versions", len(versions), why)
-    settings = Settings(body, templates[0].body["properties"], workload)
-    machine_type, location = settings.properties["machineType"], name.split("/")[3]
-    if not capacity.is_offered(world, location, machine_type, hardware.tpu_generation(machine_type) or ""):
+    config = GroupConfig(body, templates[0].body["properties"], workload)
+    machine_type, location = config.properties["machineType"], name.split("/")[3]
+    if not capacity.is_offered(store, location, machine_type, hardware.tpu_generation(machine_type) or ""):
         why = f"Machine type with name '{machine_type}' does not exist in zone '{location}'."
         raise invalid_field("resource.instanceTemplate", body["instanceTemplate"], why)
-    _check_topology(settings)
-    return settings
+    _check_topology(config)
+    return config
 
 
-def _check_topology(settings: Settings) -> None:
-    body, machine_type = settings.body, settings.properties["machineType"]
-    if not (topology := settings.workload.get("acceleratorTopology")):
+def _check_topology(config: GroupConfig) -> None:
+    body, machine_type = config.body, config.properties["machineType"]
+    if not (topology := config.workload.get("acceleratorTopology")):
         return
     if hardware.tpu_generation(machine_type):
         if not is_bulk(body):
@@ -135,9 +135,9 @@ def _check_topology(settings: Settings) -> None:
         raise invalid_field("resource.distributionPolicy.targetShape", shape, why)
 
 
-def check_size(settings: Settings, size: int | None) -> None:
-    machine_type, topology = settings.properties["machineType"], settings.workload.get("acceleratorTopology")
-    most = 2000 if "distributionPolicy" in settings.body else 1000
+def check_size(config: GroupConfig, size: int | None) -> None:
+    machine_type, topology = config.properties["machineType"], config.workload.get("acceleratorTopology")
+    most = 2000 if "distributionPolicy" in config.body else 1000
     if topology and hardware.tpu_generation(machine_type):
         most = math.prod(hardware.axes(topology)) // (hardware.chips_of_machine(machine_type) or 4)
         if size not in (0, most):

@@ -4,7 +4,7 @@ from .. import capacity, errors, hardware
 from ..calls import Call, route, unreachable_zones
 from ..errors import Json
 from ..locations import known_zones
-from ..world import project_number
+from ..store import project_number
 
 _RUNTIMES = ["tpu-ubuntu2204-base", "v2-alpha-tpuv5", "v2-alpha-tpuv5-lite", "v2-alpha-tpuv6e"]
 
@@ -23,7 +23,7 @@ def _offered(call: Call, zone: str) -> list[str]:
         for generation, about in hardware.GENERATIONS.items()
         if about.enum
         for name in hardware.shapes(generation)
-        if capacity.is_offered(call.world, zone, name, generation)
+        if capacity.is_offered(call.store, zone, name, generation)
     ]
 
 
@@ -37,8 +37,8 @@ def _entry(call: Call, zone: str, name: str) -> Json:
 
 @route("tpu", "zone", "GET acceleratorTypes", "GET runtimeVersions")
 def list_offered(call: Call) -> Json:
-    down = unreachable_zones(call.world)
-    zones = known_zones(call.world) if call.location == "-" else [call.location]
+    down = unreachable_zones(call.store)
+    zones = known_zones(call.store) if call.location == "-" else [call.location]
     entries = [(zone, name) for zone in zones if zone not in down for name in _offered(call, zone)]
     answer = call.page(call.segments[0], entries, "/".join, lambda entry: _entry(call, *entry))
     return answer | call.unreachable()

@@ -6,7 +6,7 @@ import re
 from .. import capacity, hardware, references
 from ..errors import ApiError, Json, detail, tpu_bad_field, tpu_bad_request, with_eid
 from ..hardware import Shape
-from ..world import World, project_number, region_of
+from ..store import Store, project_number, region_of
 
 _AUTH = "https://www.googleapis.com/auth/"
 _SCOPES = ["devstorage.read_write", "logging.write", "service.management", "servicecontrol", "cloud-platform"]
@@ -20,8 +20,8 @@ def check_id(field: str, value: str) -> str:
     return value
 
 
-def check_node(world: World, project: str, zone: str, node: Json) -> Shape:
-    shape = _shape(world, zone, node)
+def check_node(store: Store, project: str, zone: str, node: Json) -> Shape:
+    shape = _shape(store, zone, node)
     if not node.get("runtimeVersion"):
         raise tpu_bad_request('The field "RuntimeVersion" cannot be empty')
     if "networkConfig" in node and "networkConfigs" in node:
@@ -34,11 +34,11 @@ def check_node(world: World, project: str, zone: str, node: Json) -> Shape:
         raise tpu_bad_request('The field "NetworkConfigs" cannot have more than 16 entries')
     for config in node.get("networkConfigs", [node.get("networkConfig", {})]):
         _network(project, zone, config)
-    check_changeable(project, zone, node, shape.hosts)
+    check_mutable(project, zone, node, shape.hosts)
     return shape
 
 
-def check_changeable(project: str, zone: str, node: Json, hosts: int) -> None:
+def check_mutable(project: str, zone: str, node: Json, hosts: int) -> None:
     """Validates the fields that an update can change."""
     references.check_labels(node.get("labels", {}))
     if len(node.get("description", "")) > 512:
@@ -52,7 +52,7 @@ def check_changeable(project: str, zone: str, node: Json, hosts: int) -> None:
             raise tpu_bad_request(f'Disk "{source}" {why}.')
 
 
-def _shape(world: World, zone: str, node: Json) -> Shape:
+def _shape(store: Store, zone: str, node: Json) -> Shape:
     written, config = node.get("acceleratorType"), node.get("acceleratorConfig")
     if bool(written) == bool(config):
         raise tpu_bad_request("Exactly one of AcceleratorType and AcceleratorConfig must be provided.")
@@ -62,7 +62,7 @@ def _shape(world: World, zone: str, node: Json) -> Shape:
         written = shape.type if shape else f"{config.get('type', '')} {config.get('topology', '')}"
     else:
         shape = hardware.shape_of_type(str(written))
-    if shape and capacity.is_offered(world, zone, shape.type, shape.generation):
+    if shape and capacity.is_offered(store, zone, shape.type, shape.generation):
         return shape
     raise tpu_bad_request(
         f'The requested accelerator configuration for accelerator type, "{written}", could not be found '
@@ -84,7 +84,7 @@ def _network(project: str, zone: str, config: Json) -> Json:
     return config | {"network": network, "subnetwork": subnetwork}
 
 
-def filled_in(project: str, zone: str, sent: Json, shape: Shape) -> Json:
+def with_defaults(project: str, zone: str, sent: Json, shape: Shape) -> Json:
     node = copy.deepcopy(sent)
     node.pop("health", None)
     node["acceleratorType"] = shape.type
@@ -105,10 +105,10 @@ def filled_in(project: str, zone: str, sent: Json, shape: Shape) -> Json:
     return {"cidrBlock": "10.128.0.0/20", "schedulingConfig": {}, "shieldedInstanceConfig": {}} | node
 
 
-def check_quota(world: World, project: str, zone: str, generation: str, chips: int) -> None:
-    if capacity.over_quota(world, zone, chips):
+def check_quota(store: Store, project: str, zone: str, generation: str, chips: int) -> None:
+    if capacity.over_quota(store, zone, chips):
         name = f"TPU{_QUOTA_NAMES.get(generation, generation.upper())}PerProjectPerZoneForTPUAPI"
-        limit = (world.zone(zone).quota or 0) * hardware.GENERATIONS[generation].cores_per_chip
+        limit = (store.zone(zone).quota or 0) * hardware.GENERATIONS[generation].cores_per_chip
         violation = {
             "subject": f"project:{project_number(project)}",
             "description": f"Quota '{name}' exhausted. Limit {limit} in zone {zone}",

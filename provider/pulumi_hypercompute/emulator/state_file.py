@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from .clock import OffsetClock
 from .errors import EmulatorError, Json
-from .world import Event, Record, World
+from .store import Event, Record, Store
 
 FORMAT = "hypercompute-emulator-state"
 VERSION = 1
@@ -30,13 +30,13 @@ class StateFile:
         self.path = Path(path).resolve()
         self._lock = FileLock(f"{self.path}.lock", thread_local=False)
 
-    def open(self, world: World) -> None:
+    def open(self, store: Store) -> None:
         """Takes the lock, and loads the saved objects into an empty store."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(timeout=0)
-            if self.path.exists() and not world.records:
-                _restore(world, self._read())
+            if self.path.exists() and not store.records:
+                _restore(store, self._read())
         except Timeout:
             problem = f"Another emulator is using {self.path}."
             raise EmulatorError(f"{problem} Stop it, or give another file.") from None
@@ -67,18 +67,16 @@ class StateFile:
             "Move it away to start with an empty cloud."
         )
 
-    def save(self, world: World) -> None:
+    def save(self, store: Store) -> None:
         saved = {
-            "requests": world.requests,
-            "waiting": world.waiting,
-            "zone_changes": world.zone_changes,
-            "planted_fields": world.planted_fields,
-            "offset": world.clock.offset if isinstance(world.clock, OffsetClock) else 0,
-            "counters": world.counters,
-            "records": [
-                dict(zip(_RECORD_KEYS, _values(each), strict=True)) for each in world.records.values()
-            ],
-            "events": [event for event in world.events if event.record_id in world.by_id],
+            "requests": store.requests,
+            "waiting": store.waiting,
+            "zone_changes": store.zone_changes,
+            "planted_fields": store.unknown_fields,
+            "offset": store.clock.offset if isinstance(store.clock, OffsetClock) else 0,
+            "counters": store.counters,
+            "records": [dict(zip(_RECORD_KEYS, _values(each), strict=True)) for each in store.by_id.values()],
+            "events": [event for event in store.events if event.record_id in store.by_id],
         }
         text, draft = json.dumps(saved), Path(f"{self.path}.new")
         try:
@@ -93,14 +91,14 @@ class StateFile:
             raise EmulatorError(f"Cannot save the state file {self.path}: {error.strerror}.") from None
 
 
-def _restore(world: World, saved: Json) -> None:
-    world.requests, world.waiting = saved["requests"], saved["waiting"]
-    world.zone_changes, world.planted_fields = saved["zone_changes"], saved["planted_fields"]
+def _restore(store: Store, saved: Json) -> None:
+    store.requests, store.waiting = saved["requests"], saved["waiting"]
+    store.zone_changes, store.unknown_fields = saved["zone_changes"], saved["planted_fields"]
     for record in saved["records"]:
-        world.index(Record(*(record[key] for key in _RECORD_KEYS)))
-    world.counters.update(saved["counters"])
-    world.events = sorted(Event(*event) for event in saved["events"])
-    if isinstance(world.clock, OffsetClock):
-        world.clock.advance(saved["offset"] - world.clock.offset)
+        store.index(Record(*(record[key] for key in _RECORD_KEYS)))
+    store.counters.update(saved["counters"])
+    store.events = sorted(Event(*event) for event in saved["events"])
+    if isinstance(store.clock, OffsetClock):
+        store.clock.advance(saved["offset"] - store.clock.offset)
     # The scenario may have more capacity than the one that the state was saved under.
-    world.wake()
+    store.retry_waiting()
