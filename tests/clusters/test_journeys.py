@@ -71,11 +71,11 @@ def test_what_the_cli_says_about_lost_data_and_nodes(hypercompute_stack, hyperco
         return " ".join(result.text.split())
 
     assert (
-        "It was not deleted, as deleting it would erase the Filestore instance lab-home "
-        "and the bucket results. To allow it, set allow_data_loss=True, run `pulumi up`, and then try again."
+        "The cluster cannot be deleted, as that would erase the Filestore instance lab-home "
+        "and the bucket results. To allow it, set allow_data_loss=True in a `pulumi up` of its own"
     ) in refusal(stack.destroy(check=False))
     stack.write(source(lab(storage | {"name": "lab2"})))
-    assert 'would be replaced (name: "lab" => "lab2"), but deleting it would erase' in refusal(
+    assert 'would be replaced (name: "lab" => "lab2"). The cluster cannot be deleted' in refusal(
         stack.preview(check=False)
     )
     stack.write(source(lab({"storage_resources.home": NEW_HOME})))

@@ -110,14 +110,12 @@ def _replacement(
     # A guard that this very edit raises counts too.
     guards = {name: getattr(wanted, name) for name, f in fields_of(type(wanted)).items() if f.has(Flag.GUARD)}
     guarded = stored.spec.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
-    if certain and (obstacle := stored.spec.delete_blocker() or guarded.delete_blocker()):
+    if certain and (
+        blocker := stored.spec.delete_blocker() or guarded.delete_blocker() or wanted.create_blocker()
+    ):
         refusal = RefusedError(
-            f"It would be replaced ({why}), but {obstacle}.",
-            "That takes an `up` of its own, before the edit that replaces it.",
+            f"The {wanted.noun} would be replaced ({why}). {blocker.message}", blocker.hint
         )
-        return Plan(changes=True, replaces=keys, refusal=refusal)
-    if certain and (obstacle := wanted.create_blocker()):
-        refusal = RefusedError(f"It would be replaced ({why}), but {obstacle}.", "Correct that first.")
         return Plan(changes=True, replaces=keys, refusal=refusal)
     note = f"{'Replaced' if certain else 'May be replaced'} because {why}."
     abandoned = getattr(stored.spec, "deletion_policy", None) == "ABANDON"

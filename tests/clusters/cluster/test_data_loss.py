@@ -26,7 +26,7 @@ ALLOW = {"allow_data_loss": True}
 def test_a_destroy_needs_the_permission_from_an_earlier_up(engine, cloud):
     up(engine, OWN_HOME)
     with pytest.raises(
-        Failed, match=r"erase the Filestore instance lab-home\. To allow it, set allow_data_loss=True"
+        Failed, match=r"erase the Filestore instance lab-home\.\nTo allow it, set allow_data_loss=True"
     ):
         engine.destroy()
     up(engine, OWN_HOME | ALLOW)
@@ -51,7 +51,7 @@ def test_a_destroy_needs_the_permission_from_an_earlier_up(engine, cloud):
 def test_a_replacement_needs_it_too(engine, cloud, edits):
     up(engine, OWN_HOME)
     replaced, uid = edit(OWN_HOME, edits), cloud.get(NAME)["uid"]
-    with pytest.raises(Failed, match=r"It would be replaced .* allow_data_loss=True"):
+    with pytest.raises(Failed, match=r"(?s)cluster would be replaced .* allow_data_loss=True"):
         preview(engine, replaced | ALLOW)
     up(engine, OWN_HOME | ALLOW)
     with pytest.raises(Failed, match="allow_data_loss=True"):

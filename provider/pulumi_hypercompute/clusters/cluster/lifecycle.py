@@ -12,7 +12,6 @@ from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import last
 from ...core.schema.values import counted
-from ...errors import RefusedError
 from ..shared.api import Clusters
 from ..shared.changes import nodes_of
 from ..shared.draft import Draft
@@ -90,8 +89,8 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
 
     def delete(self, observed: Observed[ClusterSpec], spec: ClusterSpec) -> Operation:
         # The state knows nothing of storage that others added, and Google deletes that too.
-        if obstacle := spec.replace(storage_resources=observed.spec.storage_resources).delete_blocker():
-            raise RefusedError(f"It was not deleted, as {obstacle}, run `pulumi up`, and then try again.")
+        if blocker := spec.replace(storage_resources=observed.spec.storage_resources).delete_blocker():
+            raise blocker
         return self.api.delete(observed.spec.resource_id())
 
     def list_all(self, project: str) -> Iterator[tuple[str, Observed[ClusterSpec]]]:

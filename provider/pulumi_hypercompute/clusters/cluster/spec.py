@@ -13,6 +13,7 @@ from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import SUBNETWORK, Location, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured, with_default_labels
 from ...core.schema.unknown import UNKNOWN
+from ...errors import RefusedError
 from ..shared.blocks import (
     TPU_FAMILIES,
     InClusterZone,
@@ -100,11 +101,14 @@ class ClusterSpec(ClusterFields):
         pools = "every pool that a ComputeResource added, from any stack"
         return f"ends every job, {erases}, and releases {released} and {pools}; they may not come back"
 
-    def delete_blocker(self) -> str | None:
+    def delete_blocker(self) -> RefusedError | None:
         data = stored_data(self.storage_resources.values())
-        guarded = data and not self.allow_data_loss and self.deletion_policy != "ABANDON"
-        erases = f"deleting it would erase {data}. To allow it, set allow_data_loss=True"
-        return super().delete_blocker() or (erases if guarded else None)
+        if data and not self.allow_data_loss and self.deletion_policy == "DELETE":
+            return RefusedError(
+                f"The cluster cannot be deleted, as that would erase {data}.",
+                "To allow it, set allow_data_loss=True in a `pulumi up` of its own, then try again.",
+            )
+        return super().delete_blocker()
 
     @rule()
     def _find_region(self, diags: Diagnostics) -> None:

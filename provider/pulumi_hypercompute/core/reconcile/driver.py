@@ -142,8 +142,8 @@ class Driver:
                 f"{stored.id} is kept, as it was adopted or resumed after this state was written. "
                 "If no stack holds it, `hypercompute orphans` shows how to remove it."
             )
-        elif obstacle := stored.spec.delete_blocker():
-            raise RefusedError(f"It was not deleted, as {obstacle}, run `pulumi up`, and then try again.")
+        elif blocker := stored.spec.delete_blocker():
+            raise blocker
         else:
             Tracker(self.lifecycle, stored.id, stored.spec, stored.owner_tag).remove(observed)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
+from ...errors import RefusedError
 from . import values
 from .differ import Difference
 from .fields import Block, Change, Flag, Keys, Parse, dump
@@ -79,12 +80,12 @@ class Spec(Block):
         """Whether this program wants a resource that has died to be replaced."""
         return True
 
-    def create_blocker(self) -> str | None:
-        """Why Google would refuse to make this anew, although one that exists is unharmed."""
+    def create_blocker(self) -> RefusedError | None:
+        """The error to raise if Google would refuse to create this now. An existing one is unaffected."""
         return None
 
-    def delete_blocker(self) -> str | None:
-        """Why this stored resource must not be deleted, as "<reason>. To allow it, set <argument>"."""
+    def delete_blocker(self) -> RefusedError | None:
+        """The error to raise if this stored resource is protected from deletion."""
         return None
 
 
@@ -119,9 +120,12 @@ class CloudSpec(Spec):
         """Whether a create goes round its placements again when all are out of stock."""
         return False
 
-    def delete_blocker(self) -> str | None:
+    def delete_blocker(self) -> RefusedError | None:
         if self.deletion_policy == "PREVENT":
-            return 'its deletion_policy is "PREVENT". To allow it, set deletion_policy="DELETE"'
+            return RefusedError(
+                f'The {self.noun} cannot be deleted, as its deletion_policy is "PREVENT".',
+                'To allow it, set deletion_policy="DELETE" in a `pulumi up` of its own, then try again.',
+            )
         return None
 
     @rule()

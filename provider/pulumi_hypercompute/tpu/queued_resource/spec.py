@@ -180,10 +180,13 @@ class TpuQueuedResourceSpec(NodeFields):
             return f"gives up its place in the queue or, if it was served since the last refresh, {chips}"
         return "frees the quota that it holds"
 
-    def create_blocker(self) -> str | None:
+    def create_blocker(self) -> RefusedError | None:
         end = deadlines.instant(self.valid_until) if isinstance(self.valid_until, str) else None
         if end is not None and end <= time.time():
-            return f'valid_until, "{self.valid_until}", has passed, so Google would refuse the new request'
+            return RefusedError(
+                f'valid_until, "{self.valid_until}", has passed, so Google would refuse a new {self.noun}.',
+                "Give a later time, or a duration.",
+            )
         return None
 
     def replaces_dead(self, status: TpuQueuedResourceStatus) -> bool:
