@@ -21,7 +21,7 @@ from pulumi_hypercompute.core.gcp.operations import Operation
 from pulumi_hypercompute.core.reconcile.lifecycle import Phase
 from pulumi_hypercompute.core.schema.differ import Differ
 from pulumi_hypercompute.core.schema.fields import fields_of
-from pulumi_hypercompute.core.schema.parsing import Diagnostics, Scope, parse
+from pulumi_hypercompute.core.schema.parsing import Diagnostics, ParseContext, parse
 from pulumi_hypercompute.core.schema.references import Location, relative
 from tests.compute.kit import FLEX, REGION, ZONE
 from tests.support.discovery import schema
@@ -218,7 +218,7 @@ def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason
 def test_every_shape_in_the_catalogue_gives_a_slice(generation):
     listed = [shape for shape in shapes.catalogue() if shape.generation == generation]
     for shape in listed:
-        check = Diagnostics(Scope(project="demo", zone=ZONE))
+        check = Diagnostics(ParseContext(project="demo", zone=ZONE))
         found = parse(SliceArguments, {"accelerator_type": shape.accelerator_type}, check).shape()
         assert (check.errors, found) == ([], shape)
         assert found.hosts in (1, math.prod(shapes.axes_of(found.topology)) // 4)
@@ -279,7 +279,7 @@ def recorded():
 
 def differences(spec_class, live, **arguments):
     place = live.location()
-    check = Diagnostics(Scope(project=place.project))
+    check = Diagnostics(ParseContext(project=place.project))
     wanted = parse(spec_class, {"name": live.name, **arguments}, check)
     assert check.errors == []
     changes = Differ(

@@ -13,7 +13,7 @@ from pulumi_hypercompute.core.reconcile.lifecycle import Phase
 from pulumi_hypercompute.core.schema.differ import Differ
 from pulumi_hypercompute.core.schema.fields import Change
 from pulumi_hypercompute.core.schema.owner_tags import OwnerTag
-from pulumi_hypercompute.core.schema.parsing import Diagnostics, Scope, parse
+from pulumi_hypercompute.core.schema.parsing import Diagnostics, ParseContext, parse
 from pulumi_hypercompute.tpu.node.lifecycle import observed_node
 from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
 from pulumi_hypercompute.tpu.shared.convert import node_body, pruned
@@ -36,7 +36,7 @@ def spec():
         "runtime_version": "tpu-vm-cos-stable",
         "network_config": {"network": "default", "enable_external_ips": True},
     }
-    return parse(TpuNodeSpec, arguments, Diagnostics(Scope(project="demo", zone="us-central1-a")))
+    return parse(TpuNodeSpec, arguments, Diagnostics(ParseContext(project="demo", zone="us-central1-a")))
 
 
 def test_the_catalogue_agrees_with_the_published_tables():

@@ -9,7 +9,7 @@ import typer
 from pulumi_hypercompute.catalog import shapes as catalogue
 from pulumi_hypercompute.catalog.shapes import GENERATIONS, Shape
 from pulumi_hypercompute.core.schema import values
-from pulumi_hypercompute.core.schema.parsing import shown
+from pulumi_hypercompute.core.schema.parsing import format_value
 from pulumi_hypercompute.errors import HypercomputeError
 
 from ._table import table
@@ -34,7 +34,7 @@ def shapes(
     try:
         rows = [_row(shape) for shape in _matching(query.strip().lower())]
     except ValueError as error:
-        raise HypercomputeError(f"{shown(query)}: {error}") from None
+        raise HypercomputeError(f"{format_value(query)}: {error}") from None
     if as_json:
         print(json.dumps(rows, indent=2))
         return

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from ..core.gcp.settings import CONNECTION
 from ..core.reconcile.state import DesiredState
+from ..core.schema.fields import Flag
 from ..core.schema.owner_tags import owner_key, stack_key
-from ..core.schema.parsing import Diagnostics, Scope, parse
+from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.spec import Spec
 from ..errors import HypercomputeError, RefusedError
 from ..host.entry import RECORD_KEY
-from .planning import IN_THE_ID, keep_spelling
+from .planning import keep_equivalent_inputs
 from .runtime import Runtime
 from .state import Props, ResourceMeta, from_wire, read_desired, write_inputs
 
@@ -61,7 +62,9 @@ def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) ->
     owner = _owner(context, olds, runtime)
     settings = runtime.settings(context.get("config", {}))
     defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
-    report = Diagnostics(Scope(context["name"], owner, **defaults, default_labels=settings.default_labels()))
+    report = Diagnostics(
+        ParseContext(context["name"], owner, **defaults, default_labels=settings.default_labels())
+    )
     arguments = {key: value for key, value in from_wire(news).items() if not key.startswith("__")}
     # For an ignored path the engine passes on the stored input, which may be a default of ours.
     for name in set(context.get("ignored", ())) & set(ResourceMeta.of(olds).defaulted):
@@ -70,13 +73,13 @@ def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) ->
     meta = meta_for(context, runtime, owner, frozenset(report.defaulted))
     runtime.require_identity(meta)
     for path in meta.secrets:
-        if path in IN_THE_ID:
+        if path in spec_class.flagged(Flag.IN_ID):
             report.warn(
                 path, "it is secret, but becomes part of the id, which Pulumi stores and shows in clear"
             )
     if olds and not report.errors:
         now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
-        spec = keep_spelling(read_desired(spec_class, olds), now)
+        spec = keep_equivalent_inputs(read_desired(spec_class, olds), now)
     errors = list(dict.fromkeys(report.errors))
     return Checked({} if errors else write_inputs(spec, meta), errors, list(dict.fromkeys(report.warnings)))
 

@@ -6,15 +6,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from ..core.reconcile.state import DesiredState, StoredState
-from ..core.schema.differ import Differ, Difference, managed_fields_of, related
+from ..core.schema.differ import Differ, Difference, managed_fields_of, paths_overlap
 from ..core.schema.fields import Change, Flag, dotted, fields_of
 from ..core.schema.references import Location
 from ..core.schema.spec import CloudSpec, Spec
 from ..core.schema.unknown import UNKNOWN, NotKnownError
 from ..errors import RefusedError
 from .state import ResourceMeta
-
-IN_THE_ID = frozenset({"name", "project", "zone", "zones", "region", "cluster", "instance_group_manager"})
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def differences(current: Spec, wanted: Spec, differ: Differ) -> list[Difference]
         return changes
 
 
-def keep_spelling(before: DesiredState, now: DesiredState) -> Spec:
+def keep_equivalent_inputs(before: DesiredState, now: DesiredState) -> Spec:
     """The new spec, with the stored text of each argument that means the same, our defaults included."""
     old: Spec = before.spec
     new: Spec = now.spec
@@ -91,7 +89,7 @@ def plan(
 
 
 def _is_listed(change: Difference, paths: Collection[str]) -> bool:
-    return any(not path or related(dotted(change.path), path) for path in paths)
+    return any(not path or paths_overlap(dotted(change.path), path) for path in paths)
 
 
 def _replacement(
@@ -105,10 +103,11 @@ def _replacement(
     keys = list(dict.fromkeys(change.path[0] for change in fixed)) or ["state"]
     why = "; ".join(reasons)
     wanted: Spec = desired.spec
-    new_id = not IN_THE_ID.isdisjoint(keys) or (wanted.creates_first and "name" in desired.defaulted)
+    renamed = wanted.creates_first and "name" in desired.defaulted
+    new_id = renamed or not set(keys).isdisjoint(wanted.flagged(Flag.IN_ID))
     delete_first = not (wanted.creates_first and new_id)
     # A guard that this very edit raises counts too.
-    guards = {name: getattr(wanted, name) for name, f in fields_of(type(wanted)).items() if f.has(Flag.GUARD)}
+    guards = {name: getattr(wanted, name) for name in wanted.flagged(Flag.GUARD)}
     guarded = stored.spec.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
     if certain and (
         blocker := stored.spec.delete_blocker() or guarded.delete_blocker() or wanted.create_blocker()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from ..core.schema.merging import CONCEALED
+from ..core.schema.merging import SECRET_PLACEHOLDER
 
 _RUN = 16
 """A stretch this long that also occurs in a secret is taken to come from it."""
@@ -52,7 +52,7 @@ def redact(message: str, secrets: Collection[str]) -> str:
     tagged_body = "".join(
         "\0" if gone else character for character, gone in zip(message, hidden, strict=True)
     )
-    return re.sub("\0+", CONCEALED, tagged_body)
+    return re.sub("\0+", SECRET_PLACEHOLDER, tagged_body)
 
 
 def _fold(text: str) -> str:

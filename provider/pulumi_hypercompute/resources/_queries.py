@@ -12,7 +12,7 @@ from ..core.gcp.api_errors import Json
 from ..core.gcp.connection import Cloud
 from ..core.gcp.reading import unless_missing
 from ..core.schema import values
-from ..core.schema.parsing import shown
+from ..core.schema.parsing import format_value
 from ..core.schema.references import Location, last, relative
 from ..core.schema.spelling import snake
 from ..errors import HypercomputeError
@@ -65,7 +65,7 @@ class Query:
     def get_guest_attributes(self, name: Any, query_path: Any, worker_ids: Any) -> list[dict[str, str]]:
         path = _normalized("query_path", query_path or "", _query_path)
         if not isinstance(worker_ids, list | tuple | range | None):
-            raise HypercomputeError(f"worker_ids = {shown(worker_ids)}: give a list, as in [0, 1]")
+            raise HypercomputeError(f"worker_ids = {format_value(worker_ids)}: give a list, as in [0, 1]")
         asked = [_normalized("worker_ids", worker, values.integer) for worker in worker_ids or ()]
         node = self._get("nodes", "name", name, NodeFields.naming.normalize)
         if not (count := len(worker_ips(node))):
@@ -116,7 +116,7 @@ def _normalized(argument: str, value: Any, normalize: Callable[[Any], T]) -> T:
     try:
         return normalize(value)
     except ValueError as error:
-        raise HypercomputeError(f"{argument} = {shown(value)}: {error}") from None
+        raise HypercomputeError(f"{argument} = {format_value(value)}: {error}") from None
 
 
 def _api_spelling(value: Any) -> str:

@@ -11,7 +11,7 @@ import pulumi
 from ..compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments, default_capacity
 from ..core.gcp.settings import Settings
 from ..core.schema import values
-from ..core.schema.parsing import Diagnostics, Scope, parse
+from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import region_of
 from ..core.schema.unknown import UNKNOWN
 from ._base import collect_unknown_kwargs, refuse_foreign_options
@@ -227,7 +227,7 @@ def _hidden(value: Any) -> Any:
 def _checked(name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> SliceArguments:
     settings = Settings(stack_config(), os.environ)
     diags = Diagnostics(
-        Scope(name, "", settings.get("project"), settings.get("region"), settings.get("zone"))
+        ParseContext(name, "", settings.get("project"), settings.get("region"), settings.get("zone"))
     )
     for key in SHAPE_ARGUMENTS:
         if isinstance(given.get(key), pulumi.Output):

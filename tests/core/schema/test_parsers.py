@@ -10,7 +10,7 @@ from pulumi_hypercompute.catalog import shapes
 from pulumi_hypercompute.core.schema import values
 from pulumi_hypercompute.core.schema.fields import Flag, fields_of
 from pulumi_hypercompute.core.schema.names import Naming
-from pulumi_hypercompute.core.schema.parsing import Diagnostics, Scope, parse
+from pulumi_hypercompute.core.schema.parsing import Diagnostics, ParseContext, parse
 from pulumi_hypercompute.core.schema.references import DISK, NETWORK, SUBNETWORK, Location
 from pulumi_hypercompute.core.schema.unknown import UNKNOWN
 from pulumi_hypercompute.registry import KINDS, spec_of
@@ -104,7 +104,7 @@ def test_no_arguments_crash_a_check(kind):
     @settings(max_examples=150)
     @given(arguments_for(spec_of(kind)))
     def check(edit):
-        report = Diagnostics(Scope("it", "owner", project="demo"))
+        report = Diagnostics(ParseContext("it", "owner", project="demo"))
         parse(spec_of(kind), copy.deepcopy(base | edit), report)
         assert all(isinstance(fault, str) and fault for fault in report.errors)
 

@@ -14,9 +14,9 @@ from ...errors import RefusedError
 from ..shared.blocks import INSTANCE, StorageResource
 from ..shared.changes import (
     NODE_COUNTS,
-    node_losses,
+    node_impacts,
     node_warnings,
-    refuse_blind_version,
+    require_beta_api,
     swap_reason,
     touched,
     under,
@@ -44,7 +44,9 @@ _RESTARTS_LOGIN = (
 _PRODUCTS = {"filestore": "Filestore instance", "lustre": "Lustre instance", "bucket": "bucket"}
 
 
-def revised(current: ClusterFields, wanted: ClusterFields, changes: list[Difference]) -> list[Difference]:
+def customize_diff(
+    current: ClusterFields, wanted: ClusterFields, changes: list[Difference]
+) -> list[Difference]:
     if current.slurm is None or wanted.slurm is UNKNOWN:
         return changes
     fixed: list[Path] = [("slurm",)]
@@ -95,7 +97,7 @@ def refuse_unsafe(current: ClusterFields, wanted: ClusterFields, changes: list[D
         with contextlib.suppress(NotKnownError):
             _guard_storage(name, current, wanted, under(changes, "storage_resources", name))
     with contextlib.suppress(NotKnownError):
-        refuse_blind_version(current, wanted.api_version)
+        require_beta_api(current, wanted.api_version)
     for change in changes:
         if change.field.name == "storage_configs" and not change.uncertain:
             before = dict(mounted(change.old))
@@ -131,7 +133,7 @@ def _guard_storage(
         )
 
 
-def losses(current: ClusterFields, wanted: ClusterFields, changes: list[Difference]) -> Iterator[str]:
+def impacts(current: ClusterFields, wanted: ClusterFields, changes: list[Difference]) -> Iterator[str]:
     """The data, nodes, jobs and sessions that an update ends."""
     for name in touched(changes, "storage_resources"):
         if (old := current.storage_resources.get(name)) and old.owned:
@@ -153,7 +155,7 @@ def losses(current: ClusterFields, wanted: ClusterFields, changes: list[Differen
             reason = "compute_resources is not known yet, if it turns out to differ"
         elif key in swapped and key in wanted.compute_resources and key in current.compute_resources:
             reason = swap_reason(key, current.compute_resources[key], wanted.compute_resources[key])
-        yield from node_losses(node_set.id, node_set, under(changes, *_NODE_SETS, node_set.id), reason)
+        yield from node_impacts(node_set.id, node_set, under(changes, *_NODE_SETS, node_set.id), reason)
     for change in under(changes, "slurm", "partitions"):
         if len(change.path) == 1 and change.new is None:
             yield f'Partition "{change.path[0]}" is removed, and its jobs are ended.'
@@ -168,6 +170,6 @@ def losses(current: ClusterFields, wanted: ClusterFields, changes: list[Differen
             yield f"Login nodes: {change.old} -> {change.new}. Sessions on those that go are ended."
 
 
-def warnings(changes: list[Difference]) -> Iterator[str]:
+def plan_warnings(changes: list[Difference]) -> Iterator[str]:
     for name in touched(changes, *_NODE_SETS):
         yield from node_warnings(name, under(changes, *_NODE_SETS, name))

@@ -24,7 +24,7 @@ def _description(value: Any) -> str:
 
 
 class ClusterFields(CloudSpec):
-    region: Annotated[str | None, Change.REPLACE, Parse(values.region)] = None
+    region: Annotated[str | None, Change.REPLACE, Parse(values.region), Flag.IN_ID] = None
     """The region. Default: `gcp:region`."""
     description: Annotated[str, Change.IN_PLACE, Parse(_description)] = ""
     """Text for people."""

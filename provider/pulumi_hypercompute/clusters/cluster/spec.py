@@ -22,7 +22,7 @@ from ..shared.blocks import (
 from ..shared.changes import check_version
 from ..shared.ids import CLUSTER
 from ..shared.slurm import A4X_RACK, HOME, check_member, known
-from .changes import losses, refuse_unsafe, revised, stored_data, warnings
+from .changes import customize_diff, impacts, plan_warnings, refuse_unsafe, stored_data
 from .fields import ClusterFields
 
 _MOUNT_ROOTS = {"filestore": "/shared", "lustre": "/scratch", "bucket": "/data"}
@@ -84,15 +84,15 @@ class ClusterSpec(ClusterFields):
         return sum(node_set.static_node_count for node_set in self.slurm.node_sets) if self.slurm else 0
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
-        return revised(current, self, changes)
+        return customize_diff(current, self, changes)
 
     def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
-        return losses(current, self, changes)
+        return impacts(current, self, changes)
 
     def plan_warnings(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
         refuse_unsafe(current, self, changes)
         yield from self.impacts(current, changes)
-        yield from warnings(changes)
+        yield from plan_warnings(changes)
 
     def replace_impact(self, status: ClusterStatus) -> str:
         data = stored_data(self.storage_resources.values())

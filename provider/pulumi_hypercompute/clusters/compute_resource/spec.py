@@ -16,10 +16,10 @@ from ...core.schema.unknown import UNKNOWN
 from ..shared.blocks import ApiVersion, ComputeResourceConfig
 from ..shared.changes import (
     check_version,
-    node_losses,
+    node_impacts,
     node_warnings,
     nodes_of,
-    refuse_blind_version,
+    require_beta_api,
     swap_reason,
     under,
 )
@@ -57,7 +57,7 @@ class ComputeResourceSpec(CloudSpec):
         **dict.fromkeys(("region", "location"), "give the cluster's full name in cluster="),
     }
 
-    cluster: Annotated[str, Change.REPLACE, _CLUSTER]
+    cluster: Annotated[str, Change.REPLACE, _CLUSTER, Flag.IN_ID]
     """The cluster's id. A bare name is looked for in the region of the config's zone."""
     config: Annotated[ComputeResourceConfig, Change.IN_PLACE]
     """The kind of VM. Editing it swaps the entry, and replaces the nodes."""
@@ -86,14 +86,14 @@ class ComputeResourceSpec(CloudSpec):
         name, reason = current.node_set.id or "", ""
         if under(changes, "config"):
             reason = swap_reason(current.name or "", current.config, self.config)
-        yield from node_losses(name, current.node_set, under(changes, "node_set"), reason)
+        yield from node_impacts(name, current.node_set, under(changes, "node_set"), reason)
         if current.partition and under(changes, "partition"):
             yield f'Node set "{name}" leaves partition "{current.partition}", whose jobs on it are ended.'
 
     def plan_warnings(
         self, current: Self, changes: list[Difference], status: ComputeResourceStatus
     ) -> Iterator[str]:
-        refuse_blind_version(current, self.api_version)
+        require_beta_api(current, self.api_version)
         yield from self.impacts(current, changes)
         if current.node_set:
             yield from node_warnings(current.node_set.id or "", under(changes, "node_set"))
@@ -143,7 +143,7 @@ class ComputeResourceSpec(CloudSpec):
     @rule()
     def _find_partition(self, diags: Diagnostics) -> None:
         if self.partition is None:
-            self.partition = LABEL.generate(diags.scope.logical_name).rpartition("-")[0]
+            self.partition = LABEL.generate(diags.context.logical_name).rpartition("-")[0]
         elif self.node_set is None:
             diags.error("partition", "there is no node set to put in it; give node_set too", self.partition)
 

@@ -37,7 +37,7 @@ def check_version(spec: Block, api_version: str, diags: Diagnostics) -> None:
         diags.error(dotted(path), 'v1 of the API lacks this field; set api_version="v1beta"')
 
 
-def refuse_blind_version(current: Block, api_version: str) -> None:
+def require_beta_api(current: Block, api_version: str) -> None:
     if api_version == "v1" and (paths := beta_paths(current)):
         raise RefusedError(
             f"api_version: v1 of the API cannot see or change {', '.join(map(dotted, paths))}.",
@@ -58,7 +58,7 @@ def swap_reason(name: str, old: ComputeResourceConfig, new: ComputeResourceConfi
     return f'compute resource "{name}" is swapped' + (f" ({one} -> {other})" if one != other else "")
 
 
-def node_losses(name: str, old: Nodes, changes: list[Difference], reason: str = "") -> Iterator[str]:
+def node_impacts(name: str, old: Nodes, changes: list[Difference], reason: str = "") -> Iterator[str]:
     """What one node set loses. `changes` are its own, and `reason` is why its compute resource changes."""
     lost = f"its {nodes_of(old)} and the jobs on them"
     if any(not change.path and change.new is None for change in changes):

@@ -11,7 +11,7 @@ from ...core.gcp.reading import dig, unless_missing
 from ...core.reconcile.lifecycle import Observed, Phase
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag
-from ...core.schema.parsing import Diagnostics, Scope
+from ...core.schema.parsing import Diagnostics, ParseContext
 from ...core.schema.references import same_name
 from ...core.schema.values import counted
 from ...errors import RefusedError
@@ -135,7 +135,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
 
     def _completed(self, spec: InstanceGroupSpec) -> InstanceGroupSpec:
         """The spec, checked against its real template and policy, with all that they require."""
-        diags, facts = Diagnostics(Scope()), self._dependencies(spec).facts()
+        diags, facts = Diagnostics(ParseContext()), self._dependencies(spec).facts()
         for name, fact in facts.items():
             stated = getattr(spec, name)
             if stated is not None and local_reservation(stated, spec.project) != fact:

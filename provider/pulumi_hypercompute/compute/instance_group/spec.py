@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from ...catalog import machines, shapes
 from ...core.schema import values
-from ...core.schema.differ import Difference
+from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault, dotted
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
@@ -25,7 +25,6 @@ from ..shared.spec import (
     ComputeSpec,
     local_reservation,
     one_of,
-    saved_only,
     server_default,
     zone_or_region,
 )
@@ -72,9 +71,9 @@ class InstanceGroupSpec(ComputeSpec):
 
     description: Annotated[str, Change.IN_PLACE, NOT_SENT, Parse(values.verbatim)] = ""
     """Free text. The ownership mark is added as its last line."""
-    zone: Annotated[str | None, NOT_SENT, Parse(values.zone)] = None
+    zone: Annotated[str | None, NOT_SENT, Parse(values.zone), Flag.IN_ID] = None
     """The zone of a zonal group. Default: `gcp:zone`."""
-    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
     """The region of a regional group, instead of `zone`."""
     instance_template: Annotated[str | None, Change.IN_PLACE, NOT_SENT, TEMPLATE] = None
     """The template's id. An edit leaves running VMs alone, unless `update_policy` says otherwise."""
@@ -192,8 +191,8 @@ class InstanceGroupSpec(ComputeSpec):
         def moves(change: Difference) -> bool:
             return movable and change.path[0] == "resource_policies" and change.new is not None
 
-        revised = saved_only(changes, harmless)
-        return [replace(change, change=Change.IN_PLACE) if moves(change) else change for change in revised]
+        changes = state_only(changes, harmless)
+        return [replace(change, change=Change.IN_PLACE) if moves(change) else change for change in changes]
 
     def _would_default_to(self, current: Self, change: Difference) -> bool:
         """Whether a field that the program leaves unset already has the value that a create would give it."""

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self
 
 from ...catalog import machines
 from ...core.schema import values
-from ...core.schema.differ import Differ, Difference, managed_fields_of
+from ...core.schema.differ import Differ, Difference, managed_fields_of, state_only
 from ...core.schema.fields import Block, Flag, Parse
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import SUBNETWORK, Location
@@ -28,7 +28,6 @@ from ..shared.spec import (
     check_run_length,
     configured_region,
     local_reservation,
-    saved_only,
 )
 from .blocks import (
     AdvancedMachineFeatures,
@@ -71,7 +70,7 @@ class InstanceTemplateSpec(ImmutableSpec):
         "zone": "a template is global, or regional with region=",
     }
 
-    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
     """The region of a regional template. Left unset, the template is global."""
     machine_type: Annotated[str, Parse(machines.normalize)]
     """Such as "ct6e-standard-4t" or "a3-highgpu-8g"."""
@@ -192,7 +191,7 @@ class InstanceTemplateSpec(ImmutableSpec):
             {"metadata", "metadata_startup_script"},
         )
         respelt = {name for names in spellings if not names & edited for name in names}
-        return saved_only(changes, lambda change: change.path[0] in respelt)
+        return state_only(changes, lambda change: change.path[0] in respelt)
 
     @rule("capacity")
     def _find_capacity(self, diags: Diagnostics) -> None:

@@ -39,11 +39,11 @@ class ResizeRequestSpec(ComputeSpec):
         "max_run_duration": 'say requested_run_duration={"seconds": ...}',
     }
 
-    instance_group_manager: Annotated[str, NOT_SENT, GROUP]
+    instance_group_manager: Annotated[str, NOT_SENT, GROUP, Flag.IN_ID]
     """The group's id, or its name."""
-    zone: Annotated[str | None, NOT_SENT, Parse(values.zone)] = None
+    zone: Annotated[str | None, NOT_SENT, Parse(values.zone), Flag.IN_ID] = None
     """The zone of a group that is given by name. Default: `gcp:zone`."""
-    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
     """The region of a regional group that is given by name."""
     resize_by: Annotated[int | None, Parse(values.between(1, 2000))] = None
     """How many VMs to add."""

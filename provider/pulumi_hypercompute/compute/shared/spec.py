@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.differ import Difference
-from ...core.schema.fields import Block, Change, EqualBy, Parse, ServerDefault
+from ...core.schema.fields import Block, EqualBy, Parse, ServerDefault
 from ...core.schema.owner_tags import split_description
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref, region_of, relative
@@ -85,9 +83,9 @@ RunDuration = Annotated[str | None, NOT_SENT, Parse(values.duration), EqualBy(va
 
 def configured_region(diags: Diagnostics) -> str | None:
     """`gcp:region`, or the region of `gcp:zone`."""
-    if diags.scope.region:
-        return diags.normalize("gcp:region", diags.scope.region, values.region)  # type: ignore[no-any-return]
-    return diags.scope.zone and region_of(diags.normalize("gcp:zone", diags.scope.zone, values.zone))
+    if diags.context.region:
+        return diags.normalize("gcp:region", diags.context.region, values.region)  # type: ignore[no-any-return]
+    return diags.context.zone and region_of(diags.normalize("gcp:zone", diags.context.zone, values.zone))
 
 
 def zone_or_region(diags: Diagnostics, zone: str | None, region: str | None) -> tuple[str | None, str | None]:
@@ -95,15 +93,10 @@ def zone_or_region(diags: Diagnostics, zone: str | None, region: str | None) -> 
     if zone is not None and region is not None:
         diags.error("region", "it excludes zone; keep only one of the two", region)
     elif zone is None and region is None:
-        if diags.scope.zone is None and diags.scope.region is not None:
+        if diags.context.zone is None and diags.context.region is not None:
             return None, configured(diags, "region", values.region)
         return configured(diags, "zone", values.zone), None
     return zone, region
-
-
-def saved_only(changes: list[Difference], harmless: Callable[[Difference], bool]) -> list[Difference]:
-    """`changes`, in which those that ask nothing of the cloud go to the state alone."""
-    return [replace(change, change=Change.LOCAL) if harmless(change) else change for change in changes]
 
 
 class ComputeSpec(CloudSpec):

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from ...catalog import machines, shapes
 from ...core.schema import values
-from ...core.schema.fields import Block, Parse
+from ...core.schema.fields import Block, Flag, Parse
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location
 from ...core.schema.spec import MINUTE, Timeouts, configured
@@ -31,7 +31,7 @@ class WorkloadPolicySpec(ImmutableSpec):
         "zone": "a policy is regional; pass region=",
     }
 
-    region: Annotated[str | None, NOT_SENT, Parse(values.region)] = None
+    region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
     """The region, which must be that of its groups. Default: `gcp:region`, or the region of `gcp:zone`."""
     type: Annotated[str, Api("workloadPolicy.type"), one_of("HIGH_THROUGHPUT", "HIGH_AVAILABILITY")] = (
         "HIGH_THROUGHPUT"

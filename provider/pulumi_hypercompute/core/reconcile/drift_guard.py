@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import RefusedError
-from ..schema.differ import Differ, Difference, managed_fields_of, related
+from ..schema.differ import Differ, Difference, managed_fields_of, paths_overlap
 from ..schema.fields import Change, dotted
 from ..schema.merging import merge_observed
 from ..schema.spec import CloudSpec
@@ -28,7 +28,7 @@ def edits(
     return [
         change
         for change in _changes(live, spec, differ, Change.IN_PLACE)
-        if paths is None or any(related(dotted(change.path), path) for path in paths)
+        if paths is None or any(paths_overlap(dotted(change.path), path) for path in paths)
     ]
 
 

@@ -7,8 +7,8 @@ which is how a dropped label is removed while somebody else's label is left alon
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .fields import (
@@ -25,7 +25,7 @@ from .fields import (
     entries,
     fields_of,
 )
-from .parsing import shown
+from .parsing import format_value
 from .references import Location
 from .unknown import UNKNOWN, has_unknown
 
@@ -47,19 +47,24 @@ class Difference:
 
     def describe(self, secret_paths: Collection[str] = ()) -> str:
         where = dotted(self.path)
-        secret = any(related(where, path) for path in secret_paths)
+        secret = any(paths_overlap(where, path) for path in secret_paths)
         if self.uncertain:
             return f"{where} is not known yet"
         if secret or self.field.has(Flag.SENSITIVE) or self.field.nested:
             verb = "is added" if self.old is None else "is removed" if self.new is None else "changes"
             return f"{where} {verb}"
-        old, new = ("(unset)" if value is None else shown(value) for value in (self.old, self.new))
+        old, new = ("(unset)" if value is None else format_value(value) for value in (self.old, self.new))
         return f"{where}: {old} => {new}"
 
 
-def related(one: str, other: str) -> bool:
+def paths_overlap(one: str, other: str) -> bool:
     """Whether one dotted path is, or lies inside, the other."""
     return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
+
+
+def state_only(changes: list[Difference], applies: Callable[[Difference], bool]) -> list[Difference]:
+    """`changes`, with those that `applies` picks saved in the state and never sent to the cloud."""
+    return [replace(change, change=Change.LOCAL) if applies(change) else change for change in changes]
 
 
 @dataclass(frozen=True)
@@ -117,10 +122,10 @@ class Differ:
             return where not in self.managed_fields
         if new is not None:
             return False
-        usual = chosen.usual if (chosen := field.marker(ServerDefault)) else None
-        if old is None or not (where in self.managed_fields or (self.strict and usual)):
+        is_default = marker.is_default if (marker := field.marker(ServerDefault)) else None
+        if old is None or not (where in self.managed_fields or (self.strict and is_default)):
             return True
-        return old is not UNKNOWN and usual is not None and usual(old, self.location)
+        return old is not UNKNOWN and is_default is not None and is_default(old, self.location)
 
     def _entries(
         self, path: Path, field: Field, old: dict[str, Any], new: dict[str, Any], change: Change

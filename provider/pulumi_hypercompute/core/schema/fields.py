@@ -37,6 +37,8 @@ class Flag(enum.Enum):
     """A rule fills it in when it is unset, and a later change of that default is no edit."""
     COMPUTED = enum.auto()
     """Filled in by a rule so that preview shows it. It is no argument."""
+    IN_ID = enum.auto()
+    """Part of the resource's id: an edit gives a new id, and the value cannot be kept secret."""
     SENSITIVE = enum.auto()
     """Often holds tokens, so messages never print it."""
     WAITS = enum.auto()
@@ -81,7 +83,7 @@ class ServerDefault:
     would pick the present value anyway.
     """
 
-    usual: Callable[[Any, Any], bool] | None = None
+    is_default: Callable[[Any, Any], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,11 @@ class Block:
             setattr(self, name, values.pop(name) if name in values else field.fresh_default())
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
+
+    @classmethod
+    def flagged(cls, flag: Flag) -> list[str]:
+        """The names of the fields that have `flag`."""
+        return [name for name, field in fields_of(cls).items() if field.has(flag)]
 
     def replace(self, **values: Any) -> Self:
         """A shallow copy with some fields changed."""

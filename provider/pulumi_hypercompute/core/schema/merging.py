@@ -8,7 +8,7 @@ from typing import Any
 from .differ import Differ
 from .fields import B, Change, Field, Flag, Path, dotted, entries, fields_of
 
-CONCEALED = "[secret]"
+SECRET_PLACEHOLDER = "[secret]"
 
 
 def _rebuilt(field: Field, items: dict[str, Any]) -> Any:
@@ -87,8 +87,10 @@ def without_secrets(block: B, paths: Collection[str]) -> B:
         if not value or field.type is not str or not (field.has(Flag.SENSITIVE) or field.has(Flag.SHARED)):
             return value
         if not field.container:
-            return CONCEALED if hidden(where) else value
+            return SECRET_PLACEHOLDER if hidden(where) else value
         items = entries(field, value).items()
-        return _rebuilt(field, {key: CONCEALED if hidden(f"{where}.{key}") else item for key, item in items})
+        return _rebuilt(
+            field, {key: SECRET_PLACEHOLDER if hidden(f"{where}.{key}") else item for key, item in items}
+        )
 
     return _rewrite(block, visit) if paths else block

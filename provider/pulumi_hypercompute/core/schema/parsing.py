@@ -19,7 +19,7 @@ _RULES: dict[type[Block], list[str]] = {}
 
 
 @dataclass(frozen=True)
-class Scope:
+class ParseContext:
     """What rules may draw on beside the arguments."""
 
     logical_name: str = ""
@@ -34,7 +34,7 @@ class Scope:
 class Diagnostics:
     """Where a rule reports. Field names are relative to the block that the rule is on."""
 
-    scope: Scope
+    context: ParseContext
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     defaulted: set[str] = field(default_factory=set)
@@ -68,11 +68,11 @@ class Diagnostics:
     def _line(self, name: str, words: str, value: Any) -> str:
         where = dotted((*self.path, name) if name else self.path)
         if value is not _UNSAID:
-            where += f" = {shown(value)}"
+            where += f" = {format_value(value)}"
         return f"{where}: {words}" if where else words
 
 
-def shown(value: Any) -> str:
+def format_value(value: Any) -> str:
     """A value for a message, on one line. Anything long or nested is described, as it may hold a secret."""
     if isinstance(value, list) and not all(isinstance(item, str | int | float) for item in value):
         return "[...]"

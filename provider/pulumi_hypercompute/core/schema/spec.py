@@ -97,9 +97,9 @@ class CloudSpec(Spec):
     collection: ClassVar[str]
     """The segment before the name in its id."""
 
-    name: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED] = None
+    name: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED, Flag.IN_ID] = None
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
-    project: Annotated[str | None, Change.REPLACE, Parse(values.project)] = None
+    project: Annotated[str | None, Change.REPLACE, Parse(values.project), Flag.IN_ID] = None
     """The Google Cloud project. Default: `gcp:project`."""
     adopt: Annotated[bool, Change.NEVER] = False
     """Take over an existing object of this name, without a restart, instead of refusing it."""
@@ -138,19 +138,19 @@ class CloudSpec(Spec):
         if self.name is not None:
             self.name = diags.normalize("name", self.name, self.naming.normalize)
             return
-        salt: list[object] = [diags.scope.owner]
+        salt: list[object] = [diags.context.owner]
         if self.creates_first:
             local = ("adopt", "deletion_policy")
             salt.append({key: value for key, value in dump(self).items() if key not in local})
-            salt += [diags.scope.region, diags.scope.zone, diags.scope.default_labels]
+            salt += [diags.context.region, diags.context.zone, diags.context.default_labels]
         if has_unknown(salt):
             raise NotKnownError
-        self.name = self.naming.generate(diags.scope.logical_name, *salt)
+        self.name = self.naming.generate(diags.context.logical_name, *salt)
 
 
 def configured(diags: Diagnostics, setting: str, normalizer: Any) -> Any:
     """The stack's project, region or zone, for an argument that was left out."""
-    if (value := getattr(diags.scope, setting)) is not None:
+    if (value := getattr(diags.context, setting)) is not None:
         return diags.normalize(f"gcp:{setting}", value, normalizer)
     diags.error(
         setting, f"no {setting} is set; pass {setting}=, or run `pulumi config set gcp:{setting} ...`"
@@ -163,7 +163,7 @@ def with_default_labels(labels: dict[str, str], diags: Diagnostics) -> dict[str,
     defaults = diags.at("gcp:defaultLabels")
     merged = {
         key: defaults.normalize(key, value, values.label_value)
-        for key, value in diags.scope.default_labels.items()
+        for key, value in diags.context.default_labels.items()
         if defaults.normalize("", key, values.label_key) is not UNKNOWN
     } | {key: labels[key] for key in labels}
     if len(merged) > _USER_LABELS:

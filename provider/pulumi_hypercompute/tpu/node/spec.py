@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
-from ...core.schema.differ import Difference
+from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Block, Change, Flag, Keys, Parse, ServerDefault
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location
@@ -73,7 +72,7 @@ class TpuNodeSpec(NodeFields):
         "max_run_duration": _USE_A_REQUEST,
     }
 
-    zones: Annotated[list[str], Change.LOCAL, Flag.UNORDERED, Parse(values.zone)] = []
+    zones: Annotated[list[str], Change.LOCAL, Flag.UNORDERED, Parse(values.zone), Flag.IN_ID] = []
     """Zones to try in order, instead of `zone`. Only taking its zone off the list moves a node."""
     retry_stockouts: Annotated[bool, Change.LOCAL] = False
     """When every zone is out of stock, go round again until the create's time limit."""
@@ -120,12 +119,12 @@ class TpuNodeSpec(NodeFields):
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         # Dropping "running" asks nothing of the node, but the state must learn that a stop is now respected.
-        return [
-            replace(change, change=Change.LOCAL)
-            if change.path == ("desired_state",) and change.new is None and change.old == "running"
-            else change
-            for change in super().customize_diff(current, changes)
-        ]
+        return state_only(
+            super().customize_diff(current, changes),
+            lambda change: (
+                change.path == ("desired_state",) and change.new is None and change.old == "running"
+            ),
+        )
 
     def replace_impact(self, status: TpuNodeStatus) -> str:
         disks = "erases its boot disks (data disks are kept)"

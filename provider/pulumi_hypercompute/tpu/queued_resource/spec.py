@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
-from ...core.schema.differ import Difference
+from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault, dotted
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref
@@ -142,22 +141,19 @@ class TpuQueuedResourceSpec(NodeFields):
 
         def spells_out_a_default(change: Difference) -> bool:
             # A request reports only what was asked for, so Google's default reads as unset.
-            chosen, nic = change.field.marker(ServerDefault), current.network_config
-            if change.old is not None or change.uncertain or not (chosen and chosen.usual):
+            marker, nic = change.field.marker(ServerDefault), current.network_config
+            if change.old is not None or change.uncertain or not (marker and marker.is_default):
                 return False
             if change.path[0] == "network_configs" or (
                 change.path[0] == "network_config" and {nic.network, nic.subnetwork} - {None, "default"}
             ):
                 return False
-            return chosen.usual(change.new, current.location())
+            return marker.is_default(change.new, current.location())
 
-        # The window only says when the queue may serve it, so afterwards it is not worth the chips.
-        moot = () if current.waiting else WINDOW
-        return [
-            replace(change, change=Change.LOCAL) if change.path[0] in moot else change
-            for change in super().customize_diff(current, changes)
-            if not (renames_nothing(change) or spells_out_a_default(change))
-        ]
+        changes = super().customize_diff(current, changes)
+        changes = [each for each in changes if not (renames_nothing(each) or spells_out_a_default(each))]
+        # The window only says when the queue may serve it, so a later edit is not worth the chips.
+        return state_only(changes, lambda change: change.path[0] in WINDOW and not current.waiting)
 
     def plan_warnings(
         self, current: Self, changes: list[Difference], status: TpuQueuedResourceStatus

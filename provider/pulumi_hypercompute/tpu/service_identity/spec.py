@@ -30,7 +30,7 @@ class TpuServiceIdentitySpec(Spec):
     timeouts: ClassVar[Timeouts] = Timeouts(create=5 * MINUTE, update=5 * MINUTE, delete=MINUTE)
     always_known: ClassVar[tuple[str, ...]] = ("project", "zone", "email", "member")
 
-    project: Annotated[str | None, Change.REPLACE, Parse(values.project)] = None
+    project: Annotated[str | None, Change.REPLACE, Parse(values.project), Flag.IN_ID] = None
     """The Google Cloud project. Default: `gcp:project`."""
     zone: Annotated[str | None, Change.NEVER, Flag.DEFAULTED, Parse(values.zone)] = None
     """Where to ask. Every zone gives the same agent. Default: `gcp:zone`, or else us-central1-a."""
@@ -43,4 +43,4 @@ class TpuServiceIdentitySpec(Spec):
     @rule()
     def _find_zone(self, diags: Diagnostics) -> None:
         if self.zone is None:
-            self.zone = configured(diags, "zone", values.zone) if diags.scope.zone else _ANY_TPU_ZONE
+            self.zone = configured(diags, "zone", values.zone) if diags.context.zone else _ANY_TPU_ZONE

@@ -72,7 +72,7 @@ class NodeFields(CloudSpec):
         "startup_script": 'say metadata={"startup-script": ...}',
     }
 
-    zone: Annotated[str | None, Change.REPLACE, Parse(values.zone)] = None
+    zone: Annotated[str | None, Change.REPLACE, Parse(values.zone), Flag.IN_ID] = None
     """The zone. Default: `gcp:zone`."""
     accelerator_type: Annotated[str | None, Change.REPLACE, EqualBy(type_meaning), ServerDefault()] = None
     """Generation and size, such as "v6e-16", "v5e-8" or "v5p-4x4x8". See `hypercompute shapes`."""
