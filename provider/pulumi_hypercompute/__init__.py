@@ -10,16 +10,20 @@ __all__ = [
     "AcceleratorSlice",
     "AcceleratorTypeInfo",
     "AcceleratorTypeList",
+    "CancelledError",
     "Cluster",
     "ComputeResource",
+    "HypercomputeError",
     "InstanceGroup",
     "InstanceTemplate",
     "LaunchSettings",
     "NodeInfo",
     "NodeList",
+    "RefusedError",
     "ResizeRequest",
     "RuntimeVersionInfo",
     "RuntimeVersionList",
+    "TimedOutError",
     "TpuNode",
     "TpuQueuedResource",
     "TpuServiceIdentity",
@@ -41,42 +45,47 @@ __all__ = [
     "list_runtime_versions_output",
     "startup_fragment",
 ]
-_HOMES = {
-    "AcceleratorSlice": "accelerator_slice",
-    "Cluster": "cluster",
-    "ComputeResource": "compute_resource",
-    "InstanceGroup": "instance_group",
-    "InstanceTemplate": "instance_template",
-    "LaunchSettings": "launch",
-    "AcceleratorTypeInfo": "lookup_results",
-    "AcceleratorTypeList": "lookup_results",
-    "NodeInfo": "lookup_results",
-    "NodeList": "lookup_results",
-    "RuntimeVersionInfo": "lookup_results",
-    "RuntimeVersionList": "lookup_results",
-    "get_accelerator_type": "lookups",
-    "get_accelerator_type_output": "lookups",
-    "get_guest_attributes": "lookups",
-    "get_guest_attributes_output": "lookups",
-    "get_node": "lookups",
-    "get_node_output": "lookups",
-    "get_runtime_version": "lookups",
-    "get_runtime_version_output": "lookups",
-    "list_accelerator_types": "lookups",
-    "list_accelerator_types_output": "lookups",
-    "list_nodes": "lookups",
-    "list_nodes_output": "lookups",
-    "list_runtime_versions": "lookups",
-    "list_runtime_versions_output": "lookups",
-    "ResizeRequest": "resize_request",
-    "startup_fragment": "startup",
-    "TpuNode": "tpu_node",
-    "TpuQueuedResource": "tpu_queued_resource",
-    "TpuServiceIdentity": "tpu_service_identity",
-    "WorkerGroup": "worker_group",
-    "WorkloadPolicy": "workload_policy",
+_MODULES = {
+    "CancelledError": "errors",
+    "HypercomputeError": "errors",
+    "RefusedError": "errors",
+    "TimedOutError": "errors",
+    "AcceleratorSlice": "resources.accelerator_slice",
+    "Cluster": "resources.cluster",
+    "ComputeResource": "resources.compute_resource",
+    "InstanceGroup": "resources.instance_group",
+    "InstanceTemplate": "resources.instance_template",
+    "LaunchSettings": "resources.launch",
+    "AcceleratorTypeInfo": "resources.lookup_results",
+    "AcceleratorTypeList": "resources.lookup_results",
+    "NodeInfo": "resources.lookup_results",
+    "NodeList": "resources.lookup_results",
+    "RuntimeVersionInfo": "resources.lookup_results",
+    "RuntimeVersionList": "resources.lookup_results",
+    "get_node": "resources.lookups",
+    "get_node_output": "resources.lookups",
+    "list_nodes": "resources.lookups",
+    "list_nodes_output": "resources.lookups",
+    "get_accelerator_type": "resources.lookups",
+    "get_accelerator_type_output": "resources.lookups",
+    "list_accelerator_types": "resources.lookups",
+    "list_accelerator_types_output": "resources.lookups",
+    "get_runtime_version": "resources.lookups",
+    "get_runtime_version_output": "resources.lookups",
+    "list_runtime_versions": "resources.lookups",
+    "list_runtime_versions_output": "resources.lookups",
+    "get_guest_attributes": "resources.lookups",
+    "get_guest_attributes_output": "resources.lookups",
+    "ResizeRequest": "resources.resize_request",
+    "startup_fragment": "resources.startup",
+    "TpuNode": "resources.tpu_node",
+    "TpuQueuedResource": "resources.tpu_queued_resource",
+    "TpuServiceIdentity": "resources.tpu_service_identity",
+    "WorkerGroup": "resources.worker_group",
+    "WorkloadPolicy": "resources.workload_policy",
 }
 if typing.TYPE_CHECKING:
+    from .errors import CancelledError, HypercomputeError, RefusedError, TimedOutError
     from .resources.accelerator_slice import AcceleratorSlice
     from .resources.cluster import Cluster
     from .resources.compute_resource import ComputeResource
@@ -117,9 +126,9 @@ if typing.TYPE_CHECKING:
 else:
     # Loaded on first use, since the provider's process and the emulator need none of them.
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f".resources.{_HOMES[name]}", __name__), name)
+        globals()[name] = getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
         return globals()[name]
 
     def __dir__():

@@ -1,6 +1,5 @@
 """Every field of the API is accounted for, and Google's own answers are read rightly."""
 
-import importlib
 import inspect
 import json
 import math
@@ -261,13 +260,10 @@ def test_a_shape_alone_gives_a_regional_slice_that_runs(program, shape, machine_
     program.settle_and_destroy()
 
 
-def test_the_slices_signature_and_reference_page_follow_its_arguments(monkeypatch):
+def test_the_slices_signature_follows_its_arguments():
     assert list(inspect.signature(hc.AcceleratorSlice.__init__).parameters)[3:] == list(
         fields_of(SliceArguments)
     )
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "tools")
-    tool = importlib.import_module("generate_slice")
-    assert tool.PAGE.read_text("utf-8") == tool.page(), "run tools/generate_slice.py"
 
 
 @pytest.fixture

@@ -6,9 +6,18 @@ from pathlib import Path
 
 import pytest
 
+import pulumi_hypercompute as hc
+from pulumi_hypercompute import errors
 from pulumi_hypercompute.core.schema.fields import fields_of
 from pulumi_hypercompute.host.entry import token
 from pulumi_hypercompute.registry import KINDS, spec_of
+from pulumi_hypercompute.resources import (
+    cluster,
+    instance_group,
+    resize_request,
+    tpu_node,
+    tpu_queued_resource,
+)
 from tests.support.samples import all_samples
 from tools import generate
 
@@ -16,10 +25,19 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_generated_files_are_up_to_date():
-    stale = [
-        path.name for path, text in generate.files(list(KINDS)).items() if path.read_text("utf-8") != text
-    ]
+    stale = [path.name for path, text in generate.files().items() if path.read_text("utf-8") != text]
     assert stale == [], "run tools/generate.py"
+
+
+def test_a_nested_type_that_two_resources_share_is_one_class():
+    assert tpu_node.DataDiskArgs is tpu_queued_resource.DataDiskArgs
+    assert instance_group.InstanceResult is resize_request.InstanceResult
+    assert tpu_node.ServiceAccountArgs is not cluster.ServiceAccountArgs
+
+
+def test_the_package_exports_the_errors():
+    for name in ("HypercomputeError", "RefusedError", "TimedOutError", "CancelledError"):
+        assert getattr(hc, name) is getattr(errors, name)
 
 
 @pytest.mark.parametrize("kind", KINDS)

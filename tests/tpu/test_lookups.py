@@ -8,7 +8,7 @@ import pytest
 
 import pulumi_hypercompute as hc
 from pulumi_hypercompute.emulator import Fault, Scenario
-from pulumi_hypercompute.resources import lookups
+from pulumi_hypercompute.resources import _invoke
 from tests.support.engine import Engine
 from tests.tpu.helpers import NODE, PARENT, SMALL, ZONE
 
@@ -18,7 +18,7 @@ def cloud(start_cloud, monkeypatch):
     cloud = start_cloud(Scenario.instant())
     monkeypatch.setenv("HYPERCOMPUTE_EMULATOR_HOST", cloud.address)
     monkeypatch.setenv("GOOGLE_PROJECT", "demo")
-    monkeypatch.setattr(lookups, "SystemClock", lambda: cloud.clock)
+    monkeypatch.setattr(_invoke, "SystemClock", lambda: cloud.clock)
     return cloud
 
 

@@ -1,1 +1,1 @@
-"""What users call: typed classes generated from the specs, components and look-ups."""
+"""What users call: typed classes generated from the specs, components and lookups."""

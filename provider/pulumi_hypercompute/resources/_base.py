@@ -1,4 +1,4 @@
-"""The behaviour behind the generated resource classes."""
+"""The base classes of the generated resources."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import pulumi
 import pulumi.dynamic
 
-from ..core.schema.references import Location
 from ..host.entry import RECORD_KEY, token
 from ._context import context, timeout_seconds, with_outputs
 from ._outputs import Deferred, prepare
@@ -20,9 +19,9 @@ _Init = TypeVar("_Init", bound=Callable[..., None])
 
 
 def collect_unknown_kwargs(init: _Init) -> _Init:
-    """Lets a misspelt or missing keyword through, so that preview reports it with the rest, not Python.
+    """Accepts misspelt and missing keywords, so that preview reports them with the other validation errors.
 
-    The stray keywords are left in `self._stray`.
+    The unknown keywords are left in `self._unknown_kwargs`.
     """
     keywords = {
         name: parameter.default is parameter.empty
@@ -33,15 +32,15 @@ def collect_unknown_kwargs(init: _Init) -> _Init:
 
     @functools.wraps(init)
     def wrapper(self: Any, *args: Any, **given: Any) -> None:
-        stray = given.keys() - keywords.keys() - {"resource_name", "opts"}
-        self._stray = {name: given.pop(name) for name in stray}
+        unknown = given.keys() - keywords.keys() - {"resource_name", "opts"}
+        self._unknown_kwargs = {name: given.pop(name) for name in unknown}
         init(self, *args, **(required | given))
 
     return cast(_Init, wrapper)
 
 
-def refuse_foreign_options(name: str, opts: pulumi.ResourceOptions) -> None:
-    """Stops on options that would otherwise be ignored, or crash the host."""
+def refuse_unsupported_options(name: str, opts: pulumi.ResourceOptions) -> None:
+    """Raises an error for options that would otherwise be ignored, or crash the host."""
     listed = opts.providers.values() if isinstance(opts.providers, dict) else opts.providers or ()
     inherited = opts.parent.get_provider("gcp:index:Any") if opts.parent else None
     if inherited or any(getattr(provider, "package", None) == "gcp" for provider in (opts.provider, *listed)):
@@ -72,12 +71,20 @@ class Resource(pulumi.dynamic.Resource):
             for name, hint in cls._hints.items():
                 setattr(cls, name, Deferred(name, hint))
 
-    def _register(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
-        opts = opts or pulumi.ResourceOptions()
-        refuse_foreign_options(name, opts)
-        arguments |= vars(self).pop("_stray", {})
-        props = with_outputs({key: value for key, value in arguments.items() if value is not None})
-        opts = self._completed(name, opts)
+    def _declare(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
+        opts = copy.copy(opts or pulumi.ResourceOptions())
+        refuse_unsupported_options(name, opts)
+        if opts.delete_before_replace is None and not self._creates_first:
+            # `up --replace` never asks the provider, and would create first under the same name.
+            opts.delete_before_replace = True
+        if limits := timeout_seconds(name, opts.custom_timeouts):  # The engine cannot parse days.
+            opts.custom_timeouts = pulumi.CustomTimeouts(**{verb: f"{s}s" for verb, s in limits.items()})
+        arguments |= vars(self).pop("_unknown_kwargs", {})
+        self._register(name, opts, {key: value for key, value in arguments.items() if value is not None})
+
+    def _register(self, name: str, opts: pulumi.ResourceOptions, arguments: dict[str, Any]) -> None:
+        """Sends the resource to the engine. A subclass may extend this, and edit `opts`, which is a copy."""
+        props = with_outputs(arguments)
         type_token = f"pulumi-python:{self._resource_type_name}"
         hidden = {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, opts)}
 
@@ -86,22 +93,6 @@ class Resource(pulumi.dynamic.Resource):
             pulumi.CustomResource.__init__(self, type_token, name, placeholders | props | hidden, opts)
 
         prepare(self, self._hints, register)
-        if "zones" in props:
-            # In the preview of an update, only the id tells which of them it is in.
-            vars(self)["zone"] = self.id.apply(lambda resource_id: Location.of(resource_id).zone_or_region)
-
-    def _completed(self, name: str, opts: pulumi.ResourceOptions) -> pulumi.ResourceOptions:
-        opts = copy.copy(opts)
-        if opts.delete_before_replace is None and not self._creates_first:
-            # `up --replace` never asks the provider, and would create first under the same name.
-            opts.delete_before_replace = True
-        if limits := timeout_seconds(name, opts.custom_timeouts):  # The engine knows no days.
-            opts.custom_timeouts = pulumi.CustomTimeouts(
-                **{verb: f"{limit}s" for verb, limit in limits.items()}
-            )
-        if "network_configs" in (opts.ignore_changes or ()):  # A refresh stores a list of one in this form.
-            opts.ignore_changes = [*(opts.ignore_changes or ()), "network_config"]
-        return opts
 
 
 class CloudResource(Resource):
@@ -112,5 +103,5 @@ class CloudResource(Resource):
         """Reads an existing object by its full name, without managing it."""
         read = pulumi.ResourceOptions(id=id, additional_secret_outputs=list(cls._sensitive))
         resource = cls.__new__(cls)
-        resource._register(resource_name, pulumi.ResourceOptions.merge(opts, read), {})
+        resource._declare(resource_name, pulumi.ResourceOptions.merge(opts, read), {})
         return resource

@@ -1,9 +1,12 @@
-"""The blocking work behind each look-up: checks its arguments, asks Google, and types the answer."""
+"""The lookups: each validates its arguments, calls Google, and returns a typed result.
+
+tools/generate.py writes `lookups.py` from the signatures and docstrings of the public methods of `Query`.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -41,28 +44,37 @@ class Query:
     project: Any
     zone: Any
 
-    def get_node(self, name: Any) -> NodeInfo:
+    def get_node(self, name: str) -> NodeInfo:
+        """Returns a node, by its name or id."""
         return _node(self._get("nodes", "name", name, NodeFields.naming.normalize))
 
     def list_nodes(self) -> NodeList:
+        """Lists the nodes of a zone, or of all zones, whoever created them."""
         return NodeList(*self._list("nodes", _node))
 
-    def get_accelerator_type(self, accelerator_type: Any) -> AcceleratorTypeInfo:
+    def get_accelerator_type(self, accelerator_type: str) -> AcceleratorTypeInfo:
+        """Returns a type such as "v5e-8", with its topologies. Fails if the zone does not offer it."""
         return _type(self._get("acceleratorTypes", "accelerator_type", accelerator_type, _api_spelling))
 
     def list_accelerator_types(self) -> AcceleratorTypeList:
+        """Lists the types that a zone, or each zone, offers. That says nothing about free capacity."""
         return AcceleratorTypeList(*self._list("acceleratorTypes", _type))
 
-    def get_runtime_version(self, version: Any) -> RuntimeVersionInfo:
-        def normalize(value: Any) -> str:
-            return NodeFields.naming.normalize(values.lower(value))
-
-        return _runtime(self._get("runtimeVersions", "version", version, normalize))
+    def get_runtime_version(self, version: str) -> RuntimeVersionInfo:
+        """Returns a runtime version. Fails if the zone does not list it."""
+        return _runtime(self._get("runtimeVersions", "version", version, _version_name))
 
     def list_runtime_versions(self) -> RuntimeVersionList:
+        """Lists the runtime versions of a zone, or of each zone. Google accepts some unlisted ones too."""
         return RuntimeVersionList(*self._list("runtimeVersions", _runtime))
 
-    def get_guest_attributes(self, name: Any, query_path: Any, worker_ids: Any) -> list[dict[str, str]]:
+    def get_guest_attributes(
+        self, name: str, *, query_path: str | None, worker_ids: Sequence[int] | None
+    ) -> list[dict[str, str]]:
+        """Returns what a node's workers have published: a map by "namespace/key" for each worker, in order.
+
+        `query_path` narrows it to "namespace/" or "namespace/key", and `worker_ids` to those workers.
+        """
         path = _normalized("query_path", query_path or "", _query_path)
         if not isinstance(worker_ids, list | tuple | range | None):
             raise HypercomputeError(f"worker_ids = {format_value(worker_ids)}: give a list, as in [0, 1]")
@@ -78,11 +90,10 @@ class Query:
         found = tpu_lookups.guest_attributes(self.cloud, node["name"], path, distinct) if workers else {}
         return [found[worker] for worker in workers]
 
-    def _setting(self, name: str, normalize: Callable[[Any], str], otherwise: str | None = None) -> str:
-        given = getattr(self, name)
-        if (
-            value := self.cloud.connection.settings.get(name) or otherwise if given is None else given
-        ) is None:
+    def _setting(self, name: str, normalize: Callable[[Any], str], default: str | None = None) -> str:
+        if (value := getattr(self, name)) is None:
+            value = self.cloud.connection.settings.get(name) or default
+        if value is None:
             raise HypercomputeError(
                 f"no {name} is set; pass {name}=, or run `pulumi config set gcp:{name} ...`"
             )
@@ -104,10 +115,8 @@ class Query:
         def zone_or_all(value: Any) -> str:
             return ALL_ZONES if values.text(value) == ALL_ZONES else values.zone(value)
 
-        project, zone = (
-            self._setting("project", values.project),
-            self._setting("zone", zone_or_all, ALL_ZONES),
-        )
+        project = self._setting("project", values.project)
+        zone = self._setting("zone", zone_or_all, ALL_ZONES)
         found = tpu_lookups.listing(self.cloud, project, zone, collection)
         return [typed(item) for item in found.items], found.unreachable
 
@@ -122,6 +131,10 @@ def _normalized(argument: str, value: Any, normalize: Callable[[Any], T]) -> T:
 def _api_spelling(value: Any) -> str:
     shape = shapes.of_type(values.text(value))
     return shape.accelerator_type if shape else values.lower(value)
+
+
+def _version_name(value: Any) -> str:
+    return NodeFields.naming.normalize(values.lower(value))
 
 
 def _zone_of(item: Json) -> str:

@@ -14,7 +14,7 @@ from ..core.schema import values
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import region_of
 from ..core.schema.unknown import UNKNOWN
-from ._base import collect_unknown_kwargs, refuse_foreign_options
+from ._base import collect_unknown_kwargs, refuse_unsupported_options
 from ._context import stack_config, with_outputs
 from .instance_group import InstanceGroup, InstanceResult
 from .instance_template import (
@@ -27,8 +27,6 @@ from .instance_template import (
 )
 from .workload_policy import WorkloadPolicy
 
-__all__ = ["AcceleratorSlice"]
-
 # The arguments that go to the template unchanged, with their names there.
 _TO_TEMPLATE = {"startup_script": "metadata_startup_script"} | {
     name: name
@@ -37,7 +35,7 @@ _TO_TEMPLATE = {"startup_script": "metadata_startup_script"} | {
         *("service_account", "shielded_instance_config"),
     )
 }
-_OF_THE_SHAPE = ("accelerator_type", "machine_type", "topology", "chips", "hosts")
+_SHAPE_OUTPUTS = ("accelerator_type", "machine_type", "topology", "chips", "hosts")
 _TO_GROUP = (
     *("name", "adopt", "deletion_policy", "distribution_policy_zones"),
     *("desired_state", "wait_until", "base_instance_name"),
@@ -137,31 +135,31 @@ class AcceleratorSlice(pulumi.ComponentResource):
         """Give `accelerator_type`, such as "tpu7x-16", or `machine_type` with `topology`."""
         passed = {key: value for key, value in locals().items() if key in vars(SliceArguments)}
         given = with_outputs(
-            {k: v for k, v in (passed | vars(self).pop("_stray")).items() if not _is_unset(v)}
+            {k: v for k, v in (passed | vars(self).pop("_unknown_kwargs")).items() if not _is_unset(v)}
         )
         opts = opts or pulumi.ResourceOptions()
-        refuse_foreign_options(resource_name, opts)
-        checked = _checked(resource_name, given, opts)
+        refuse_unsupported_options(resource_name, opts)
+        spec = _validate(resource_name, given, opts)
         super().__init__("hypercompute:index:AcceleratorSlice", resource_name, None, opts)
-        self._make_children(resource_name, given, checked, opts)
-        self.register_outputs({key: self._known[key] for key in _OF_THE_SHAPE})
+        self._create_children(resource_name, given, spec, opts)
+        self.register_outputs({key: self._known[key] for key in _SHAPE_OUTPUTS})
 
-    def _make_children(
-        self, name: str, given: dict[str, Any], checked: SliceArguments, opts: pulumi.ResourceOptions
+    def _create_children(
+        self, name: str, given: dict[str, Any], spec: SliceArguments, opts: pulumi.ResourceOptions
     ) -> None:
-        shape = checked.shape()
-        zone, region = given.get("zone", checked.zone), given.get("region", checked.region)
+        shape = spec.shape()
+        zone, region = given.get("zone", spec.zone), given.get("region", spec.region)
         reservation = given.get("reservation")
         capacity: dict[str, Any] = {
-            "capacity": given.get("capacity") or _then(reservation, default_capacity),
+            "capacity": given.get("capacity") or _apply(reservation, default_capacity),
             "reservation": reservation,
         }
-        # The group's guards stop a destroy before it reaches these two, which edits must be free to replace.
+        # Edits must be free to replace the policy and template. The group's protection stops a destroy.
         part = _child_options(self, opts, protect=False)
         common: dict[str, Any] = {
             "project": given.get("project"),
-            "region": region or _then(zone, _region_of),
-            "deletion_policy": _then(given.get("deletion_policy"), _unguarded),
+            "region": region or _apply(zone, _region_of),
+            "deletion_policy": _apply(given.get("deletion_policy"), _dependency_deletion_policy),
         }
         self.policy, policy_id = None, given.get("workload_policy")
         if shape.hosts > 1 and policy_id is None:
@@ -173,9 +171,9 @@ class AcceleratorSlice(pulumi.ComponentResource):
         self.template = InstanceTemplate(
             f"{name}-template",
             _child_options(self, opts, protect=False, ignore_changes=ignored or None),
-            machine_type=checked.machine_type or "",
+            machine_type=spec.machine_type or "",
             disks=_disks(given),
-            **{theirs: given.get(ours) for ours, theirs in _TO_TEMPLATE.items()},
+            **{renamed: given.get(key) for key, renamed in _TO_TEMPLATE.items()},
             **capacity,
             **common,
         )
@@ -195,8 +193,8 @@ class AcceleratorSlice(pulumi.ComponentResource):
         )
         self.id = self.group.id
         # These come from the arguments, so they stay known while the group or template is being changed.
-        self._known = {key: getattr(shape, key) for key in _OF_THE_SHAPE}
-        self._known |= {"region": _then(common["region"], _region_of)} | (
+        self._known = {key: getattr(shape, key) for key in _SHAPE_OUTPUTS}
+        self._known |= {"region": _apply(common["region"], _region_of)} | (
             {"zone": None} if zone is None else {}
         )
 
@@ -215,16 +213,16 @@ def _is_unset(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _hidden(value: Any) -> Any:
-    """Plain data, in which Outputs are unknown. The children check those once they are known."""
+def _outputs_as_unknown(value: Any) -> Any:
+    """Replaces each Output with UNKNOWN. The children validate those values once they are known."""
     if isinstance(value, dict):
-        return {key: _hidden(item) for key, item in value.items()}
+        return {key: _outputs_as_unknown(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_hidden(item) for item in value]
+        return [_outputs_as_unknown(item) for item in value]
     return UNKNOWN if isinstance(value, pulumi.Output) else value
 
 
-def _checked(name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> SliceArguments:
+def _validate(name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> SliceArguments:
     settings = Settings(stack_config(), os.environ)
     diags = Diagnostics(
         ParseContext(name, "", settings.get("project"), settings.get("region"), settings.get("zone"))
@@ -232,17 +230,19 @@ def _checked(name: str, given: dict[str, Any], opts: pulumi.ResourceOptions) -> 
     for key in SHAPE_ARGUMENTS:
         if isinstance(given.get(key), pulumi.Output):
             diags.error(
-                key, "it decides which resources the slice has, so give a plain string, not an Output"
+                key, f"{key} decides which resources the slice has, so give a plain string, not an Output"
             )
     for path in opts.ignore_changes or ():
         if _root(path) not in _TO_TEMPLATE:
             diags.error("ignore_changes", f"a slice can ignore only {', '.join(_TO_TEMPLATE)}", path)
     if opts.replace_on_changes:
-        diags.error("replace_on_changes", "a slice does not take it; use `pulumi up --replace` on its group")
-    checked = parse(SliceArguments, _hidden(given), diags)
+        diags.error(
+            "replace_on_changes", "a slice does not take this option; use `pulumi up --replace` on its group"
+        )
+    spec = parse(SliceArguments, _outputs_as_unknown(given), diags)
     if diags.errors:
         raise pulumi.RunError("\n  ".join([f'AcceleratorSlice "{name}":', *dict.fromkeys(diags.errors)]))
-    return checked
+    return spec
 
 
 def _root(path: str) -> str:
@@ -261,7 +261,7 @@ def _child_options(
     )
 
 
-def _then(value: Any, convert: Any) -> Any:
+def _apply(value: Any, convert: Any) -> Any:
     return value.apply(convert) if isinstance(value, pulumi.Output) else convert(value)
 
 
@@ -269,7 +269,7 @@ def _region_of(location: Any) -> str:
     return region_of(str(location).strip().lower().rpartition("/")[2])
 
 
-def _unguarded(deletion_policy: Any) -> str | None:
+def _dependency_deletion_policy(deletion_policy: Any) -> str | None:
     return "ABANDON" if values.lower(deletion_policy or "") == "abandon" else None
 
 

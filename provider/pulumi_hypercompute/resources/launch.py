@@ -11,8 +11,6 @@ from ..catalog import machines, shapes
 from ..core.schema import values
 from ..workers.shared.launch import Layout
 
-__all__ = ["LaunchSettings"]
-
 _T = TypeVar("_T")
 _Hosts = pulumi.Input[Sequence[pulumi.Input[str]]]
 _SHAPE_OUTPUTS = ("accelerator_type", "accelerator_config", "machine_type", "topology")
@@ -20,14 +18,14 @@ _port = values.between(1, 65535)
 
 
 class LaunchSettings:
-    """What each host must be told to join one job. Every method gives a list with an entry for each host.
+    """The settings that join each host to one job. Every method returns a list with an entry for each host.
 
     Hosts come slice after slice, in the order of `worker_ips`. The lists are empty while there are none.
 
     :param source: A `TpuNode`, `TpuQueuedResource`, `AcceleratorSlice` or `InstanceGroup`; or addresses,
         as one list or as a list for each slice.
     :param accelerator_type: The TPU type of one slice, such as "v5p-128" or "v5p-4x4x16", for a source that
-        does not tell. Without one, no TPU variable is set.
+        does not state it. Without one, no TPU variable is set.
     """
 
     def __init__(
@@ -36,12 +34,12 @@ class LaunchSettings:
         *,
         accelerator_type: pulumi.Input[str] | None = None,
     ) -> None:
-        facts: dict[str, Any] = {"hosts": source, "accelerator_type": accelerator_type}
+        inputs: dict[str, Any] = {"hosts": source, "accelerator_type": accelerator_type}
         if isinstance(source, pulumi.Resource):
-            facts["hosts"] = getattr(source, "worker_ips", None)
+            inputs["hosts"] = getattr(source, "worker_ips", None)
             if accelerator_type is None:
-                facts |= {key: getattr(source, key, None) for key in _SHAPE_OUTPUTS}
-        self._layout: pulumi.Output[Layout] = pulumi.Output.from_input(facts).apply(_layout)
+                inputs |= {key: getattr(source, key, None) for key in _SHAPE_OUTPUTS}
+        self._layout: pulumi.Output[Layout] = pulumi.Output.from_input(inputs).apply(_layout)
 
     @property
     def hosts(self) -> pulumi.Output[list[str]]:
@@ -70,29 +68,29 @@ class LaunchSettings:
 
     def _with_ports(self, method: Callable[..., _T], **ports: pulumi.Input[int]) -> pulumi.Output[_T]:
         def call(given: dict[str, Any]) -> _T:
-            return method(given["layout"], **{name: _clean(name, given[name], _port) for name in ports})
+            return method(given["layout"], **{name: _validated(name, given[name], _port) for name in ports})
 
         return pulumi.Output.all(layout=self._layout, **ports).apply(call)
 
 
-def _clean(name: str, value: Any, normalizer: Callable[[Any], _T]) -> _T:
+def _validated(name: str, value: Any, normalizer: Callable[[Any], _T]) -> _T:
     try:
         return normalizer(value)
     except ValueError as error:
-        # Without the value, which may be a secret.
+        # The message leaves out the value, which may be a secret.
         raise pulumi.RunError(f"LaunchSettings: {name}: {error}") from None
 
 
-def _layout(facts: dict[str, Any]) -> Layout:
-    name, topology = _clean("accelerator_type", facts, _tpu_shape)
-    return _clean("source", facts["hosts"], lambda hosts: Layout.of(_slices(hosts), name, topology))
+def _layout(inputs: dict[str, Any]) -> Layout:
+    name, topology = _validated("accelerator_type", inputs, _tpu_shape)
+    return _validated("source", inputs["hosts"], lambda hosts: Layout.of(_slices(hosts), name, topology))
 
 
-def _tpu_shape(facts: dict[str, Any]) -> tuple[str | None, str | None]:
-    """The type and topology of one slice, as far as they are known, and neither for other hardware."""
-    name = facts.get("accelerator_type") and values.lower(facts["accelerator_type"])
-    topology = facts.get("topology") or (facts.get("accelerator_config") or {}).get("topology")
-    if machine := facts.get("machine_type"):
+def _tpu_shape(inputs: dict[str, Any]) -> tuple[str | None, str | None]:
+    """Returns the type and topology of one TPU slice. Each is None if unknown, and for other hardware."""
+    name = inputs.get("accelerator_type") and values.lower(inputs["accelerator_type"])
+    topology = inputs.get("topology") or (inputs.get("accelerator_config") or {}).get("topology")
+    if machine := inputs.get("machine_type"):
         if not machines.is_tpu(machine):
             return None, None
         if topology and not name:
@@ -106,4 +104,4 @@ def _slices(hosts: Any) -> list[list[str]]:
         slices = hosts if all(isinstance(each, list | tuple) for each in hosts) else [hosts]
         if all(isinstance(host, str) for each in slices for host in each):
             return [list(each) for each in slices]
-    raise ValueError("give a node, a queued request, a slice or a group, or a list of addresses")
+    raise ValueError("give a node, a queued resource, a slice or a group, or a list of addresses")

@@ -1,17 +1,8 @@
-"""What the look-ups return."""
+"""The results of the lookups."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-
-__all__ = [
-    "AcceleratorTypeInfo",
-    "AcceleratorTypeList",
-    "NodeInfo",
-    "NodeList",
-    "RuntimeVersionInfo",
-    "RuntimeVersionList",
-]
 
 
 @dataclass(frozen=True)
