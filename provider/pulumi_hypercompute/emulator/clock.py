@@ -15,7 +15,7 @@ class Clock(Protocol):
         """Seconds since the epoch."""
 
     def advance(self, seconds: float) -> None:
-        """Move forward."""
+        """Moves the clock forward."""
 
 
 class ManualClock:

@@ -199,7 +199,7 @@ class Scenario(_Model):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a YAML or JSON file. A mistake raises EmulatorError, with its line and key."""
+        """Reads a YAML or JSON file. A validation error raises EmulatorError, with its line and key."""
         return read_model(cls, path)
 
     @classmethod

@@ -83,7 +83,7 @@ def _keys(annotation: Any) -> set[str]:
 
 
 def explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
-    """Words one of pydantic's validation errors."""
+    """Turns one of pydantic's validation errors into a sentence."""
     key = ".".join(str(part) for part in error["loc"] if part != "[key]") or "The file"
     if error["type"] == "extra_forbidden":
         word = str(error["loc"][-1])

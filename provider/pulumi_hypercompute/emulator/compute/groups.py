@@ -20,7 +20,7 @@ def _verb(call: Call, method: str) -> str:
 
 
 def apply(store: Store, group: Record, config: GroupConfig) -> None:
-    """Stores validated config on a group, and resizes or rolls its VMs to match."""
+    """Stores a validated config on a group, and resizes or rolls its VMs to match."""
     resized = group.body.get("targetSize") != config.body["targetSize"]
     group.body = config.body
     group.meta |= {"properties": config.properties, "workload": config.workload}
