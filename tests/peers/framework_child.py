@@ -57,15 +57,15 @@ def gate_then_all_reduce(addresses):
     import tensorflow as tf
     from tensorflow.core.framework.device_attributes_pb2 import DeviceAttributes
 
-    from pulumi_hypercompute.workers.group.findings import Wanted
     from pulumi_hypercompute.workers.group.probes.complete_group import complete_group
     from pulumi_hypercompute.workers.group.probes.get_status import StatusProbe
+    from pulumi_hypercompute.workers.group.results import RequiredDevices
     from pulumi_hypercompute.workers.shared.address import Address
 
     probe = StatusProbe()
     for _ in range(2):
-        outcome = probe.round([Address.parse(address) for address in addresses], Wanted("CPU"), 30)
-    assert not outcome.findings
+        outcome = probe.poll([Address.parse(address) for address in addresses], RequiredDevices("CPU"), 30)
+    assert not outcome.problems
     assert not complete_group(outcome.devices, 30)
     devices = [device for held in outcome.devices.values() for device in held]
     for device in devices:

@@ -5,15 +5,15 @@ import signal
 
 import pytest
 
-from pulumi_hypercompute.workers.group.findings import Wanted, explain
 from pulumi_hypercompute.workers.group.probes.complete_group import complete_group
 from pulumi_hypercompute.workers.group.probes.get_status import StatusProbe
+from pulumi_hypercompute.workers.group.results import RequiredDevices, explain
 from pulumi_hypercompute.workers.shared.address import Address
 from tests.peers.frameworks import Frameworks, free_ports
 
 pytestmark = pytest.mark.peers
 
-TWO_CPUS = Wanted("CPU", 2)
+TWO_CPUS = RequiredDevices("CPU", 2)
 
 
 @pytest.fixture
@@ -27,9 +27,10 @@ def addresses():
     return [f"127.0.0.1:{port}" for port in free_ports(2)]
 
 
-def ask(probe, addresses, rounds=1, wanted=TWO_CPUS, timeout=30):
+def ask(probe, addresses, rounds=1, required=TWO_CPUS, timeout=30):
     return [
-        probe.round([Address.parse(address) for address in addresses], wanted, timeout) for _ in range(rounds)
+        probe.poll([Address.parse(address) for address in addresses], required, timeout)
+        for _ in range(rounds)
     ][-1]
 
 
@@ -37,27 +38,27 @@ def test_a_pod_passes_refuses_a_group_and_shows_each_fault(frameworks, addresses
     first, second = frameworks.workers(addresses, "tpu")
     probe = StatusProbe()
     outcome = ask(probe, addresses, rounds=2)
-    assert not outcome.findings
-    assert [finding.expected for finding in complete_group(outcome.devices, 30)] == [
+    assert not outcome.problems
+    assert [problem.expected for problem in complete_group(outcome.devices, 30)] == [
         "device names of its own"
     ] * 2
-    assert explain(ask(StatusProbe(), addresses, wanted=Wanted("TPU", 4)).findings) == (
+    assert explain(ask(StatusProbe(), addresses, required=RequiredDevices("TPU", 4)).problems) == (
         f"  {', '.join(addresses)}: expected 4 TPU devices, found 2 CPU"
     )
 
     second.kill()
     frameworks.workers(addresses, "tpu", tasks=[1])
-    assert [finding.found for finding in ask(probe, addresses).findings] == ["a worker that restarted 1 time"]
+    assert [problem.found for problem in ask(probe, addresses).problems] == ["a worker that restarted 1 time"]
 
     first.process.send_signal(signal.SIGSTOP)
     os.waitpid(first.process.pid, os.WUNTRACED)
-    assert "frozen" in ask(probe, addresses[:1], timeout=1).findings[0].found
+    assert "frozen" in ask(probe, addresses[:1], timeout=1).problems[0].found
     first.kill()
-    assert "nothing listening" in ask(probe, addresses[:1]).findings[0].found
+    assert "nothing listening" in ask(probe, addresses[:1]).problems[0].found
 
 
 def test_workers_without_a_leader_cannot_form_a_group(frameworks, addresses):
     frameworks.workers(addresses, "leaderless")
-    findings = complete_group(ask(StatusProbe(), addresses, rounds=2).devices, 2)
-    assert [finding.host for finding in findings] == addresses
-    assert "collective_group_leader" in findings[0].hint
+    problems = complete_group(ask(StatusProbe(), addresses, rounds=2).devices, 2)
+    assert [problem.host for problem in problems] == addresses
+    assert "collective_group_leader" in problems[0].hint

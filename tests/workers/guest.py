@@ -1,4 +1,4 @@
-"""A made-up VM for the start-up fragment: a device tree, and a metadata server on loopback."""
+"""A made-up VM for the report script: a device tree, and a metadata server on loopback."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from tests.workers.servers import serving
 ATTRIBUTES = "/computeMetadata/v1/instance/guest-attributes/"
 GOOGLE, NVIDIA = "0x1ae0", "0x10de"
 
-# Whatever the fragment comes to say, this curl goes nowhere but to the stand-in.
+# Whatever the script comes to say, this curl goes nowhere but to the stand-in.
 CURL = """#!/bin/sh
 for url; do :; done
 case $url in http://{address}/*) exec {curl} --disable --connect-to ::{address} "$@" ;; esac
@@ -71,7 +71,7 @@ class Guest(contextlib.ExitStack):
             self.plug(f"0000:00:{slot + 4:02x}.0", GOOGLE, device, driver=driver)
 
     def run(self, script, shell="sh"):
-        """Run a start-up script to its end, and return its exit status and output."""
+        """Run a startup script to its end, and return its exit status and output."""
         env = {
             "PATH": f"{self.root / 'bin'}{os.pathsep}{os.defpath}",
             "GCE_METADATA_HOST": self.address,

@@ -1,4 +1,4 @@
-"""What a Compute Engine machine type implies: its chips, and the image, disk and NICs that suit it."""
+"""Compute Engine machine types: their chips, and their default image, boot disk and NIC type."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def family(machine_type: str) -> Family:
 
 
 def chips(machine_type: str) -> int:
-    """The TPU chips or GPUs of one VM, where its type's name tells."""
+    """The TPU chips or GPUs of one VM, or 0 if the name of its machine type does not say."""
     match = _CHIPS.search(machine_type)
     return int(match[1]) if match else 0
 
@@ -63,8 +63,8 @@ def shape_for(machine_type: str, topology: str) -> shapes.Shape:
     if _WITHOUT_TOPOLOGY.match(machine_type) or not each:
         raise ValueError(f"{machine_type} takes no topology; only TPU and A4X machine types do")
     if total % each:
-        raise ValueError(f"its {total} chips do not fill whole VMs of {machine_type}, which have {each} each")
+        raise ValueError(f"{total} chips do not fill whole VMs of {machine_type}, which have {each} each")
     generation = machine_type.partition("-")[0]
-    warning = f"this library does not know {machine_type}, and takes it to have {each} chips"
+    warning = f"this library does not know {machine_type}, and assumes that it has {each} chips"
     name = f"{generation}-{topology}"
     return shapes.Shape(generation, name, topology, total, total // each, machine_type, warning)

@@ -17,11 +17,11 @@ from ..core.schema import values
 class Generation:
     name: str
     prefix: str
-    """How its accelerator types start."""
+    """The start of its accelerator types' names."""
     api_enum: str | None
     """Its `acceleratorConfig.type`, if the Cloud TPU API offers it."""
     cores_per_chip: int
-    """What the number in a type is, over the number of chips."""
+    """The number in a type's name, divided by the number of chips."""
     machine_family: str | None
     runtime: str | None
     topologies: tuple[str, ...]
@@ -73,7 +73,7 @@ class Shape:
     """VMs, not physical machines."""
     machine_type: str | None
     warning: str | None = None
-    """Why the catalogue cannot vouch for this shape."""
+    """Why Google may not accept this shape."""
 
     @property
     def is_tpu(self) -> bool:
@@ -137,8 +137,8 @@ def of_topology(generation: Generation, topology: str) -> Shape:
     if plain not in usual:
         if not (usual and generation.pod_chips and len(axes) == 3 and all(axis % 4 == 0 for axis in axes)):
             nearest = min(_sizes(generation), key=lambda size: abs(size - chips))
-            mended = topologies_for(generation, nearest)[0]
-            raise ValueError(f'{generation.name} has no {plain} topology; did you mean "{mended}"?')
+            suggestion = topologies_for(generation, nearest)[0]
+            raise ValueError(f'{generation.name} has no {plain} topology; did you mean "{suggestion}"?')
         warning = "Google lists topologies with their axes in rising order"
     elif max(axes) > 32:
         warning = warning or f"a topology as long as {plain} is not offered everywhere"
@@ -187,23 +187,22 @@ def _sized(generation: Generation, size: str) -> Shape:
 
 
 def similar_type(accelerator_type: str) -> str | None:
-    """A known type that an unknown one may be a slip for."""
+    """The known type that is spelt most like an unknown one."""
     family, _, size = accelerator_type.rpartition("-")
     close = difflib.get_close_matches(family, [*GENERATIONS, "v5litepod"], n=1)
     return f"{close[0]}-{size}" if close else None
 
 
 def of_machine(machine_type: str, topology: str) -> Shape | None:
-    """The shape of VMs of one machine type wired as `topology`, or None if the type is not known.
+    """The shape of VMs of one machine type connected as `topology`, or None if the type is not known.
 
     Raises ValueError, with the fix, for a pair that cannot exist.
     """
     if machine_type in _GPU_BLOCKS:
         if topology != _GPU_BLOCK:
             raise ValueError(f'{machine_type} comes in blocks of 72 GPUs; did you mean "{_GPU_BLOCK}"?')
-        return Shape(
-            _GPU_BLOCKS[machine_type], f"{_GPU_BLOCKS[machine_type]}-72", topology, 72, 18, machine_type
-        )
+        name = _GPU_BLOCKS[machine_type]
+        return Shape(name, f"{name}-72", topology, 72, 18, machine_type)
     if (generation := generation_of_machine(machine_type)) is None:
         return None
     shape = of_topology(generation, topology)

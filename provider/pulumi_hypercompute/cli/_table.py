@@ -1,4 +1,4 @@
-"""Plain columns, which read the same in a terminal and through a pipe."""
+"""Formats rows as plain columns, which read the same in a terminal and through a pipe."""
 
 from collections.abc import Sequence
 

@@ -22,7 +22,7 @@ class _Stack:
     folder: Path
     name: str | None
 
-    def ask(self, *arguments: str) -> str:
+    def pulumi(self, *arguments: str) -> str:
         from ..sandbox import pulumi_cli
 
         command = [str(pulumi_cli.find().path), *arguments, "--non-interactive"]
@@ -35,13 +35,15 @@ class _Stack:
         return done.stdout.strip()
 
     def config(self, keys: list[str]) -> dict[str, str]:
-        listed = json.loads(self.ask("config", "--json"))
+        listed = json.loads(self.pulumi("config", "--json"))
         return {
-            key: listed[key].get("value") or self.ask("config", "get", key) for key in keys if key in listed
+            key: listed[key].get("value") or self.pulumi("config", "get", key)
+            for key in keys
+            if key in listed
         }
 
     def resources(self) -> list[dict[str, Any]]:
-        return json.loads(self.ask("stack", "export"))["deployment"].get("resources") or []
+        return json.loads(self.pulumi("stack", "export"))["deployment"].get("resources") or []
 
 
 def orphans(
@@ -55,7 +57,7 @@ def orphans(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """List what carries this stack's mark and is not in its state. Deletes nothing."""
+    """List the cloud objects that have this stack's owner tag but are not in its state. Deletes nothing."""
     from ..core.gcp.call import Call, SystemClock
     from ..core.gcp.connection import Cloud, Connection
     from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
@@ -72,18 +74,18 @@ def orphans(
     config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])
     setting = config.pop("hypercompute:owner", None) or default_owner(os.environ, source.folder)
     settings = Settings({key.removeprefix("gcp:"): value for key, value in config.items()}, os.environ)
-    full_name = source.ask("stack", "--show-name", "--fully-qualify-stack-names").split("/")
+    full_name = source.pulumi("stack", "--show-name", "--fully-qualify-stack-names").split("/")
     if len(full_name) != 3:
         raise HypercomputeError("This backend's stacks have no project.", "Run `pulumi state upgrade`.")
     stacks = {stack_key(full_name[0], full_name[1], full_name[2], setting)}
-    named, held = {*(project or ()), settings.get("project")}, set()
+    named, in_state = {*(project or ()), settings.get("project")}, set()
     for resource in source.resources():
         outputs = resource.get("outputs") or {}
         if (meta := ResourceMeta.of(outputs)).owner:
             Runtime(os.environ).require_same_cloud(meta)
             stacks.add(OwnerTag(meta.owner, "").stack)  # It differs after a stack rename.
             named.add(Location.of(resource["id"]).project)
-            held.add((resource["id"], outputs[RECORD_KEY].get("uid")))
+            in_state.add((resource["id"], outputs[RECORD_KEY].get("uid")))
     try:
         projects = sorted({values.project(name) for name in named if name})
     except ValueError as error:
@@ -91,19 +93,21 @@ def orphans(
     if not projects:
         raise HypercomputeError("The stack names no Google Cloud project.", "Pass --project.")
 
-    found, gaps = find_orphans(Cloud(Connection(settings), Call(SystemClock(), 120)), projects, stacks, held)
+    found, failures = find_orphans(
+        Cloud(Connection(settings), Call(SystemClock(), 120)), projects, stacks, in_state
+    )
     if as_json:
         typer.echo(json.dumps([asdict(orphan) for orphan in found], indent=2))
     elif not found:
-        typer.echo(f"No orphans {'found so far ' if gaps else ''}in {', '.join(projects)}.")
+        typer.echo(f"No orphans {'found so far ' if failures else ''}in {', '.join(projects)}.")
     else:
         for orphan in found:
             age = "" if orphan.age_seconds is None else f"{values.elapsed(orphan.age_seconds)} old"
-            facts = "; ".join(filter(None, (orphan.size, orphan.state, age)))
+            details = "; ".join(filter(None, (orphan.size, orphan.state, age)))
             remove = shlex.join(orphan.command) or "see its reference page"
-            typer.echo(f"{orphan.kind} {orphan.id}\n  {facts}\n  remove: {remove}")
+            typer.echo(f"{orphan.kind} {orphan.id}\n  {details}\n  remove: {remove}")
         if sum(orphan.kind == "ComputeResource" for orphan in found) > 1:
             typer.echo("\nAfter removing a ComputeResource, run this again: the others' commands change.")
         typer.echo("\n`pulumi up` resumes any that the program still declares. Nothing was deleted.")
-    if gaps:
-        raise HypercomputeError("The search was incomplete:\n  " + "\n  ".join(gaps))
+    if failures:
+        raise HypercomputeError("The search was incomplete:\n  " + "\n  ".join(failures))

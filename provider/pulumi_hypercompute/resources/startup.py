@@ -2,7 +2,7 @@
 
 import pulumi
 
-from ..workers.shared import report as worker_report
+from ..workers.shared.report import report_script
 
 
 def startup_fragment(token: str | None = None) -> str:
@@ -17,4 +17,4 @@ def startup_fragment(token: str | None = None) -> str:
             "startup_fragment: token must be a string. For an Output, use token.apply(hc.startup_fragment)."
         )
     # WorkerGroup strips its token too.
-    return worker_report.fragment(token and token.strip())
+    return report_script(token and token.strip())

@@ -11,13 +11,12 @@ __all__ = ["WorkerDeviceResult", "WorkerGroup"]
 
 
 class WorkerGroup(Resource, kind="WorkerGroup"):
-    """A gate that passes once workers are up and hold their devices. It changes nothing that it
-    watches."""
+    """A readiness check that passes once workers are up and have their devices. It only reads."""
 
     hosts: pulumi.Output[list[str] | None]
     """The workers' addresses, each "host" or "host:port". Give this or `target`."""
     target: pulumi.Output[str | None]
-    """The id of a TPU node, a queued request or an instance group, whose hosts are looked up."""
+    """The id of a TPU node, a queued resource or an instance group, whose hosts are looked up."""
     probe: pulumi.Output[str]
     """ "cloud" (the default with `target`), "guest-attributes", or "tensorflow" (the default with
     `hosts`)."""
@@ -34,11 +33,11 @@ class WorkerGroup(Resource, kind="WorkerGroup"):
     triggers: pulumi.Output[dict[str, str]]
     """Any values. A change to them runs the probe again."""
     devices: pulumi.Output[list[WorkerDeviceResult]]
-    """The devices of `device_type` when the gate last passed. The cloud probe sees none."""
+    """The devices of `device_type` when the check last passed. The cloud probe sees none."""
     worker_ips: pulumi.Output[list[str]]
     """The address of each host of `target`, slice after slice."""
     target_uid: pulumi.Output[str | None]
-    """What tells `target` from an earlier or later object of the same name."""
+    """The server id or creation time of `target`, which tells it from another object of the same name."""
 
     def __init__(
         self,
@@ -58,7 +57,7 @@ class WorkerGroup(Resource, kind="WorkerGroup"):
         """
         :param hosts: The workers' addresses, each "host" or "host:port". Give this or `target`. (On
             edit: in place.)
-        :param target: The id of a TPU node, a queued request or an instance group, whose hosts are
+        :param target: The id of a TPU node, a queued resource or an instance group, whose hosts are
             looked up. (On edit: replaces.)
         :param probe: "cloud" (the default with `target`), "guest-attributes", or "tensorflow" (the
             default with `hosts`). (On edit: in place.)

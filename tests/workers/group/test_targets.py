@@ -156,7 +156,7 @@ def test_hosts_with_several_interfaces_count_once(engine):
 def test_a_missing_target_fails_at_once(engine, cloud):
     target = node(engine)
     cloud.remove("n")
-    assert f"its target {target.id} does not exist" in failure(engine, target)
+    assert f"The target {target.id} does not exist" in failure(engine, target)
 
 
 def test_a_request_must_be_active_and_each_of_its_nodes_well(engine, cloud):

@@ -1,4 +1,4 @@
-"""The gate: probes until every host passes, a fault proves lasting, or the time is up."""
+"""The readiness check: polls until every host passes, a problem is permanent, or the time is up."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ from ...core.reconcile.lifecycle import Action
 from ...core.schema.values import counted, elapsed
 from ...errors import HypercomputeError, TimedOutError
 from ..shared import report as worker_report
-from .findings import Finding, Round, Wanted, explain
 from .probes.complete_group import complete_group
 from .probes.get_status import StatusProbe
 from .probes.guest_attributes import GuestAttributesProbe
+from .results import PollResult, Problem, RequiredDevices, explain
 from .spec import WorkerDevice, WorkerGroupSpec, WorkerGroupStatus
-from .targets.base import Survey, Target
+from .targets.base import Target, TargetStatus
 from .targets.compute import GroupTarget
-from .targets.tpu import NodeTarget, RequestTarget
+from .targets.tpu import NodeTarget, QueuedResourceTarget
 
 _STATUS_SECONDS = 10
 _GROUP_SECONDS = 30
-_TARGETS: dict[str, Callable[[Cloud, str], Target]] = {
+_TARGET_TYPES: dict[str, Callable[[Cloud, str], Target]] = {
     "nodes": NodeTarget,
-    "queuedResources": RequestTarget,
+    "queuedResources": QueuedResourceTarget,
     "instanceGroupManagers": GroupTarget,
 }
 
@@ -38,7 +38,9 @@ class WorkerGroupLifecycle(Action[WorkerGroupSpec]):
         }
         if changed:
             workers = ", ".join(map(str, sorted(changed)))
-            self.call.info(f"Restarted or replaced since the gate last passed: worker {workers}.")
+            self.call.info(
+                f"These workers were restarted or replaced since the last passed check: {workers}."
+            )
         return status
 
     def holds(self, spec: WorkerGroupSpec, status: WorkerGroupStatus) -> bool:
@@ -50,18 +52,18 @@ class WorkerGroupLifecycle(Action[WorkerGroupSpec]):
 
 
 def _target(cloud: Cloud, name: str) -> Target:
-    return _TARGETS[name.split("/")[-2]](cloud, name)
+    return _TARGET_TYPES[name.split("/")[-2]](cloud, name)
 
 
 class ReadinessCheck:
-    """One run of the probe, with what it remembers from round to round."""
+    """One run of the check, with the state that it keeps between polls."""
 
     def __init__(self, cloud: Cloud, spec: WorkerGroupSpec) -> None:
         self._call, self._spec = cloud.call, spec
         self._target = _target(cloud, spec.target) if spec.target else None
         self._uid: str | None = None
-        self._findings: Sequence[Finding] = ()
-        self._status_probe, self._beacon_probe = StatusProbe(), GuestAttributesProbe(spec.token)
+        self._problems: Sequence[Problem] = ()
+        self._status_probe, self._report_probe = StatusProbe(), GuestAttributesProbe(spec.token)
         self._status_seconds = min(_STATUS_SECONDS, self._call.limit / 4)
         self._next_read = -math.inf
 
@@ -69,67 +71,70 @@ class ReadinessCheck:
         try:
             return self._call.wait(self._poll)
         except TimedOutError as error:
-            if not self._findings:
+            if not self._problems:
                 raise
-            opening = f"the workers were not ready after {elapsed(self._call.limit)}"
-            raise TimedOutError(*self._failure(opening, error.hint)) from None
+            summary = f"The workers were not ready after {elapsed(self._call.limit)}"
+            raise TimedOutError(*self._failure(summary, error.hint)) from None
 
     def _poll(self) -> WorkerGroupStatus | Pending:
-        if not self._should_rest():
-            survey = self._survey()
-            outcome = Round({}, survey.findings) if survey.findings else self._probe(survey)
-            self._findings = [f for f in outcome.findings if not f.provisional] or outcome.findings
-            if any(finding.final for finding in self._findings):
-                raise HypercomputeError(*self._failure("the workers failed the check"))
-            if not self._findings:
-                return self._passed(survey, outcome)
-        first, *others = self._findings
+        if not self._should_skip_poll():
+            target = self._check_target()
+            outcome = PollResult({}, target.problems) if target.problems else self._probe(target)
+            self._problems = [p for p in outcome.problems if not p.unconfirmed] or outcome.problems
+            if any(problem.permanent for problem in self._problems):
+                raise HypercomputeError(*self._failure("The workers failed the readiness check"))
+            if not self._problems:
+                return self._passed(target, outcome)
+        first, *others = self._problems
         more = f" and {len(others)} more" if others else ""
         return Pending(f"waiting for {first.host}{more}: expected {first.expected}, found {first.found}")
 
-    def _should_rest(self) -> bool:
-        """Whether a round now would exceed Google's rate for guest attributes, or outlast the deadline."""
+    def _should_skip_poll(self) -> bool:
+        """Whether a poll now would exceed Google's rate for guest attributes, or outlast the deadline."""
         too_late = self._spec.probe == "tensorflow" and self._call.remaining < self._status_seconds
-        return bool(self._findings) and (too_late or self._call.clock.now() < self._next_read)
+        return bool(self._problems) and (too_late or self._call.clock.now() < self._next_read)
 
-    def _survey(self) -> Survey:
+    def _check_target(self) -> TargetStatus:
         if self._target is None:
-            return Survey()
+            return TargetStatus()
         if (found := self._target.read()) is None:
             raise HypercomputeError(
-                f"its target {self._target.name} does not exist.", "Check the id, or run `pulumi refresh`."
+                f"The target {self._target.name} does not exist.", "Check the id, or run `pulumi refresh`."
             )
         self._uid = Target.uid(found)
-        return self._target.survey(found)
+        return self._target.check(found)
 
-    def _probe(self, survey: Survey) -> Round:
-        spec, hardware = self._spec, survey.hardware
+    def _probe(self, target: TargetStatus) -> PollResult:
+        spec, hardware = self._spec, target.hardware
         if spec.probe == "cloud":
-            return Round({}, [])
+            return PollResult({}, [])
         device_type = spec.device_type or hardware.device_type
-        usual = hardware.tensorflow_devices if spec.probe == "tensorflow" else hardware.chips
-        wanted = Wanted(
-            device_type, spec.devices_per_host or (usual if device_type == hardware.device_type else None)
+        default_count = hardware.tensorflow_devices if spec.probe == "tensorflow" else hardware.chips
+        required = RequiredDevices(
+            device_type,
+            spec.devices_per_host or (default_count if device_type == hardware.device_type else None),
         )
         if self._target and spec.probe == "guest-attributes":
             reports = zip(
-                (host.label for host in survey.hosts), self._target.reports(survey.hosts), strict=True
+                (host.label for host in target.hosts), self._target.reports(target.hosts), strict=True
             )
             now = self._call.clock.now()
             self._next_read = now + worker_report.READ_SECONDS
-            return self._beacon_probe.round(dict(reports), wanted, now)
-        addresses = spec.addresses(spec.hosts or [host.ip for host in survey.hosts])
-        outcome = self._status_probe.round(
-            addresses, wanted, self._status_seconds, self._call.stop_if_cancelled
+            return self._report_probe.poll(dict(reports), required, now)
+        addresses = spec.addresses(spec.hosts or [host.ip for host in target.hosts])
+        outcome = self._status_probe.poll(
+            addresses, required, self._status_seconds, self._call.stop_if_cancelled
         )
-        if outcome.findings or not spec.complete_group:
+        if outcome.problems or not spec.complete_group:
             return outcome
         self._call.report(f"forming a group on {counted(len(addresses), 'host')}")
         seconds = min(_GROUP_SECONDS, max(self._call.remaining, self._status_seconds))
-        return Round(outcome.devices, complete_group(outcome.devices, seconds, self._call.stop_if_cancelled))
+        return PollResult(
+            outcome.devices, complete_group(outcome.devices, seconds, self._call.stop_if_cancelled)
+        )
 
-    def _passed(self, survey: Survey, outcome: Round) -> WorkerGroupStatus:
-        for warning in survey.warnings:
+    def _passed(self, target: TargetStatus, outcome: PollResult) -> WorkerGroupStatus:
+        for warning in target.warnings:
             self._call.warn(warning)
         devices = [
             WorkerDevice(
@@ -140,14 +145,14 @@ class ReadinessCheck:
                 memory_limit=device.memory_limit or None,
                 physical_device_desc=device.description or None,
             )
-            for position, held in enumerate(outcome.devices.values())
-            for device in held
+            for position, on_host in enumerate(outcome.devices.values())
+            for device in on_host
         ]
         return WorkerGroupStatus(
-            devices=devices, worker_ips=[h.ip for h in survey.hosts], target_uid=self._uid
+            devices=devices, worker_ips=[h.ip for h in target.hosts], target_uid=self._uid
         )
 
-    def _failure(self, opening: str, last_hint: str = "") -> tuple[str, str]:
-        hints = dict.fromkeys([*(finding.hint for finding in self._findings), last_hint])
-        aftermath = "The machines were left as they are, and may be billing. `pulumi up` checks them again."
-        return f"{opening}:\n{explain(self._findings)}", "\n".join([*filter(None, hints), aftermath])
+    def _failure(self, summary: str, last_hint: str = "") -> tuple[str, str]:
+        hints = dict.fromkeys([*(problem.hint for problem in self._problems), last_hint])
+        next_step = "The machines were left as they are, and may be billing. `pulumi up` checks them again."
+        return f"{summary}:\n{explain(self._problems)}", "\n".join([*filter(None, hints), next_step])

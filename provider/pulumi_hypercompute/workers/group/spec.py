@@ -1,4 +1,4 @@
-"""A gate on workers and their devices."""
+"""The arguments and outputs of WorkerGroup."""
 
 from __future__ import annotations
 
@@ -33,13 +33,13 @@ _PROBES_THAT_USE = {
 
 def _target(value: Any) -> str:
     if not _TARGET.fullmatch(name := relative(values.text(value))):
-        raise ValueError("give the id of a TPU node, a queued request or an instance group, as in node.id")
+        raise ValueError("give the id of a TPU node, a queued resource or an instance group, as in node.id")
     return name
 
 
 def _address(value: Any) -> str:
     if isinstance(value, list):
-        raise ValueError("give one flat list of addresses; for a queued request, say target=request.id")
+        raise ValueError("give one flat list of addresses; for a queued resource, say target=request.id")
     Address.parse(text := values.text(value))
     return text
 
@@ -72,15 +72,15 @@ class WorkerDevice(Block):
 
 class WorkerGroupStatus(Block):
     devices: list[WorkerDevice] = []
-    """The devices of `device_type` when the gate last passed. The cloud probe sees none."""
+    """The devices of `device_type` when the check last passed. The cloud probe sees none."""
     worker_ips: list[str] = []
     """The address of each host of `target`, slice after slice."""
     target_uid: str | None = None
-    """What tells `target` from an earlier or later object of the same name."""
+    """The server id or creation time of `target`, which tells it from another object of the same name."""
 
 
 class WorkerGroupSpec(Spec):
-    """A gate that passes once workers are up and hold their devices. It changes nothing that it watches."""
+    """A readiness check that passes once workers are up and have their devices. It only reads."""
 
     noun: ClassVar[str] = "worker group"
     Status: ClassVar[type[Block]] = WorkerGroupStatus
@@ -89,14 +89,14 @@ class WorkerGroupSpec(Spec):
     hints: ClassVar[dict[str, str]] = {
         "timeout": "set custom_timeouts in the resource's options",
         "group_key": "a fresh key is picked each time, since one that the job uses would break the job",
-        "group_size": "it is the number of hosts times devices_per_host",
+        "group_size": "the group size is the number of hosts times devices_per_host",
     }
 
     hosts: Annotated[list[str] | None, Change.IN_PLACE, Parse(_address), EqualBy(_addresses)] = None
     """The workers' addresses, each "host" or "host:port". Give this or `target`."""
     # A replaced target keeps its id. Pulumi then revisits only the dependents that it must replace too.
     target: Annotated[str | None, Change.REPLACE, Parse(_target)] = None
-    """The id of a TPU node, a queued request or an instance group, whose hosts are looked up."""
+    """The id of a TPU node, a queued resource or an instance group, whose hosts are looked up."""
     probe: Annotated[
         str | None, Change.IN_PLACE, Parse(values.choice("cloud", "guest-attributes", "tensorflow"))
     ] = None
@@ -123,12 +123,14 @@ class WorkerGroupSpec(Spec):
             diags.error("", "give hosts (addresses, such as node.worker_ips) or target (such as node.id)")
             self.probe = UNKNOWN
         elif self.hosts is not None and self.target is not None:
-            diags.error("target", "it excludes hosts; keep only one of the two", self.target)
+            diags.error(
+                "target", "target and hosts exclude each other; keep only one of the two", self.target
+            )
             self.probe = UNKNOWN
         elif self.probe is None:
             self.probe = "tensorflow" if self.target is None else "cloud"
         elif self.target is None and self.probe != "tensorflow":
-            diags.error("probe", "it asks Google's API, so give target instead of hosts", self.probe)
+            diags.error("probe", "this probe asks Google's API, so give target instead of hosts", self.probe)
 
     @rule()
     def _refuse_unused(self, diags: Diagnostics) -> None:
@@ -136,23 +138,29 @@ class WorkerGroupSpec(Spec):
             value = getattr(self, name)
             if all(value is not unset for unset in (None, False, UNKNOWN)) and self.probe not in probes:
                 options = " or ".join(f'"{probe}"' for probe in probes)
-                diags.error(name, f'the "{self.probe}" probe cannot use it; drop it, or set probe={options}')
+                diags.error(
+                    name, f'the "{self.probe}" probe cannot use {name}; drop it, or set probe={options}'
+                )
 
     @rule()
     def _check_hosts(self, diags: Diagnostics) -> None:
         if self.hosts is None:
             return
         if not self.hosts:
-            fix = "there is no worker to check; a queued request or a stopped slice has no addresses yet"
+            fix = "there is no worker to check; a queued resource or a stopped slice has no addresses yet"
             diags.error("hosts", fix, self.hosts)
         known = [host for host in self.hosts if host is not UNKNOWN]
         addresses = _addresses(known) if self.port is UNKNOWN else self.addresses(known)
         spellings = dict(zip(addresses, known, strict=True))
         for address, count in Counter(addresses).items():
             if count > 1:
-                diags.error("hosts", f"it is listed {count} times; list each worker once", spellings[address])
+                diags.error(
+                    "hosts",
+                    f"this address is listed {count} times; list each worker once",
+                    spellings[address],
+                )
 
     @rule()
     def _check_reported_type(self, diags: Diagnostics) -> None:
         if self.probe == "guest-attributes" and self.device_type not in (None, "TPU", "GPU"):
-            diags.error("device_type", 'the start-up fragment counts only "TPU" and "GPU"', self.device_type)
+            diags.error("device_type", 'startup_fragment() counts only "TPU" and "GPU"', self.device_type)

@@ -1,4 +1,4 @@
-"""Workers' addresses, as people write them and as gRPC takes them."""
+"""Parses workers' addresses, and formats them as gRPC targets."""
 
 import ipaddress
 import re
@@ -18,7 +18,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        """Read "host", "host:port", "[v6]:port" or TensorFlow's "grpc://host:port"."""
+        """Parses "host", "host:port", "[v6]:port" or TensorFlow's "grpc://host:port"."""
         bare = text.strip().lower().removeprefix("grpc://")
         if host := _ip(bare):
             return cls(host)

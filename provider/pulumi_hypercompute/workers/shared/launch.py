@@ -1,4 +1,4 @@
-"""What each host of a job must be told, for TensorFlow, JAX and PyTorch/XLA."""
+"""Computes each host's launch settings for TensorFlow, JAX and PyTorch/XLA."""
 
 import json
 import math
@@ -23,11 +23,11 @@ class Layout:
     def of(
         cls, slices: Sequence[Sequence[str]], accelerator_type: str | None = None, topology: str | None = None
     ) -> "Layout":
-        """Check the addresses. With no host at all, as while a request is queued, every list is empty."""
+        """Validates the addresses. With no hosts, as while a queued resource waits, every list is empty."""
         parsed = tuple(tuple(map(Address.parse, hosts)) for hosts in slices) if any(slices) else ()
         if len({len(hosts) for hosts in parsed}) > 1:
             sizes = ", ".join(str(len(hosts)) for hosts in parsed)
-            raise ValueError(f"its slices have {sizes} hosts; those of one job must be the same size")
+            raise ValueError(f"the slices have {sizes} hosts; those of one job must be the same size")
         first: dict[Address, int] = {}
         for index, address in enumerate(address for hosts in parsed for address in hosts):
             if first.setdefault(address, index) != index:
@@ -68,7 +68,7 @@ class Layout:
         return str(Address(self.slices[0][0].host, port))
 
     def _tpu(self, megascale_port: int) -> Iterator[dict[str, str]]:
-        """What libtpu would otherwise ask the metadata server for."""
+        """Yields each host's TPU variables, which libtpu would otherwise read from the metadata server."""
         for slice_id, hosts in enumerate(self.slices):
             if not self.accelerator_type:
                 yield from ({} for _ in hosts)
@@ -88,7 +88,7 @@ class Layout:
             yield from ({**shared, "TPU_WORKER_ID": str(index)} for index in range(len(hosts)))
 
     def _bounds(self, hosts: int) -> dict[str, str]:
-        """How hosts tile the slice and chips a host. If unknown, the metadata server stays in use."""
+        """The host and chip bounds of a slice. If they are unknown, libtpu asks the metadata server."""
         sides = (self.topology or "").split("x")
         if not all(side.isdecimal() for side in sides) or len(sides) not in (2, 3):
             return {}

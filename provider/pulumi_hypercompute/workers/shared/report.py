@@ -1,9 +1,9 @@
-"""The beacon: a start-up script fragment that reports a host's chips, and the reader of its reports.
+"""The startup script text that reports a host's chips, and the format of its reports.
 
-Guest attributes outlive a reboot, and the TPU API does not tell when a host booted. So the beacon
-keeps counting, and a reader trusts only a report that it has seen change.
+Guest attributes outlive a reboot, and the TPU API does not tell when a host booted. So each report
+has a heartbeat counter, and a reader trusts only a report that it has seen change.
 
-Hosts run the fragment for as long as they are up, so `Beacon` must go on reading format 1.
+Hosts run the script for as long as they are up, so `Report` must go on reading format 1.
 """
 
 import hashlib
@@ -18,7 +18,8 @@ PATH = f"{NAMESPACE}/worker"
 WRITE_SECONDS = 15
 READ_SECONDS = 12
 
-_FRAGMENT = r"""
+# This text is part of users' startup scripts, so any edit, even to a comment, is a diff in their stacks.
+_SCRIPT = r"""
 # pulumi-hypercompute: report this host's accelerators to WorkerGroup, in the background.
 (
   set +efu
@@ -75,14 +76,14 @@ class Report(BaseModel):
 
 
 def digest(token: str | None) -> str:
-    """What stands for a token on the host, so that its text reaches neither a shell nor an attribute."""
+    """Hashes a token, so that its text reaches neither a shell nor a guest attribute."""
     return hashlib.sha256(token.encode()).hexdigest()[:32] if token else ""
 
 
-def fragment(token: str | None = None) -> str:
-    """POSIX shell that starts the beacon and returns at once."""
+def report_script(token: str | None = None) -> str:
+    """Returns POSIX shell text that starts the reporting loop in the background."""
     return (
-        _FRAGMENT.replace("@TOKEN@", digest(token))
+        _SCRIPT.replace("@TOKEN@", digest(token))
         .replace("@PATH@", PATH)
         .replace("@SECONDS@", str(WRITE_SECONDS))
     )

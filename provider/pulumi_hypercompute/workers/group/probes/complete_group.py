@@ -1,4 +1,4 @@
-"""CompleteGroup: whether every worker reaches its collective leader."""
+"""Calls CompleteGroup to check that every worker reaches its collective leader."""
 
 import secrets
 from collections import Counter
@@ -11,7 +11,7 @@ from grpc import StatusCode
 
 from ....core.schema.values import counted
 from ...shared.address import Address
-from ..findings import Device, Finding
+from ..results import Device, Problem
 from . import messages, rpc
 from .get_status import describe_failure, read_device
 
@@ -26,22 +26,25 @@ _NO_LEADER = (
 
 
 def fresh_key() -> int:
-    """A group cannot be deleted, and breaks a job that meets its key. TensorFlow counts its keys from 1."""
+    """Picks a group key far above TensorFlow's own, which count from 1.
+
+    A group cannot be deleted, and breaks a job that uses the same key.
+    """
     return 2**30 + secrets.randbelow(2**30)
 
 
 def complete_group(
     devices: Mapping[str, Sequence[Device]], timeout: float, interrupt: Callable[[], None] = lambda: None
-) -> list[Finding]:
-    """Join each device, as GetStatus gave it, through its own host. No findings: the group formed."""
+) -> list[Problem]:
+    """Joins each device to a new group through its own host. Returns no problems if the group formed."""
     if repeated := _repeated_names(devices):
         return repeated
-    joins = [(host, device) for host, held in devices.items() for device in held]
+    joins = [(host, device) for host, on_host in devices.items() for device in on_host]
     members = {device.name: device for _, device in joins}
     expected = f"a group of {counted(len(members), 'device')}"
     key = fresh_key()
     requests = [(Address.parse(host), _request(key, len(members), device)) for host, device in joins]
-    findings: dict[str, Finding] = {}
+    problems: dict[str, Problem] = {}
     # Each answer lists the whole group, so reading all of a large one would take quadratic time.
     last_good = None
     with closing(rpc.call_all(messages.COMPLETE_GROUP, requests, timeout, interrupt)) as outcomes:
@@ -49,17 +52,17 @@ def complete_group(
             host = joins[position][0]
             if isinstance(outcome, bytes):
                 if outcome != last_good and (found := _difference(outcome, key, members)):
-                    findings[host] = Finding(host, expected, found, _NO_LEADER)
+                    problems[host] = Problem(host, expected, found, _NO_LEADER)
                 else:
                     last_good = outcome
             elif outcome.code is StatusCode.DEADLINE_EXCEEDED:
-                findings[host] = Finding(host, expected, "that CompleteGroup did not return", _NO_LEADER)
+                problems[host] = Problem(host, expected, "that CompleteGroup did not return", _NO_LEADER)
             else:
                 # The other calls could only wait for this member until their deadline.
-                findings[host] = describe_failure(host, expected, outcome)
+                problems[host] = describe_failure(host, expected, outcome)
                 break
     # Another attempt would leave one more group on the leader.
-    return [replace(findings[host], final=True) for host in devices if host in findings]
+    return [replace(problems[host], permanent=True) for host in devices if host in problems]
 
 
 def _request(key: int, size: int, device: Device) -> bytes:
@@ -74,17 +77,19 @@ def _request(key: int, size: int, device: Device) -> bytes:
     return bytes(request.SerializeToString())
 
 
-def _repeated_names(devices: Mapping[str, Sequence[Device]]) -> list[Finding]:
-    uses = Counter(device.name for held in devices.values() for device in held)
+def _repeated_names(devices: Mapping[str, Sequence[Device]]) -> list[Problem]:
+    uses = Counter(device.name for on_host in devices.values() for device in on_host)
     return [
-        Finding(host, "device names of its own", f"{name} on {uses[name]} hosts", _REPEATED_NAMES, final=True)
-        for host, held in devices.items()
-        if (name := next((device.name for device in held if uses[device.name] > 1), None))
+        Problem(
+            host, "device names of its own", f"{name} on {uses[name]} hosts", _REPEATED_NAMES, permanent=True
+        )
+        for host, on_host in devices.items()
+        if (name := next((device.name for device in on_host if uses[device.name] > 1), None))
     ]
 
 
 def _difference(answer: bytes, key: int, members: Mapping[str, Device]) -> str | None:
-    """How the group in an answer differs from the one that was asked for."""
+    """Describes how the group in a response differs from the requested one, if it does."""
     try:
         response = messages.CompleteGroupResponse.FromString(answer)
         returned = [read_device(wire) for wire in response.device_attributes]

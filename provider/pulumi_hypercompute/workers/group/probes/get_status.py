@@ -1,4 +1,4 @@
-"""GetStatus: which devices each TensorFlow worker holds, and whether it stays up."""
+"""Calls GetStatus to check each TensorFlow worker's devices, and that it stays up."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from grpc import StatusCode
 
 from ....core.schema.values import counted
 from ...shared.address import Address
-from ..findings import Device, Finding, Round, Wanted, printable
+from ..results import Device, PollResult, Problem, RequiredDevices, printable
 from . import messages, rpc
 
 _NO_ROUTE = (
@@ -22,39 +22,43 @@ _NO_WORKER = (
 
 
 class StatusProbe:
-    """Passes a host that holds the wanted devices, with the same incarnations as in the round before."""
+    """Passes a host that has the required devices, with the same incarnations as in the last poll."""
 
     def __init__(self) -> None:
         self._before: Mapping[str, Sequence[Device]] = {}
         self._restarts: Counter[str] = Counter()
 
-    def round(
+    def poll(
         self,
         addresses: Sequence[Address],
-        wanted: Wanted,
+        required: RequiredDevices,
         timeout: float,
         interrupt: Callable[[], None] = lambda: None,
-    ) -> Round:
-        """Ask every host at once, for at most `timeout` seconds."""
+    ) -> PollResult:
+        """Asks every host at once, for at most `timeout` seconds."""
         outcomes = dict(rpc.call_all(messages.GET_STATUS, [(a, b"") for a in addresses], timeout, interrupt))
         hosts = [str(address) for address in addresses]
-        answers = {host: self._read(host, wanted, outcomes[position]) for position, host in enumerate(hosts)}
-        held = {host: answer for host, answer in answers.items() if not isinstance(answer, Finding)}
-        findings = (
-            self._unsteady(held)
-            | wanted.shortfalls(held)
-            | _shared_workers(held)
-            | {host: answer for host, answer in answers.items() if isinstance(answer, Finding)}
+        answers = {
+            host: self._read(host, required, outcomes[position]) for position, host in enumerate(hosts)
+        }
+        by_host = {host: answer for host, answer in answers.items() if not isinstance(answer, Problem)}
+        problems = (
+            self._unstable(by_host)
+            | required.mismatches(by_host)
+            | _shared_workers(by_host)
+            | {host: answer for host, answer in answers.items() if isinstance(answer, Problem)}
         )
-        self._before = held
-        return Round(
-            {host: wanted.among(held[host]) for host in hosts if host not in findings},
-            [findings[host] for host in hosts if host in findings],
+        self._before = by_host
+        return PollResult(
+            {host: required.select(by_host[host]) for host in hosts if host not in problems},
+            [problems[host] for host in hosts if host in problems],
         )
 
-    def _read(self, host: str, wanted: Wanted, outcome: bytes | rpc.Failure) -> list[Device] | Finding:
+    def _read(
+        self, host: str, required: RequiredDevices, outcome: bytes | rpc.Failure
+    ) -> list[Device] | Problem:
         if isinstance(outcome, rpc.Failure):
-            return describe_failure(host, str(wanted), outcome)
+            return describe_failure(host, str(required), outcome)
         try:
             devices = list(map(read_device, messages.GetStatusResponse.FromString(outcome).device_attributes))
         except DecodeError:
@@ -62,20 +66,20 @@ class StatusProbe:
         # Every worker has at least a CPU, and nearly any bytes parse as a message with no known field.
         if not devices or len({device.name for device in devices}) < len(devices):
             found = f"a garbled answer ({counted(len(outcome), 'byte')}, not a list of devices)"
-            return Finding(host, str(wanted), found, _NO_WORKER, final=True)
+            return Problem(host, str(required), found, _NO_WORKER, permanent=True)
         return devices
 
-    def _unsteady(self, held: Mapping[str, Sequence[Device]]) -> dict[str, Finding]:
-        expected = "the same incarnations twice running"
-        findings = {}
-        for host, devices in held.items():
+    def _unstable(self, by_host: Mapping[str, Sequence[Device]]) -> dict[str, Problem]:
+        expected = "the same incarnations twice in a row"
+        problems = {}
+        for host, devices in by_host.items():
             if host not in self._before:
-                findings[host] = Finding(host, expected, "one answer so far", provisional=True)
+                problems[host] = Problem(host, expected, "one answer so far", unconfirmed=True)
             elif set(devices) != set(self._before[host]):
                 self._restarts[host] += 1
                 found = f"a worker that restarted {counted(self._restarts[host], 'time')}"
-                findings[host] = Finding(host, expected, found, "Look in the worker's log for a crash.")
-        return findings
+                problems[host] = Problem(host, expected, found, "Look in the worker's log for a crash.")
+        return problems
 
 
 def read_device(wire: bytes) -> Device:
@@ -92,36 +96,38 @@ def read_device(wire: bytes) -> Device:
     )
 
 
-def describe_failure(host: str, expected: str, failure: rpc.Failure) -> Finding:
-    """Put a failed call in words that leave out the address, so that like faults share a line."""
+def describe_failure(host: str, expected: str, failure: rpc.Failure) -> Problem:
+    """Describes a failed call without its address, so that hosts with the same problem share a line."""
     details = failure.details.lower()
     match failure.code:
         case StatusCode.UNIMPLEMENTED:
-            return Finding(host, expected, "a server that is no TensorFlow worker", _NO_WORKER, final=True)
+            return Problem(
+                host, expected, "a server that is no TensorFlow worker", _NO_WORKER, permanent=True
+            )
         case StatusCode.RESOURCE_EXHAUSTED if "larger than max" in details:
             found = f"an oversized answer (more than {rpc.MAX_ANSWER_MIB} MiB)"
-            return Finding(host, expected, found, _NO_WORKER, final=True)
+            return Problem(host, expected, found, _NO_WORKER, permanent=True)
         case StatusCode.DEADLINE_EXCEEDED:
-            return Finding(host, expected, "no answer (frozen, or behind a firewall)", _NO_ROUTE)
+            return Problem(host, expected, "no answer (frozen, or behind a firewall)", _NO_ROUTE)
         case StatusCode.UNAVAILABLE if "connection refused" in details:
-            return Finding(host, expected, "nothing listening (connection refused)", _NO_ROUTE)
+            return Problem(host, expected, "nothing listening (connection refused)", _NO_ROUTE)
         case StatusCode.UNAVAILABLE if "http/2" in details or "http1" in details:
-            return Finding(host, expected, "a port that does not speak gRPC", _NO_WORKER)
+            return Problem(host, expected, "a port that does not speak gRPC", _NO_WORKER)
         case StatusCode.UNAVAILABLE:
-            return Finding(host, expected, f"no connection ({failure})", _NO_ROUTE)
+            return Problem(host, expected, f"no connection ({failure})", _NO_ROUTE)
         case _:
-            return Finding(host, expected, f"an error ({failure})", "Look in the worker's log.")
+            return Problem(host, expected, f"an error ({failure})", "Look in the worker's log.")
 
 
-def _shared_workers(held: Mapping[str, Sequence[Device]]) -> dict[str, Finding]:
-    """Addresses that lead to one process. Names cannot tell: on a TPU pod every host is task 0."""
+def _shared_workers(by_host: Mapping[str, Sequence[Device]]) -> dict[str, Problem]:
+    """Finds addresses that lead to one process, by incarnation: on a TPU pod every host is task 0."""
     holders: dict[str, list[str]] = defaultdict(list)
-    for host, devices in held.items():
+    for host, devices in by_host.items():
         for incarnation in {device.incarnation for device in devices} - {"0"}:
             holders[incarnation].append(host)
     hint = "List each worker once."
     return {
-        host: Finding(host, "a worker of its own", f"the same worker as at {first}", hint, final=True)
+        host: Problem(host, "a worker of its own", f"the same worker as at {first}", hint, permanent=True)
         for first, *others in holders.values()
         for host in others
     }

@@ -1,4 +1,4 @@
-"""The messages of TensorFlow's WorkerService that the gate uses.
+"""The messages of TensorFlow's WorkerService that the probes use.
 
 They live in a private pool under our own package name. In protobuf's default pool they would clash
 with TensorFlow's own, in a process that imports both.

@@ -1,4 +1,4 @@
-"""Many unary gRPC calls at once, straight to the workers."""
+"""Makes many unary gRPC calls at once, directly to the workers."""
 
 import contextlib
 import queue
@@ -10,15 +10,15 @@ from functools import partial
 import grpc
 
 from ...shared.address import Address
-from ..findings import printable
+from ..results import printable
 
-# The largest honest answer lists every device of the largest slice, at about 200 bytes each.
+# The largest valid answer lists every device of the largest slice, at about 200 bytes each.
 MAX_ANSWER_MIB = 4
 
 _OPTIONS = (
     # Workers are on a private network, which a proxy named in the environment does not reach.
     ("grpc.enable_http_proxy", 0),
-    # With shared connections, one round would inherit the reconnection backoff of another.
+    # With shared connections, one poll would inherit the reconnection backoff of another.
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", MAX_ANSWER_MIB << 20),
 )
@@ -38,7 +38,7 @@ class Failure:
 def call_all(
     method: str, requests: Sequence[tuple[Address, bytes]], timeout: float, interrupt: Callable[[], None]
 ) -> Generator[tuple[int, bytes | Failure], None, None]:
-    """Start every call, then yield each one's position and outcome as it ends.
+    """Starts every call, then yields each one's position and outcome as it ends.
 
     `interrupt` is called several times a second, and may raise. That, or closing the generator,
     cancels the calls that remain.
@@ -75,7 +75,7 @@ def _outcome(future: "grpc.Future[bytes]") -> bytes | Failure:
 
 
 def _allow_sockets(count: int) -> None:
-    """Raise the soft limit on open files, whose usual 256 or 1024 is less than a large slice needs."""
+    """Raises the soft limit on open files, whose usual 256 or 1024 is less than a large slice needs."""
     if sys.platform != "win32":
         import resource
 

@@ -1,4 +1,4 @@
-"""A node, a queued request or an instance group as a list of hosts, by what Google's APIs say."""
+"""The interface that presents a node, a queued resource or an instance group as a list of hosts."""
 
 import abc
 from collections.abc import Sequence
@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from ....core.gcp.api_errors import Json
 from ....core.gcp.connection import Cloud
-from ..findings import Finding
+from ..results import Problem
 
-RENEW = "`pulumi up --refresh` replaces what has died. What is stopped has to be started."
+RECOVERY_HINT = "`pulumi up --refresh` replaces a dead target. A stopped one has to be started first."
 _TWO_DEVICES_A_CHIP = ("v2", "v3", "tpu7x")
 
 
 @dataclass(frozen=True)
 class Host:
     label: str
-    """What messages call it."""
+    """The host's name in messages."""
     ip: str
     source: str
     """The node or VM that holds its guest attributes."""
@@ -23,7 +23,7 @@ class Host:
 
 @dataclass(frozen=True)
 class Hardware:
-    """What each host has, as far as is known."""
+    """The accelerators of each host, as far as they are known."""
 
     device_type: str = "TPU"
     chips: int | None = None
@@ -35,18 +35,18 @@ class Hardware:
 
 
 @dataclass
-class Survey:
-    """The cloud probe's verdict. With no findings, `hosts` is complete."""
+class TargetStatus:
+    """The result of the cloud probe. With no problems, `hosts` is complete."""
 
     hosts: list[Host] = field(default_factory=list)
     hardware: Hardware = Hardware()
-    findings: list[Finding] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Target(abc.ABC):
-    """It only ever reads."""
+    """The cloud object whose hosts are checked. No method writes to it."""
 
     cloud: Cloud
     name: str
@@ -55,12 +55,12 @@ class Target(abc.ABC):
     def read(self) -> Json | None: ...
 
     @abc.abstractmethod
-    def survey(self, found: Json) -> Survey:
-        """Checks the state, health and number of hosts of what `read` gave."""
+    def check(self, found: Json) -> TargetStatus:
+        """Checks the state, health and number of hosts of the object that `read` returned."""
 
     @abc.abstractmethod
     def reports(self, hosts: Sequence[Host]) -> list[str | None]:
-        """What the start-up fragment last wrote on each host."""
+        """Returns the latest report of each host, or None where there is none."""
 
     @staticmethod
     def uid(found: Json) -> str:

@@ -1,4 +1,4 @@
-"""The hosts of an instance group, which is ready for the gate on the same terms as for its own resource."""
+"""The hosts of an instance group, which counts as ready by the same rule as in InstanceGroup."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from ....core.gcp.reading import unless_missing
 from ....core.reconcile.lifecycle import Phase
 from ....core.schema.references import last
 from ...shared import report as worker_report
-from ..findings import Finding
-from .base import RENEW, Hardware, Host, Survey, Target
+from ..results import Problem
+from .base import RECOVERY_HINT, Hardware, Host, Target, TargetStatus
 
 _READS_AT_ONCE = 8
 
@@ -29,36 +29,36 @@ class GroupTarget(Target):
     def read(self) -> Json | None:
         return Compute(self.cloud).get(self.name)
 
-    def survey(self, found: Json) -> Survey:
+    def check(self, found: Json) -> TargetStatus:
         group, short = self._groups.interpret(self.name, found, None), last(self.name)
         assert isinstance(group.status, InstanceGroupStatus)
         vms, size = group.status.instances, group.spec.target_size or 0
-        survey = Survey(
+        result = TargetStatus(
             hosts=[Host(f"{vm.name} ({vm.internal_ip})", vm.internal_ip or "", vm.id) for vm in vms],
             hardware=_hardware(group.spec.machine_type or "", group.status.running_chips // (size or 1)),
-            findings=[*self._bad_vms()],
+            problems=[*self._bad_vms()],
             warnings=[*group.warnings],
         )
         if not size:
-            survey.findings = [Finding(short, "running VMs", "a size of 0", RENEW, final=True)]
+            result.problems = [Problem(short, "running VMs", "a size of 0", RECOVERY_HINT, permanent=True)]
         elif group.phase is not Phase.READY:
             ended = group.phase is not Phase.PENDING
-            survey.findings.insert(
-                0, Finding(short, "a ready group", group.detail, RENEW if ended else "", ended)
+            result.problems.insert(
+                0, Problem(short, "a ready group", group.detail, RECOVERY_HINT if ended else "", ended)
             )
         elif unread := [vm.name for vm in vms if not vm.internal_ip]:
             hint = "The caller needs the permission compute.instances.get."
-            survey.findings += [Finding(name, "an address", "none", hint, final=True) for name in unread]
-        return survey
+            result.problems += [Problem(name, "an address", "none", hint, permanent=True) for name in unread]
+        return result
 
-    def _bad_vms(self) -> Iterator[Finding]:
+    def _bad_vms(self) -> Iterator[Problem]:
         for vm in unless_missing(lambda: Compute(self.cloud).managed_instances(self.name)) or []:
             name, status = last(vm.get("instance") or vm["name"]), vm.get("instanceStatus")
             health = {check.get("detailedHealthState", "UNKNOWN") for check in vm.get("instanceHealth", [])}
             if status != "RUNNING":
-                yield Finding(name, "RUNNING", status or "no VM yet")
+                yield Problem(name, "RUNNING", status or "no VM yet")
             elif health - {"HEALTHY"}:
-                yield Finding(name, "HEALTHY", ", ".join(sorted(health - {"HEALTHY"})))
+                yield Problem(name, "HEALTHY", ", ".join(sorted(health - {"HEALTHY"})))
 
     def reports(self, hosts: Sequence[Host]) -> list[str | None]:
         with ThreadPoolExecutor(_READS_AT_ONCE) as pool:

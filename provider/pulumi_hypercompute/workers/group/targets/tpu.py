@@ -1,4 +1,4 @@
-"""The hosts of TPU nodes and queued requests."""
+"""The hosts of TPU nodes and queued resources."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,19 +13,19 @@ from ....tpu.shared.convert import state_of
 from ....tpu.shared.lookups import guest_attributes
 from ....tpu.shared.spec import known_shape
 from ...shared import report as worker_report
-from ..findings import Finding
-from .base import RENEW, Hardware, Host, Survey, Target
+from ..results import Problem
+from .base import RECOVERY_HINT, Hardware, Host, Target, TargetStatus
 
-_NODE_ENDS = ("PREEMPTED", "TERMINATED", "DELETING", "STOPPED", "STOPPING")
-_REQUEST_ENDS = ("FAILED", "SUSPENDING", "SUSPENDED", "DELETING")
+_NODE_FINAL_STATES = ("PREEMPTED", "TERMINATED", "DELETING", "STOPPED", "STOPPING")
+_QUEUE_FINAL_STATES = ("FAILED", "SUSPENDING", "SUSPENDED", "DELETING")
 
 
 class NodeTarget(Target):
     def read(self) -> Json | None:
         return Tpu(self.cloud).get(self.name)
 
-    def survey(self, found: Json) -> Survey:
-        return _survey_node(self.name, found)
+    def check(self, found: Json) -> TargetStatus:
+        return _check_node(self.name, found)
 
     def reports(self, hosts: Sequence[Host]) -> list[str | None]:
         reports = []
@@ -35,48 +35,50 @@ class NodeTarget(Target):
         return reports
 
 
-class RequestTarget(NodeTarget):
-    def survey(self, found: Json) -> Survey:
-        if (word := state_of(found)) != "ACTIVE":
+class QueuedResourceTarget(NodeTarget):
+    def check(self, found: Json) -> TargetStatus:
+        if (state := state_of(found)) != "ACTIVE":
             reason = failure_of(found).get("message")
-            ended = word in _REQUEST_ENDS
-            api_message = f"{word} ({reason})" if reason else word
-            return Survey(
-                findings=[Finding(last(self.name), "ACTIVE", api_message, RENEW if ended else "", ended)]
+            ended = state in _QUEUE_FINAL_STATES
+            detail = f"{state} ({reason})" if reason else state
+            return TargetStatus(
+                problems=[Problem(last(self.name), "ACTIVE", detail, RECOVERY_HINT if ended else "", ended)]
             )
         parent = self.name.rsplit("/", 2)[0]
         nodes = {last(node["name"]): node for node in TpuQueue(Tpu(self.cloud)).nodes(self.name, found)}
-        whole = Survey()
+        result = TargetStatus()
         for name in node_names(found):
             if name not in nodes:
-                whole.findings.append(Finding(name, "a READY node", "none", RENEW))
+                result.problems.append(Problem(name, "a READY node", "none", RECOVERY_HINT))
                 continue
-            part = _survey_node(f"{parent}/nodes/{name}", nodes[name])
-            whole.hosts += part.hosts
-            whole.findings += part.findings
-            whole.warnings += part.warnings
-            whole.hardware = part.hardware
-        return whole
+            part = _check_node(f"{parent}/nodes/{name}", nodes[name])
+            result.hosts += part.hosts
+            result.problems += part.problems
+            result.warnings += part.warnings
+            result.hardware = part.hardware
+        return result
 
 
-def _survey_node(name: str, node: Json) -> Survey:
+def _check_node(name: str, node: Json) -> TargetStatus:
     short, status = last(name), node_status(node)
     shape = known_shape(node.get("acceleratorType", ""), node.get("acceleratorConfig", {}).get("topology"))
     ips = status.worker_ips
-    survey = Survey(
+    result = TargetStatus(
         hosts=[Host(f"{short} worker {index} ({ip})", ip, name) for index, ip in enumerate(ips)],
         hardware=Hardware("TPU", shape.chips_per_host, shape.generation) if shape else Hardware("TPU"),
     )
     if status.state != "READY":
-        ended = status.state in _NODE_ENDS
-        survey.findings.append(Finding(short, "READY", str(status.state), RENEW if ended else "", ended))
+        ended = status.state in _NODE_FINAL_STATES
+        result.problems.append(
+            Problem(short, "READY", str(status.state), RECOVERY_HINT if ended else "", ended)
+        )
     elif not ips or (shape and len(ips) != shape.hosts):
-        survey.findings.append(
-            Finding(short, counted(shape.hosts, "host") if shape else "hosts", str(len(ips)))
+        result.problems.append(
+            Problem(short, counted(shape.hosts, "host") if shape else "hosts", str(len(ips)))
         )
     elif status.health in (None, "HEALTH_UNSPECIFIED"):
-        survey.warnings.append(f"Google reports no health for {short}.")
+        result.warnings.append(f"Google reports no health for {short}.")
     elif status.health != "HEALTHY":
         details = "; ".join(filter(None, [status.health_description, *status.symptoms]))
-        survey.findings.append(Finding(short, "HEALTHY", f"{status.health}{details and f' ({details})'}"))
-    return survey
+        result.problems.append(Problem(short, "HEALTHY", f"{status.health}{details and f' ({details})'}"))
+    return result

@@ -1,4 +1,4 @@
-"""What every probe yields: the devices of good hosts, and a finding for each bad one."""
+"""The results of a probe: the devices of the hosts that are ready, and a problem for each other host."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,28 +20,30 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Problem:
+    """Why one host is not ready."""
+
     host: str
     expected: str
     found: str
     hint: str = ""
-    final: bool = False
-    """Waiting will not cure it."""
-    provisional: bool = False
-    """Nothing is wrong so far: the host only needs another look."""
+    permanent: bool = False
+    """Whether to fail at once, since waiting will not help."""
+    unconfirmed: bool = False
+    """Whether the host only needs one more poll, with nothing wrong so far."""
 
 
 @dataclass(frozen=True)
-class Round:
-    """The outcome of asking every host once."""
+class PollResult:
+    """The result of polling every host once."""
 
     devices: Mapping[str, Sequence[Device]]
-    findings: Sequence[Finding]
+    problems: Sequence[Problem]
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """The devices that each host must hold. With no count: at least one, and as many as any other host."""
+class RequiredDevices:
+    """The devices that each host must have. With no count: at least one, and as many as any other host."""
 
     device_type: str
     count: int | None = None
@@ -51,30 +53,32 @@ class Wanted:
             counted(self.count, f"{self.device_type} device") if self.count else f"{self.device_type} devices"
         )
 
-    def among(self, devices: Iterable[Device]) -> list[Device]:
+    def select(self, devices: Iterable[Device]) -> list[Device]:
         # An exact match, because TPU workers also list TPU_SYSTEM, CPU and XLA_CPU.
         return [device for device in devices if device.device_type == self.device_type]
 
-    def shortfalls(self, held: Mapping[str, Sequence[Device]]) -> dict[str, Finding]:
-        """A finding for each host that holds too few or too many."""
-        counts = {host: len(self.among(devices)) for host, devices in held.items()}
+    def mismatches(self, by_host: Mapping[str, Sequence[Device]]) -> dict[str, Problem]:
+        """Returns a problem for each host that has too few or too many."""
+        counts = {host: len(self.select(devices)) for host, devices in by_host.items()}
         most = max(counts.values(), default=0)
         expected = (
-            f"{Wanted(self.device_type, most)}, as on other hosts" if most and not self.count else str(self)
+            f"{RequiredDevices(self.device_type, most)}, as on other hosts"
+            if most and not self.count
+            else str(self)
         )
         hint = "Check the runtime version or image, and `device_type` and `devices_per_host`."
         return {
-            host: Finding(host, expected, _inventory(held[host]), hint)
+            host: Problem(host, expected, _inventory(by_host[host]), hint)
             for host, count in counts.items()
             if count != (self.count or most or 1)
         }
 
 
-def explain(findings: Iterable[Finding]) -> str:
-    """A line for each kind of fault, naming every host that has it."""
+def explain(problems: Iterable[Problem]) -> str:
+    """Returns one line for each kind of problem, which names every host that has it."""
     hosts: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for finding in findings:
-        hosts[finding.expected, finding.found].append(finding.host)
+    for problem in problems:
+        hosts[problem.expected, problem.found].append(problem.host)
     return "\n".join(
         f"  {', '.join(names)}: expected {expected}, found {found}"
         for (expected, found), names in hosts.items()
@@ -82,9 +86,9 @@ def explain(findings: Iterable[Finding]) -> str:
 
 
 def printable(text: str, limit: int = 200) -> str:
-    """A host's own words on one short line, with no terminal escape or Pulumi colour directive."""
-    normalize = "".join(c if c.isprintable() else " " for c in text[:limit]).replace("<{%", "<{ %")
-    return normalize + ("..." if len(text) > limit else "")
+    """Shortens a host's text to one line, with no terminal escape or Pulumi colour directive."""
+    line = "".join(c if c.isprintable() else " " for c in text[:limit]).replace("<{%", "<{ %")
+    return line + ("..." if len(text) > limit else "")
 
 
 def _inventory(devices: Sequence[Device]) -> str:
