@@ -126,7 +126,7 @@ def test_the_tensorflow_probe_takes_address_and_count_from_the_target(
 @pytest.mark.parametrize(
     ("state", "health", "words"),
     [
-        ("PREEMPTED", None, "failed the check:\n  n: expected READY, found PREEMPTED"),
+        ("PREEMPTED", None, "failed the readiness check:\n  n: expected READY, found PREEMPTED"),
         ("REPAIRING", None, "after 1m00s:\n  n: expected READY, found REPAIRING"),
         (
             "READY",
@@ -168,7 +168,7 @@ def test_a_request_must_be_active_and_each_of_its_nodes_well(engine, cloud):
     cloud.set_node_state("q-1", "READY", "TIMEOUT")
     assert "q-1: expected HEALTHY, found TIMEOUT" in failure(engine, target, triggers={"again": "1"})
     cloud.preempt("q")
-    assert "failed the check:\n  q: expected ACTIVE, found SUSPEND" in failure(
+    assert "failed the readiness check:\n  q: expected ACTIVE, found SUSPEND" in failure(
         engine, target, triggers={"a": "1"}
     )
 
@@ -191,7 +191,7 @@ def test_a_slice_is_judged_by_its_topology(engine, cloud):
     cloud.set_topology_state("g", "ACTIVE_DEGRADED")
     assert "ACTIVE_DEGRADED" in gate(engine, target).text
     cloud.fail_slice("g")
-    assert "failed the check:\n  g: expected a ready group, found FAILED" in failure(
+    assert "failed the readiness check:\n  g: expected a ready group, found FAILED" in failure(
         engine, target, triggers={"a": "1"}
     )
 
