@@ -158,7 +158,7 @@ def test_secret_addresses_reach_no_other_output_and_no_error(engine, start_worke
         ({"target": "train"}, "give the id of a TPU node"),
         ({"target": f"{NODE}/../other"}, "give the id of a TPU node"),
         ({"target": UNKNOWN, "complete_group": True}, 'set probe="tensorflow"'),
-        ({"target": NODE, "devices_per_host": 4}, 'the "cloud" probe cannot use port'),
+        ({"target": NODE, "devices_per_host": 4}, 'the "cloud" probe cannot use devices_per_host'),
         ({"target": NODE, "probe": "guest-attributes", "device_type": "CPU"}, 'only "TPU" and "GPU"'),
     ],
 )
