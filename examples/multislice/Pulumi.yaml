@@ -1,3 +1,3 @@
 name: multislice
-description: Several TPU slices from one queued request
+description: Several TPU slices from one queued resource
 runtime: python

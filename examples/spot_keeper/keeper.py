@@ -14,7 +14,7 @@ from pulumi import automation
 
 
 def tend(stack: automation.Stack) -> bool:
-    """One round. A failed one, such as a stock-out in every zone, is left to the next."""
+    """One round. A failed one, such as a stockout in every zone, is left to the next."""
     try:
         result = stack.up(refresh=True, color="never")
     except automation.CommandError as error:

@@ -1,3 +1,3 @@
 name: worker-gate
-description: A TPU node, a gate on its workers, and each host's JAX settings
+description: A TPU node, a readiness check of its workers, and each host's JAX settings
 runtime: python

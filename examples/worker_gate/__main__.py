@@ -1,6 +1,6 @@
-"""A TPU node, a gate on its workers, and each host's JAX settings.
+"""A TPU node, a readiness check of its workers, and each host's JAX settings.
 
-On Google Cloud, `pulumi config set probe guest-attributes` makes the gate count each host's chips. The
+On Google Cloud, `pulumi config set probe guest-attributes` makes the check count each host's chips. The
 emulator boots nothing, so there the default probe asks the API alone.
 """
 
@@ -18,16 +18,16 @@ node = hc.TpuNode(
     zone="us-east5-b",
     accelerator_type="v6e-16",
     network_config={"enable_external_ips": True},
-    # The fragment comes last, so a host reports only once its set-up has succeeded.
+    # startup_fragment() comes last, so a host reports only once its set-up has succeeded.
     metadata={"enable-guest-attributes": "TRUE", "startup-script": SETUP + hc.startup_fragment()},
 )
 
-gate = hc.WorkerGroup("ready", target=node.id, probe=pulumi.Config().get("probe"))
+ready = hc.WorkerGroup("ready", target=node.id, probe=pulumi.Config().get("probe"))
 
-# Give whatever starts the job `pulumi.ResourceOptions(depends_on=[gate])`.
+# Give whatever starts the job `pulumi.ResourceOptions(depends_on=[ready])`.
 launch = hc.LaunchSettings(node)
 
-pulumi.export("workers", gate.worker_ips)
-pulumi.export("chips_seen", gate.devices.apply(len))
+pulumi.export("workers", ready.worker_ips)
+pulumi.export("chips_seen", ready.devices.apply(len))
 pulumi.export("environment", launch.jax())
 pulumi.export("initialize", launch.jax_arguments())
