@@ -16,7 +16,7 @@ from pulumi_hypercompute.core.schema.owner_tags import OwnerTag
 from pulumi_hypercompute.core.schema.parsing import Diagnostics, ParseContext, parse
 from pulumi_hypercompute.tpu.node.lifecycle import observed_node
 from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
-from pulumi_hypercompute.tpu.shared.convert import node_body, pruned
+from pulumi_hypercompute.tpu.shared.convert import node_body
 from pulumi_hypercompute.tpu.shared.lifecycle import explain_tpu_error
 from tests.tpu.helpers import SHARED, needs_shared
 
@@ -26,6 +26,12 @@ pytestmark = needs_shared
 def recorded(name):
     text = Template((SHARED / "recorded" / "tpu" / f"{name}.json").read_text(encoding="utf-8"))
     return json.loads(text.substitute(projectId="demo", projectNumber="123", uniqueId="1", operationID="op"))
+
+
+def pruned(body):
+    """Without what is unset, false or empty."""
+    inner = {key: pruned(value) if isinstance(value, dict) else value for key, value in body.items()}
+    return {key: value for key, value in inner.items() if value}
 
 
 @pytest.fixture

@@ -5,12 +5,17 @@ from __future__ import annotations
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
 from ...core.schema.differ import Difference
+from ...core.schema.mapper import (
+    from_json,
+    json_path,
+    to_json,
+)
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import Location, last
 from ...errors import RefusedError
 from ..shared.blocks import NetworkResource
 from ..shared.changes import touched, under
-from ..shared.convert import carry, from_json, to_json
+from ..shared.convert import copy_path
 from ..shared.draft import Draft
 from ..shared.ids import KEYS
 from ..shared.slurm import LoginNodes, NodeSet, Partition, Slurm, mounted
@@ -90,9 +95,9 @@ def _refuse_trespass(draft: Draft, changes: list[Difference]) -> None:
 def _edit_slurm(draft: Draft, slurm: Slurm, changes: list[Difference]) -> None:
     login = draft.machine_json(slurm.login_nodes)
     for change in under(changes, "login_nodes"):
-        carry(draft.login, login, change.path)
+        copy_path(draft.login, login, json_path(LoginNodes, change.path))
     for name in set(touched(changes)) & set(_SETTINGS):
-        carry(draft.slurm, to_json(slurm, draft.at), (name,))
+        copy_path(draft.slurm, to_json(slurm, draft.at), json_path(Slurm, (name,)))
     node_sets = {node_set.id: node_set for node_set in slurm.node_sets}
     for name in touched(changes, "node_sets"):
         if name in node_sets:

@@ -7,16 +7,8 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
-from ...core.schema.fields import (
-    Block,
-    Change,
-    EqualBy,
-    Flag,
-    Parse,
-    Path,
-    ServerDefault,
-    fields_of,
-)
+from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, Path, ServerDefault, fields_of
+from ...core.schema.mapper import Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import NETWORK, SUBNETWORK, Location, Ref
 from ...core.schema.unknown import UNKNOWN
@@ -33,6 +25,8 @@ class InClusterZone(Ref):
 
 INSTANCE = InClusterZone("instances", "locations")
 RESERVATION = InClusterZone("reservations", "zones")
+INT64 = Api(encode=str)
+_IN_SECONDS = Api(encode=lambda duration: f"{values.seconds(duration)}s")
 BETA_ONLY = ("network_tags", "reservation_block", "reservation_sub_block", "existing_nfs")
 TPU_FAMILIES = ("ct", "tpu")
 
@@ -134,12 +128,16 @@ class NetworkResource(OneOf):
 class FileShare(Block):
     file_share: str
     """The name of the share."""
-    capacity_gb: Annotated[int, Parse(values.between(1024, 102400))]
+    capacity_gb: Annotated[int, INT64, Parse(values.between(1024, 102400))]
     """Its size: 1024 to 102400."""
 
 
+def _filestore_location(filestore: NewFilestore, location: Location) -> Location:
+    return Location(location.project, location.region) if filestore.tier == "REGIONAL" else location
+
+
 class NewFilestore(Block):
-    filestore: Annotated[str, INSTANCE]
+    filestore: Annotated[str, INSTANCE, Api(locate=_filestore_location)]
     """The instance to create. A bare name goes in the cluster's zone, or its region if REGIONAL."""
     tier: Annotated[str, Parse(values.choice("ZONAL", "REGIONAL"))]
     """"ZONAL" or "REGIONAL"."""
@@ -161,9 +159,9 @@ class NewLustre(Block):
     """The instance to create. A bare name goes in the cluster's zone."""
     filesystem: Annotated[str, Parse(values.matching("[A-Za-z0-9]{1,8}", "use at most 8 letters and digits"))]
     """The name of the file system."""
-    capacity_gb: Annotated[int, Parse(values.between(18000, 7632000))]
+    capacity_gb: Annotated[int, INT64, Parse(values.between(18000, 7632000))]
     """Its size: 18000 to 7632000."""
-    per_unit_storage_throughput: Annotated[int | None, Parse(_throughput), ServerDefault()] = None
+    per_unit_storage_throughput: Annotated[int | None, INT64, Parse(_throughput), ServerDefault()] = None
     """MB/s for each TiB: 125, 250, 500 or 1000. Default: chosen by Google."""
     description: str = ""
     """Text for people."""
@@ -288,7 +286,7 @@ class SpotInstances(OnDemandInstances):
 
 
 class FlexStartInstances(OnDemandInstances):
-    max_duration: Annotated[str, Parse(_run_time), EqualBy(values.seconds)]
+    max_duration: Annotated[str, _IN_SECONDS, Parse(_run_time), EqualBy(values.seconds)]
     """How long each VM may run: "10m" to "7d"."""
 
 

@@ -8,8 +8,12 @@ from collections.abc import Iterable
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
 from ...core.schema.fields import Block, Path
+from ...core.schema.mapper import (
+    json_path,
+    to_json,
+)
 from ...errors import RefusedError
-from .convert import carry, to_json
+from .convert import copy_path
 from .ids import KEYS, NODE_SETS
 from .slurm import LoginNodes, Nodes
 from .view import COMPUTE, NAME_LABEL, POOL_LABEL, STORAGE, ClusterView
@@ -67,7 +71,7 @@ class Draft(ClusterView):
             self.slurm.setdefault("nodeSets", []).append(wanted)
             return
         for path in filter(None, edits):
-            carry(node_set, wanted, path)
+            copy_path(node_set, wanted, json_path(type(nodes), path))
 
     def drop_node_set(self, name: str) -> None:
         if node_set := self.node_sets().get(name):
@@ -108,7 +112,7 @@ class Draft(ClusterView):
         ]
         body: Json = {}
         for path in (paths := paths or [("labels",)]):
-            carry(body, self.body, path)
+            copy_path(body, self.body, path)
         return body, [".".join(path) for path in paths]
 
     def _paths(self) -> list[Path]:

@@ -8,11 +8,12 @@ from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
 from ...core.schema.fields import Block, Change, EqualBy, Flag, KeyedBy, Parse, ServerDefault
+from ...core.schema.mapper import ALWAYS_SENT
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import last
 from ...core.schema.spec import Labels
 from ...core.schema.unknown import UNKNOWN
-from .blocks import TPU_FAMILIES, ComputeResourceConfig, NetworkTags, cluster_zone, machine_type
+from .blocks import INT64, TPU_FAMILIES, ComputeResourceConfig, NetworkTags, cluster_zone, machine_type
 from .ids import KEYS, LABEL, NODE_SETS
 
 HOME = "/home"
@@ -68,7 +69,7 @@ Scripts = Annotated[list[str] | None, Flag.SENSITIVE, Parse(_script), ServerDefa
 class BootDisk(Block):
     type: Annotated[str | None, EqualBy(last), ServerDefault()] = None
     """The disk type, such as "hyperdisk-balanced". Default: chosen by Google."""
-    size_gb: Annotated[int | None, Parse(values.between(40, 65536)), ServerDefault()] = None
+    size_gb: Annotated[int | None, INT64, Parse(values.between(40, 65536)), ServerDefault()] = None
     """Its size, at least 40. Default: chosen by Google."""
 
 
@@ -103,15 +104,15 @@ def _at_home(mounts: Iterable[StorageConfig]) -> str | None:
 
 
 class LoginNodes(ComputeInstance):
-    count: Annotated[int, Parse(values.between(1, 1000))]
+    count: Annotated[int, INT64, Parse(values.between(1, 1000))]
     """How many there are."""
     zone: Annotated[str, Change.REPLACE, Parse(cluster_zone)]
     """The zone, which is the same throughout a cluster."""
     machine_type: Annotated[str, Parse(machine_type)]
     """An N2 machine type, or C4A beside A4X nodes."""
-    enable_os_login: bool = False
+    enable_os_login: Annotated[bool, ALWAYS_SENT] = False
     """Let people sign in with their Google identity."""
-    enable_public_ips: bool = False
+    enable_public_ips: Annotated[bool, ALWAYS_SENT] = False
     """Give each a public address."""
     storage_configs: Mounts = []
     """What is mounted where. Changing what is at /home replaces the cluster."""
@@ -147,9 +148,9 @@ class Nodes(Block):
         "count": "say static_node_count",
     }
 
-    static_node_count: int = 0
+    static_node_count: Annotated[int, INT64] = 0
     """Nodes that always run."""
-    max_dynamic_node_count: int = 0
+    max_dynamic_node_count: Annotated[int, INT64] = 0
     """Further nodes that Slurm may start for waiting jobs."""
     storage_configs: Mounts = []
     """What is mounted where. Default: the same as on the login nodes."""

@@ -10,12 +10,14 @@ from typing import TypeVar
 
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
+from ...core.schema.mapper import (
+    from_json,
+)
 from ...core.schema.names import digest
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import Location
 from ...core.schema.values import TAG_PREFIX
 from .blocks import ComputeResourceConfig, StorageResource
-from .convert import from_json
 from .ids import KEYS, NODE_SETS
 from .slurm import LoginNodes, Nodes
 

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from ...core.schema import values
 from ...core.schema.fields import Block, Flag, Parse, ServerDefault
+from ...core.schema.mapper import Api
 from ...core.schema.references import Ref
 from ..instance_template.blocks import Metadata, PlainLabels
-from ..shared.spec import POLICY, TEMPLATE, Api, ComputeStatus, one_of, server_default
+from ..shared.spec import POLICY, TEMPLATE, ComputeStatus, one_of, server_default
 
 BASE_NAME = Parse(
     values.matching(

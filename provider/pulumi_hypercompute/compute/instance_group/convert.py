@@ -7,37 +7,25 @@ from collections.abc import Iterable
 from ...core.gcp.api_errors import Json
 from ...core.gcp.reading import dig
 from ...core.schema.differ import Difference
-from ...core.schema.fields import fields_of
+from ...core.schema.mapper import json_path, mapped_fields, put, to_json
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last, relative
-from ..shared.convert import (
-    _api,
-    _put,
-    _sent,
-    from_json,
-    identity,
-    tagged_body,
-    to_json,
-)
+from ..shared.convert import from_json, identity, tagged_body
+from ..shared.spec import TEMPLATE
 from .spec import InstanceGroupSpec
 
 
 def group_body(spec: InstanceGroupSpec, owner_tag: OwnerTag) -> Json:
-    """`spec` has been completed."""
+    """The JSON that creates a group. The defaults in `spec` have been filled in."""
     body = tagged_body(spec, owner_tag) | {"instanceTemplate": template_of(spec)}
-    if spec.target_size_policies:
-        body["targetSizePolicy"] = body["targetSizePolicy"][0]
     if zones := spec.distribution_policy_zones:
         listed = [{"zone": f"projects/{spec.project}/zones/{zone}"} for zone in dict.fromkeys(zones)]
-        _put(body, ["distributionPolicy", "zones"], listed)
+        put(body, ("distributionPolicy", "zones"), listed)
     return body
 
 
 def template_of(spec: InstanceGroupSpec) -> str:
-    template: str = _sent(
-        fields_of(InstanceGroupSpec)["instance_template"], spec.instance_template, spec.location()
-    )
-    return template
+    return TEMPLATE.expand(spec.instance_template or "", spec.location())
 
 
 def is_bulk(group: Json) -> bool:
@@ -45,7 +33,7 @@ def is_bulk(group: Json) -> bool:
 
 
 def group_spec(resource_id: str, body: Json) -> InstanceGroupSpec:
-    """Without what only its template and policy can tell."""
+    """A live group as a spec, without the fields that come from its template and policy."""
     templates = [version.get("instanceTemplate") for version in body.get("versions", [])]
     mode = "BULK" if is_bulk(body) else "INDIVIDUAL"
     zones = sorted(last(found["zone"]) for found in dig(body, "distributionPolicy", "zones") or [])
@@ -63,26 +51,15 @@ def group_patch(spec: InstanceGroupSpec, changes: Iterable[Difference]) -> Json:
     patch: Json = {}
     whole = to_json(spec, spec.location())
     for change in changes:
-        root, *inner = change.path
-        path, listed = _api(InstanceGroupSpec, root)
-        if root == "instance_template":
+        if change.path[0] == "instance_template":
             patch["versions"] = [{"instanceTemplate": template_of(spec)}]
-        elif path and listed:
-            _put(patch, path, dig(whole, *path) or [])
-        elif path:
-            if inner:
-                path = [
-                    *path,
-                    *(_api(fields_of(InstanceGroupSpec)[root].type, inner[0])[0] or ()),
-                    *inner[1:],
-                ]
-            _put(patch, path, dig(whole, *path))
+        elif mapped := mapped_fields(InstanceGroupSpec).get(change.path[0]):
+            (_, api, _), path = mapped, json_path(InstanceGroupSpec, change.path)
+            value = dig(whole, *path)
+            put(patch, path, value or [] if api.listed else value)
     if dig(patch, "distributionPolicy") is not None:
         # Google takes a new shape only with a redistribution type that suits it.
         patch["distributionPolicy"]["targetShape"] = spec.distribution_policy_target_shape or "EVEN"
-        _put(
-            patch,
-            ["updatePolicy", "instanceRedistributionType"],
-            spec.update_policy.instance_redistribution_type,
-        )
+        redistribution = spec.update_policy.instance_redistribution_type
+        put(patch, ("updatePolicy", "instanceRedistributionType"), redistribution)
     return patch

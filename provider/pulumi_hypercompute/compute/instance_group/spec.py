@@ -10,6 +10,7 @@ from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault, dotted
+from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location, region_of
@@ -17,11 +18,9 @@ from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
-    NOT_SENT,
     POLICY,
     RESERVATION,
     TEMPLATE,
-    Api,
     ComputeSpec,
     local_reservation,
     one_of,
@@ -77,13 +76,13 @@ class InstanceGroupSpec(ComputeSpec):
     """The region of a regional group, instead of `zone`."""
     instance_template: Annotated[str | None, Change.IN_PLACE, NOT_SENT, TEMPLATE] = None
     """The template's id. An edit leaves running VMs alone, unless `update_policy` says otherwise."""
-    versions: Annotated[list[Version], Change.NEVER, NOT_SENT] = []
+    versions: Annotated[list[Version], Change.NEVER] = []
     """pulumi-gcp's way to say `instance_template`, with one entry. An edit counts as an edit of that."""
     target_size: Annotated[int | None, Change.IN_PLACE, ServerDefault()] = None
     """How many VMs. Default: what the topology needs; without one, 0 at first and then left to others."""
-    desired_state: Annotated[str | None, Change.LOCAL, NOT_SENT, DESIRED_STATE] = None
+    desired_state: Annotated[str | None, Change.LOCAL, DESIRED_STATE] = None
     """"stopped" sets `target_size` to 0, which deletes the VMs; "running" sets it back."""
-    wait_until: Annotated[WaitUntil, NOT_SENT] = "ready"
+    wait_until: WaitUntil = "ready"
     """"ready", or "queued" to return once Google is looking for the capacity."""
     resource_policies: GroupPolicies = GroupPolicies()
     """The workload policy."""
@@ -100,7 +99,7 @@ class InstanceGroupSpec(ComputeSpec):
     """How the names of VMs start. Default: the group's name."""
     target_size_policies: Annotated[
         list[TargetSizePolicy] | None,
-        Api("targetSizePolicy"),
+        Api("targetSizePolicy", encode=lambda policies: policies[0]),
         ServerDefault(lambda found, _: all(policy.mode == "INDIVIDUAL" for policy in found)),
     ] = None
     """One entry. Default: "BULK" for a TPU slice, else "INDIVIDUAL"."""
@@ -120,17 +119,15 @@ class InstanceGroupSpec(ComputeSpec):
     """What happens to VMs that fail."""
     update_policy: Annotated[UpdatePolicy, Change.IN_PLACE] = UpdatePolicy()
     """What a new template does to running VMs."""
-    auto_healing_policies: Annotated[
-        AutoHealingPolicy | None, Change.IN_PLACE, Api("autoHealingPolicies", listed=True)
-    ] = None
+    auto_healing_policies: Annotated[AutoHealingPolicy | None, Change.IN_PLACE, Api(listed=True)] = None
     """Repair VMs that fail a health check."""
     all_instances_config: Annotated[
         AllInstancesConfig, Change.IN_PLACE, Api("allInstancesConfig.properties")
     ] = AllInstancesConfig()
     """Settings for all VMs, which reach running ones as a new template does."""
-    chips: Annotated[int | None, Change.NEVER, NOT_SENT, Flag.COMPUTED] = None
+    chips: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
     """TPU chips or GPUs: of the whole topology if there is one, else at the target size."""
-    hosts: Annotated[int | None, Change.NEVER, NOT_SENT, Flag.COMPUTED] = None
+    hosts: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
     """VMs: of the whole topology if there is one, else the target size."""
 
     def location(self) -> Location:

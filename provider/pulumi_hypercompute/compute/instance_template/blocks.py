@@ -7,9 +7,10 @@ from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
 from ...core.schema.fields import Block, EqualBy, Flag, Keys, Parse, ServerDefault
+from ...core.schema.mapper import ALWAYS_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, NETWORK, SUBNETWORK, Ref, is_default_network, last, relative
-from ..shared.spec import MODELS, RESERVATION, Api, Duration, one_of, server_default
+from ..shared.spec import MODELS, RESERVATION, Duration, one_of, server_default
 
 RESERVATION_KEY = "compute.googleapis.com/reservation-name"
 _IMAGE = re.compile(
@@ -41,8 +42,17 @@ def image(value: Any) -> str:
     )
 
 
-def _made(name: str) -> Api:
-    return Api(f"initializeParams.{name}")
+def _new_disk(name: str, **options: Any) -> Api:
+    return Api(f"initializeParams.{name}", **options)
+
+
+# A template names a zonal disk without its path.
+_SOURCE = Api(encode=lambda disk: last(disk) if "/zones/" in f"/{disk}" else disk)
+METADATA_ITEMS = Api(
+    "metadata.items",
+    encode=lambda metadata: [{"key": key, "value": value} for key, value in metadata.items()],
+    decode=lambda items: {item["key"]: item.get("value", "") for item in items},
+)
 
 
 class DiskEncryptionKey(Block):
@@ -57,13 +67,13 @@ class DiskEncryptionKey(Block):
 class BootDisk(Block):
     hints: ClassVar[dict[str, str]] = {"size_gb": 'did you mean "disk_size_gb"?'}
 
-    disk_type: Annotated[str | None, _made("diskType"), Flag.DEFAULTED, SHORT_NAME] = None
+    disk_type: Annotated[str | None, _new_disk("diskType", decode=last), Flag.DEFAULTED, SHORT_NAME] = None
     """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
-    disk_size_gb: Annotated[int | None, _made("diskSizeGb"), Parse(values.between(1, 2**18))] = None
+    disk_size_gb: Annotated[int | None, _new_disk("diskSizeGb"), Parse(values.between(1, 2**18))] = None
     """The size. Default: that of the image."""
-    provisioned_iops: Annotated[int | None, _made("provisionedIops")] = None
+    provisioned_iops: Annotated[int | None, _new_disk("provisionedIops")] = None
     """Operations a second, for a Hyperdisk."""
-    provisioned_throughput: Annotated[int | None, _made("provisionedThroughput")] = None
+    provisioned_throughput: Annotated[int | None, _new_disk("provisionedThroughput")] = None
     """MiB a second, for a Hyperdisk."""
     disk_encryption_key: DiskEncryptionKey | None = None
     """Encrypt the disk with a key of yours."""
@@ -73,16 +83,16 @@ class Disk(BootDisk):
     boot: bool | None = None
     """Whether the VM boots from it. The first disk does, and no other."""
     source_image: Annotated[
-        str | None, _made("sourceImage"), Flag.DEFAULTED, Parse(image), EqualBy(relative)
+        str | None, _new_disk("sourceImage"), Flag.DEFAULTED, Parse(image), EqualBy(relative)
     ] = None
     """The image of a new disk. Default, for the boot disk of a TPU or A4X VM: Ubuntu with its drivers."""
-    source_snapshot: Annotated[str | None, _made("sourceSnapshot"), Ref("snapshots", "global")] = None
+    source_snapshot: Annotated[str | None, _new_disk("sourceSnapshot"), Ref("snapshots", "global")] = None
     """The snapshot that a new disk is made from."""
-    source: Annotated[str | None, Parse(DISK.normalize), EqualBy(last)] = None
+    source: Annotated[str | None, _SOURCE, Parse(DISK.normalize), EqualBy(last)] = None
     """An existing disk to attach, instead of a new one."""
     mode: Annotated[str, Parse(values.disk_mode)] = "READ_WRITE"
     """"READ_WRITE" or "READ_ONLY". Several VMs can share a disk only read-only."""
-    type: Annotated[str, one_of("PERSISTENT", "SCRATCH")] = "PERSISTENT"
+    type: Annotated[str, ALWAYS_SENT, one_of("PERSISTENT", "SCRATCH")] = "PERSISTENT"
     """"PERSISTENT", or "SCRATCH" for a local SSD."""
     auto_delete: bool | None = None
     """Delete the disk with its VM. Default: true for a new disk, false for an existing one."""
@@ -92,7 +102,7 @@ class Disk(BootDisk):
     """Its name under /dev/disk/by-id/google-."""
     interface: Annotated[str | None, one_of("NVME", "SCSI"), ServerDefault()] = None
     """"NVME" or "SCSI". Default: chosen by Google."""
-    labels: Annotated[PlainLabels, _made("labels")] = {}
+    labels: Annotated[PlainLabels, _new_disk("labels")] = {}
     """Labels for a new disk."""
 
     @rule("auto_delete")
@@ -168,7 +178,7 @@ class Scheduling(Block):
 
 
 class SpecificReservation(Block):
-    key: str = RESERVATION_KEY
+    key: Annotated[str, ALWAYS_SENT] = RESERVATION_KEY
     """The label that picks the reservation. Default: its name."""
     values: Annotated[list[str], RESERVATION]
     """The reservation."""
@@ -191,9 +201,11 @@ class ReservationAffinity(Block):
 
 
 class VmServiceAccount(Block):
-    email: Annotated[str, Parse(values.email)] = "default"
+    email: Annotated[str, ALWAYS_SENT, Parse(values.email)] = "default"
     """The account that VMs act as. Default: the project's Compute Engine account."""
-    scopes: Annotated[list[str], Flag.UNORDERED, Parse(values.scope)] = [values.scope("cloud-platform")]
+    scopes: Annotated[list[str], ALWAYS_SENT, Flag.UNORDERED, Parse(values.scope)] = [
+        values.scope("cloud-platform")
+    ]
     """OAuth scopes, as URLs or gcloud's aliases. Default: cloud-platform."""
 
     @rule()
@@ -205,9 +217,9 @@ class VmServiceAccount(Block):
 class ShieldedVm(Block):
     enable_secure_boot: bool = False
     """Boot only signed software."""
-    enable_vtpm: bool = True
+    enable_vtpm: Annotated[bool, ALWAYS_SENT] = True
     """Give each VM a virtual TPM."""
-    enable_integrity_monitoring: bool = True
+    enable_integrity_monitoring: Annotated[bool, ALWAYS_SENT] = True
     """Compare each boot with a baseline."""
 
 

@@ -9,17 +9,16 @@ from ...catalog import machines
 from ...core.schema import values
 from ...core.schema.differ import Differ, Difference, managed_fields_of, state_only
 from ...core.schema.fields import Block, Flag, Parse
+from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
-from ...core.schema.references import SUBNETWORK, Location
+from ...core.schema.references import SUBNETWORK, Location, last
 from ...core.schema.spec import MINUTE, Timeouts, with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
     MODELS,
-    NOT_SENT,
     POLICY,
     RESERVATION,
-    Api,
     ComputeSpec,
     ComputeStatus,
     Duration,
@@ -30,6 +29,7 @@ from ..shared.spec import (
     local_reservation,
 )
 from .blocks import (
+    METADATA_ITEMS,
     AdvancedMachineFeatures,
     Disk,
     GuestAccelerator,
@@ -87,7 +87,7 @@ class InstanceTemplateSpec(ImmutableSpec):
     """Default: one on the "default" network, with no public address."""
     guest_accelerators: list[GuestAccelerator] = []
     """GPUs to attach, where the machine type does not bring its own."""
-    metadata: Annotated[Metadata, NOT_SENT] = {}
+    metadata: Annotated[Metadata, METADATA_ITEMS] = {}
     """VM metadata."""
     metadata_startup_script: Annotated[str | None, NOT_SENT, Flag.SENSITIVE, Parse(values.verbatim)] = None
     """A script that each VM runs as it boots: the metadata key "startup-script"."""
@@ -101,7 +101,7 @@ class InstanceTemplateSpec(ImmutableSpec):
     """The API's own settings behind `capacity`."""
     reservation_affinity: ReservationAffinity | None = None
     """Which reservations the VMs may use."""
-    resource_policies: Annotated[str | None, Api("resourcePolicies", listed=True), POLICY] = None
+    resource_policies: Annotated[str | None, Api(listed=True, encode=last), POLICY] = None
     """A placement policy for the VMs. A workload policy goes on the group instead."""
     shielded_instance_config: ShieldedVm = ShieldedVm()
     """Shielded VM options."""

@@ -6,13 +6,14 @@ from typing import Annotated, ClassVar
 
 from ...core.schema import values
 from ...core.schema.fields import Block, Flag, Parse
+from ...core.schema.mapper import NOT_SENT
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location, is_zone, last
 from ...core.schema.spec import HOUR, MINUTE, Timeouts, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import MembersStatus
 from ..instance_template.blocks import SHORT_NAME
-from ..shared.spec import GROUP, NOT_SENT, ComputeSpec, Duration, check_run_length
+from ..shared.spec import GROUP, ComputeSpec, Duration, check_run_length
 
 
 class ResizeRequestStatus(MembersStatus):
@@ -51,7 +52,7 @@ class ResizeRequestSpec(ComputeSpec):
     """The names of the VMs to add, instead of `resize_by`."""
     requested_run_duration: Duration | None = None
     """How long the VMs run before Google deletes them. Default: the template's `max_run_duration`."""
-    wait_until: Annotated[WaitUntil, NOT_SENT] = "ready"
+    wait_until: WaitUntil = "ready"
     """"ready", or "queued" to return once Google has accepted the request."""
 
     def location(self) -> Location:

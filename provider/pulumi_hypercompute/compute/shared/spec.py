@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from ...core.schema import values
 from ...core.schema.fields import Block, EqualBy, Parse, ServerDefault
+from ...core.schema.mapper import NOT_SENT
 from ...core.schema.owner_tags import split_description
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref, region_of, relative
@@ -30,18 +30,6 @@ _RESERVATION = re.compile(
     r"(?:(?:projects/(?P<project>[-a-z0-9.:]+)/)?(?:zones/[-a-z0-9]+/)?reservations/)?"
     r"(?P<name>[a-z][-a-z0-9]*(?:/reservationBlocks/[-a-z0-9]+(?:/reservationSubBlocks/[-a-z0-9]+)?)?)"
 )
-
-
-@dataclass(frozen=True)
-class Api:
-    """Where a field is in the API's JSON, if not under its own name in camelCase. None: nowhere."""
-
-    path: str | None
-    listed: bool = False
-    """The API has a list that holds this one value."""
-
-
-NOT_SENT = Api(None)
 
 
 def server_default(value: object) -> ServerDefault:

@@ -8,10 +8,11 @@ from typing import Annotated, ClassVar
 from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.fields import Block, Flag, Parse
+from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location
 from ...core.schema.spec import MINUTE, Timeouts, configured
-from ..shared.spec import NOT_SENT, Api, ComputeSpec, ComputeStatus, ImmutableSpec, configured_region, one_of
+from ..shared.spec import ComputeSpec, ComputeStatus, ImmutableSpec, configured_region, one_of
 
 
 class WorkloadPolicySpec(ImmutableSpec):
@@ -33,9 +34,9 @@ class WorkloadPolicySpec(ImmutableSpec):
 
     region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
     """The region, which must be that of its groups. Default: `gcp:region`, or the region of `gcp:zone`."""
-    type: Annotated[str, Api("workloadPolicy.type"), one_of("HIGH_THROUGHPUT", "HIGH_AVAILABILITY")] = (
-        "HIGH_THROUGHPUT"
-    )
+    type: Annotated[
+        str, Api("workloadPolicy.type", always=True), one_of("HIGH_THROUGHPUT", "HIGH_AVAILABILITY")
+    ] = "HIGH_THROUGHPUT"
     """"HIGH_THROUGHPUT" (the default) places VMs close together; "HIGH_AVAILABILITY" spreads them."""
     accelerator_topology: Annotated[
         str | None, Api("workloadPolicy.acceleratorTopology"), Parse(shapes.normalize_topology)

@@ -1,20 +1,14 @@
-"""Reading what Google may leave out of an answer, or not let the caller see."""
+"""Helpers for reads of what may be missing, or hidden from the caller."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from ..schema.mapper import dig as dig
 from .api_errors import ApiError, Cause
 
 T = TypeVar("T")
-
-
-def dig(body: Any, *path: str) -> Any:
-    """The value at a path, or None."""
-    for key in path:
-        body = body.get(key) if isinstance(body, dict) else None
-    return body
 
 
 def unless_missing(read: Callable[[], T]) -> T | None:

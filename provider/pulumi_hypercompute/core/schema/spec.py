@@ -10,7 +10,9 @@ from ...errors import RefusedError
 from . import values
 from .differ import Difference
 from .fields import Block, Change, Flag, Keys, Parse, dump
+from .mapper import NOT_SENT, Api
 from .names import Naming
+from .owner_tags import split_labels
 from .parsing import Diagnostics, rule
 from .references import Location
 from .unknown import UNKNOWN, NotKnownError, has_unknown
@@ -19,7 +21,12 @@ MINUTE, HOUR = 60, 3600
 _USER_LABELS = 62  # Google allows 64, and the mark takes two.
 
 Labels = Annotated[
-    dict[str, str], Change.IN_PLACE, Flag.SHARED, Keys(values.label_key), Parse(values.label_value)
+    dict[str, str],
+    Change.IN_PLACE,
+    Flag.SHARED,
+    Keys(values.label_key),
+    Parse(values.label_value),
+    Api(decode=lambda labels: split_labels(labels)[0]),
 ]
 WaitUntil = Annotated[str, Change.LOCAL, Flag.WAITS, Parse(values.choice("ready", "queued"))]
 DESIRED_STATE = Parse(values.choice("running", "stopped"))
@@ -97,9 +104,9 @@ class CloudSpec(Spec):
     collection: ClassVar[str]
     """The segment before the name in its id."""
 
-    name: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED, Flag.IN_ID] = None
+    name: Annotated[str | None, Change.REPLACE, NOT_SENT, Flag.DEFAULTED, Flag.IN_ID] = None
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
-    project: Annotated[str | None, Change.REPLACE, Parse(values.project), Flag.IN_ID] = None
+    project: Annotated[str | None, Change.REPLACE, NOT_SENT, Parse(values.project), Flag.IN_ID] = None
     """The Google Cloud project. Default: `gcp:project`."""
     adopt: Annotated[bool, Change.NEVER] = False
     """Take over an existing object of this name, without a restart, instead of refusing it."""

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from ...catalog import shapes
 from ...core.schema import values
 from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault
+from ...core.schema.mapper import Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, NETWORK, SUBNETWORK, is_default_network, last
 
@@ -19,6 +20,7 @@ _DEFAULT_SCOPES = (
     "servicecontrol",
     "cloud-platform",
 )
+_MODE = Api(always=True, decode=lambda mode: mode if mode == "READ_ONLY" else "READ_WRITE")
 
 
 def _generation(value: Any) -> str:
@@ -66,7 +68,7 @@ class Nic(Block):
     """Give each worker a public address. Without one the subnetwork needs Private Google Access."""
     can_ip_forward: bool = False
     """Let workers send and receive packets for other addresses."""
-    queue_count: Annotated[int | None, ServerDefault()] = None
+    queue_count: Annotated[int | None, Api(encode=lambda count: count or None), ServerDefault()] = None
     """Receive and transmit queues. Default: chosen by Google."""
 
 
@@ -78,6 +80,7 @@ class NetworkConfig(Nic):
 class ServiceAccount(Block):
     email: Annotated[
         str | None,
+        Api(encode=lambda email: None if email == "default" else email),
         Parse(values.email),
         EqualBy(_account),
         ServerDefault(lambda email, _: _account(email) == "default"),
@@ -85,6 +88,7 @@ class ServiceAccount(Block):
     """The account that workers act as. Default: the project's Compute Engine account."""
     scopes: Annotated[
         list[str] | None,
+        Api("scope"),
         Parse(values.scope),
         EqualBy(_scopes),
         ServerDefault(lambda scopes, _: _scopes(scopes) == _scopes([])),
@@ -113,7 +117,7 @@ class SchedulingConfig(Block):
 class DataDisk(Block):
     source_disk: Annotated[str, DISK]
     """An existing disk in the node's zone."""
-    mode: Annotated[str, Parse(values.disk_mode)] = "READ_WRITE"
+    mode: Annotated[str, _MODE, Parse(values.disk_mode)] = "READ_WRITE"
     """"READ_WRITE" or "READ_ONLY". Several hosts can share a disk only read-only."""
 
 
@@ -153,7 +157,7 @@ class ZoneConfig(Block):
 class NetworkEndpoint(Block):
     ip_address: str | None = None
     """The internal address."""
-    external_ip: str | None = None
+    external_ip: Annotated[str | None, Api("accessConfig.externalIp")] = None
     """The public address, if there is one."""
     port: int | None = None
     """The port of the TensorFlow worker."""

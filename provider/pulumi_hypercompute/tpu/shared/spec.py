@@ -9,6 +9,7 @@ from ...catalog import shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Change, EqualBy, Flag, Keys, Parse, ServerDefault, dotted, dump
+from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, SUBNETWORK, Location, last, region_of
@@ -27,6 +28,7 @@ from .blocks import (
 )
 
 CAPACITY = values.choice("on-demand", "spot", "reserved", "flex-start", "preemptible", standard="on-demand")
+_DISTINCT = Api(encode=lambda items: list(dict.fromkeys(items)))
 _BOOT_SCRIPTS = ("startup-script", "startup-script-url")
 
 
@@ -72,15 +74,17 @@ class NodeFields(CloudSpec):
         "startup_script": 'say metadata={"startup-script": ...}',
     }
 
-    zone: Annotated[str | None, Change.REPLACE, Parse(values.zone), Flag.IN_ID] = None
+    zone: Annotated[str | None, Change.REPLACE, NOT_SENT, Parse(values.zone), Flag.IN_ID] = None
     """The zone. Default: `gcp:zone`."""
     accelerator_type: Annotated[str | None, Change.REPLACE, EqualBy(type_meaning), ServerDefault()] = None
     """Generation and size, such as "v6e-16", "v5e-8" or "v5p-4x4x8". See `hypercompute shapes`."""
     accelerator_config: Annotated[AcceleratorConfig | None, Change.REPLACE, ServerDefault()] = None
     """Generation and topology, instead of `accelerator_type`."""
-    runtime_version: Annotated[str | None, Change.REPLACE, Flag.DEFAULTED, Parse(values.lower)] = None
+    runtime_version: Annotated[
+        str | None, Change.REPLACE, Flag.DEFAULTED, Parse(values.lower), Api(decode=str.lower)
+    ] = None
     """The software image. Default: Google's advice for the generation at the time of creation."""
-    capacity: Annotated[str | None, Change.REPLACE, Parse(CAPACITY)] = None
+    capacity: Annotated[str | None, Change.REPLACE, NOT_SENT, Parse(CAPACITY)] = None
     """"on-demand" (the default), "spot", "preemptible" or "reserved"."""
     scheduling_config: Annotated[SchedulingConfig | None, Change.NEVER] = None
     """The API's own way to say `capacity`. An edit counts as an edit of `capacity`."""
@@ -97,7 +101,7 @@ class NodeFields(CloudSpec):
         Parse(values.verbatim),
     ] = {}
     """VM metadata, such as "startup-script". Keys that others add, such as "ssh-keys", are kept."""
-    tags: Annotated[list[str], Change.IN_PLACE, Flag.UNORDERED, Parse(values.network_tag)] = []
+    tags: Annotated[list[str], Change.IN_PLACE, Flag.UNORDERED, Parse(values.network_tag), _DISTINCT] = []
     """Network tags, for firewall rules."""
     data_disks: Annotated[list[DataDisk], Change.IN_PLACE, Flag.UNORDERED] = []
     """Existing disks to attach. They outlive the node."""
