@@ -88,7 +88,7 @@ def test_one_ctrl_c_ends_the_run_and_keeps_what_exists(hypercompute_stack, hyper
     until(lambda: len(states(cloud)) == 6)
     os.killpg(up.pid, signal.SIGINT)
     text = up.communicate(timeout=50)[0]
-    assert "It exists, and is in the state. It may be billing." in text
+    assert "The TPU node exists, and is in the state." in text
     assert "Traceback" not in text
     assert [bool(found["initErrors"]) for found in saved(stack)] == [True] * 6
     before = {row.id for row in cloud.objects()}
@@ -158,5 +158,5 @@ def test_without_the_private_names_it_warns_and_is_still_safe(
 
 def test_the_self_test_passes_and_can_fail(monkeypatch):
     assert upgrade.self_test() == []
-    monkeypatch.setattr(upgrade.grpc, "server", lambda pool: object())
-    assert len(upgrade.self_test()) == 2
+    monkeypatch.setattr(upgrade, "_hear_cancel", lambda *_: None)
+    assert len(upgrade.self_test()) == 1

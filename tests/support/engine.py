@@ -6,7 +6,6 @@ over HTTP and on the emulator's clock. Each command is a new run, with a new hos
 
 import copy
 import json
-import traceback
 from dataclasses import dataclass, field
 
 from google.protobuf import json_format, struct_pb2
@@ -75,32 +74,24 @@ class Step:
 
 
 class _Request:
-    def __init__(self, urn, timeout):
-        self.urn, self.timeout, self.partial = urn, timeout, None
+    """Stands in for the host's patches, and for the one request that they find."""
+
+    def __init__(self, engine, urn, timeout):
+        self.engine, self.partial = engine, None
+        self.saves_partial_state = not engine.stock_host
+        self.urn, self.timeout = ("", 0) if engine.stock_host else (urn, timeout)
+
+    def current_request(self):
+        return self
 
     def abandoned(self):
         return False
 
-    def fail_with(self, message, resource_id=None, outputs=None):
-        self.partial = (resource_id, outputs) if resource_id else None
-
-
-class _Runtime(Runtime):
-    current = None
-
-    def enabled(self, variable):
-        self.trace = traceback.format_exc()  # Asked while a failure is being worded.
-        return super().enabled(variable)
-
-    def __init__(self, engine):
-        super().__init__(engine.environ, engine.emulator.clock)
-        self.engine = engine
-
-    def request(self):
-        return None if self.engine.stock_host else self.current
-
-    def log(self, request, subject, message, **kind):
+    def log(self, level, subject, message):
         self.engine.messages.append(message)
+
+    def fail_with(self, message, resource_id, outputs):
+        self.partial = (resource_id, outputs) if resource_id and self.saves_partial_state else None
 
 
 class Engine:
@@ -141,7 +132,7 @@ class Engine:
 
     def begin(self):
         """Starts a run, for several calls of `apply` and one of `finish`."""
-        self.messages, self.runtime = [], _Runtime(self)
+        self.messages, self.runtime = [], Runtime(self.environ, self.emulator.clock)
 
     def apply(self, kind, name, /, **arguments):
         step = self._plan(kind, name, arguments)
@@ -227,7 +218,7 @@ class Engine:
         return step
 
     def _save(self, kind, name, inputs, verb, *args):
-        request = _Request(name, self.timeouts.get(verb, 0))
+        request = _Request(self, name, self.timeouts.get(verb, 0))
         try:
             result = self._call(kind, name, verb, *args, request=request)
         except Failed:
@@ -244,10 +235,11 @@ class Engine:
         del self.state[name]
 
     def _call(self, kind, name, verb, *args, request=None):
-        self.runtime.current = request or _Request(name, self.timeouts.get(verb, 0))
+        request = request or _Request(self, name, self.timeouts.get(verb, 0))
         sent = [over_the_wire(arg) if isinstance(arg, dict) else arg for arg in args]
         try:
-            return getattr(Provider(kind, self.runtime), verb)(*sent)
+            return getattr(Provider(kind, self.runtime, request), verb)(*sent)
         except HypercomputeError as error:
-            assert "This is a fault in pulumi-hypercompute" not in str(error), self.runtime.trace
+            if "This is a bug in pulumi-hypercompute" in str(error):
+                raise AssertionError(str(error)) from error.__context__
             raise Failed(str(error)) from None

@@ -66,9 +66,9 @@ def orphans(
     from ..core.schema.references import Location
     from ..engine.default_owner import default_owner
     from ..engine.orphans import find_orphans
+    from ..engine.registration import RECORD_KEY
     from ..engine.runtime import Runtime
-    from ..engine.state import ResourceMeta
-    from ..host.entry import RECORD_KEY
+    from ..engine.state import ResourceMeta, migrate
 
     source = _Stack(cwd.resolve(), stack)
     config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])
@@ -80,7 +80,7 @@ def orphans(
     stacks = {stack_key(full_name[0], full_name[1], full_name[2], setting)}
     named, in_state = {*(project or ()), settings.get("project")}, set()
     for resource in source.resources():
-        outputs = resource.get("outputs") or {}
+        outputs = migrate(resource["type"].rpartition(":")[2], resource.get("outputs") or {})
         if (meta := ResourceMeta.of(outputs)).owner:
             Runtime(os.environ).require_same_cloud(meta)
             stacks.add(OwnerTag(meta.owner, "").stack)  # It differs after a stack rename.

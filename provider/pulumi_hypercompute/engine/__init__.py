@@ -1,1 +1,1 @@
-"""Check, diff, state and secrets, for any host. It imports no Pulumi."""
+"""Every provider operation, with state and secrets, for any host. It imports no Pulumi."""

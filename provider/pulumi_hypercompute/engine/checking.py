@@ -1,95 +1,74 @@
-"""Turns what a program registered into checked inputs. It makes no call."""
+"""Validates a program's arguments and turns them into stored inputs. It makes no API call."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 from ..core.gcp.settings import CONNECTION
 from ..core.reconcile.state import DesiredState
 from ..core.schema.fields import Flag
 from ..core.schema.owner_tags import owner_key, stack_key
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
-from ..core.schema.spec import Spec
-from ..errors import HypercomputeError, RefusedError
-from ..host.entry import RECORD_KEY
+from ..errors import RefusedError
 from .planning import keep_equivalent_inputs
+from .registration import Registration
+from .request import RequestContext
 from .runtime import Runtime
-from .state import Props, ResourceMeta, from_wire, read_desired, write_inputs
-
-
-@dataclass(frozen=True)
-class Checked:
-    inputs: Props
-    errors: list[str]
-    warnings: list[str]
-
-
-def registered(props: Props) -> Props:
-    """What the program sent beside the arguments."""
-    if RECORD_KEY not in props:
-        raise HypercomputeError(
-            "This Pulumi SDK is too old for pulumi-hypercompute.", "Install pulumi 3.235 or later."
-        )
-    context: Props = props[RECORD_KEY]
-    return context
+from .state import Props, ResourceMeta, read_desired, write_inputs
 
 
 def meta_for(
-    context: Props, runtime: Runtime, owner: str = "", defaulted: frozenset[str] = frozenset()
+    registration: Registration, runtime: Runtime, owner: str = "", defaulted: frozenset[str] = frozenset()
 ) -> ResourceMeta:
     return ResourceMeta(
         owner=owner,
         emulated=runtime.emulated,
         defaulted=sorted(defaulted),
-        secrets=context.get("secrets", []),
-        connection={key: value for key, value in context.get("config", {}).items() if key in CONNECTION},
-        secret_config_keys=context.get("withheld", []),
-        timeouts=context.get("timeouts", {}),
-        replace_on=context.get("replace_on", []),
-        retained=context.get("retained", False),
+        secrets=registration.secrets,
+        connection={key: value for key, value in registration.config.items() if key in CONNECTION},
+        secret_config_keys=registration.secret_config_keys,
+        timeouts=registration.timeouts,
+        replace_on=registration.replace_on,
+        retained=registration.retained,
     )
 
 
-def check(spec_class: type[Spec], olds: Props, news: Props, runtime: Runtime) -> Checked:
-    context = registered(news)
-    if olds:
-        runtime.require_same_cloud(ResourceMeta.of(olds))
-    if "format" in context:  # ignore_changes=["*"] has put every stored input in place of the program's.
-        runtime.checked.setdefault(ResourceMeta.of(news).owner, "")
-        return Checked(news, [], [])
-    if run := context.get("run"):
-        runtime.parallel, runtime.declared = int(run["parallel"]) or None, int(run["declared"])
-    owner = _owner(context, olds, runtime)
-    settings = runtime.settings(context.get("config", {}))
+def check(request: RequestContext) -> tuple[Props, list[str]]:
+    """The inputs to store, and the validation errors."""
+    registration, runtime, old = request.registration, request.runtime, ResourceMeta.of(request.olds)
+    if registration is None:  # ignore_changes=["*"] has put the stored inputs in place of the program's.
+        runtime.checked.setdefault(request.meta.owner, "")
+        return request.sealed(request.news), []
+    runtime.run |= registration.run
+    owner = _owner(registration, old, runtime)
+    settings = runtime.settings(registration.config)
     defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
-    report = Diagnostics(
-        ParseContext(context["name"], owner, **defaults, default_labels=settings.default_labels())
-    )
-    arguments = {key: value for key, value in from_wire(news).items() if not key.startswith("__")}
-    # For an ignored path the engine passes on the stored input, which may be a default of ours.
-    for name in set(context.get("ignored", ())) & set(ResourceMeta.of(olds).defaulted):
-        arguments.pop(name, None)
-    spec = parse(spec_class, arguments, report)
-    meta = meta_for(context, runtime, owner, frozenset(report.defaulted))
+    context = ParseContext(registration.name, owner, **defaults, default_labels=settings.default_labels())
+    report = Diagnostics(context)
+    # For an ignored path Pulumi passes on the stored input, which may be a default of ours.
+    ours = set(registration.ignored) & set(old.defaulted)
+    spec = parse(request.spec, {key: value for key, value in request.news.items() if key not in ours}, report)
+    meta = meta_for(registration, runtime, owner, frozenset(report.defaulted))
     runtime.require_identity(meta)
     for path in meta.secrets:
-        if path in spec_class.flagged(Flag.IN_ID):
+        if path in request.spec.flagged(Flag.IN_ID):
             report.warn(
-                path, "it is secret, but becomes part of the id, which Pulumi stores and shows in clear"
+                path,
+                "the value is secret, but becomes part of the id, which Pulumi stores and shows in clear",
             )
-    if olds and not report.errors:
+    for warning in report.warnings:
+        request.warn_once(warning)
+    if report.errors:
+        return {}, [request.redacted(error) for error in dict.fromkeys(report.errors)]
+    if request.olds:
         now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
-        spec = keep_equivalent_inputs(read_desired(spec_class, olds), now)
-    errors = list(dict.fromkeys(report.errors))
-    return Checked({} if errors else write_inputs(spec, meta), errors, list(dict.fromkeys(report.warnings)))
+        spec = keep_equivalent_inputs(read_desired(request.spec, request.olds), now)
+    return request.sealed(write_inputs(spec, meta)), []
 
 
-def _owner(context: Props, olds: Props, runtime: Runtime) -> str:
-    organization, project, name = context["stack"]
-    stack = stack_key(organization, project, name, context.get("owner") or runtime.default_owner)
-    owner = ResourceMeta.of(olds).owner or owner_key(stack, context["place"])
-    if (rival := runtime.checked.setdefault(owner, context["place"])) != context["place"]:
-        names = " and ".join(f'"{urn_path.partition("::")[2]}"' for urn_path in (rival, context["place"]))
+def _owner(registration: Registration, old: ResourceMeta, runtime: Runtime) -> str:
+    stack = stack_key(*registration.stack, registration.owner_setting or runtime.default_owner)
+    owner = old.owner or owner_key(stack, registration.urn_path)
+    if (rival := runtime.checked.setdefault(owner, registration.urn_path)) != registration.urn_path:
+        names = " and ".join(f'"{path.partition("::")[2]}"' for path in (rival, registration.urn_path))
         raise RefusedError(
             f"{names} would own the same cloud object: one of them was renamed from the other's name.",
             "Give the new resource a logical name that this stack has not used.",

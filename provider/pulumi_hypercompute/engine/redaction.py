@@ -31,13 +31,13 @@ def secret_values(props: Any, paths: Collection[str], where: str = "") -> Iterat
 
 def copies(props: dict[str, Any], secrets: Collection[str]) -> set[str]:
     """The properties that repeat a secret, as when an argument is stored in another form."""
-    telling = [secret for secret in secrets if len(secret) >= _SHORTEST_COPY]
+    long_enough = [secret for secret in secrets if len(secret) >= _SHORTEST_COPY]
     texts = ((key, text) for key in props if not key.startswith("__") for text in secret_values(props, [key]))
-    return {key for key, text in texts if any(secret in text for secret in telling)}
+    return {key for key, text in texts if any(secret in text for secret in long_enough)}
 
 
 def seal(props: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
-    """Marks properties as secret. The engine itself marks only the paths where the program gave one."""
+    """Marks properties as secret. Pulumi itself marks only the paths where the program gave one."""
     return {key: {**_SECRET, "value": value} if key in keys else value for key, value in props.items()}
 
 
@@ -49,10 +49,8 @@ def redact(message: str, secrets: Collection[str]) -> str:
     for secret in map(_fold, secrets):
         for start, end in _spans(folded, secret):
             hidden[start:end] = [True] * (end - start)
-    tagged_body = "".join(
-        "\0" if gone else character for character, gone in zip(message, hidden, strict=True)
-    )
-    return re.sub("\0+", SECRET_PLACEHOLDER, tagged_body)
+    masked = "".join("\0" if gone else character for character, gone in zip(message, hidden, strict=True))
+    return re.sub("\0+", SECRET_PLACEHOLDER, masked)
 
 
 def _fold(text: str) -> str:

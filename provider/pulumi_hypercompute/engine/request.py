@@ -1,100 +1,134 @@
-"""One call from the engine: its messages, its time limit and its failure."""
+"""One request from Pulumi: its properties, secrets, messages, time limit and error."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import sys
 import traceback
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ..core.gcp.call import READ_LIMIT, Call
+from ..core.gcp.settings import is_on
 from ..core.reconcile.state import PartialError, StoredState
 from ..errors import HypercomputeError, RefusedError
-from ..host.entry import RECORD_KEY, token
-from ..registry import spec_of
-from . import checking
+from ..registry import lifecycle_of, spec_of
 from .redaction import copies, redact, seal, secret_values
-from .runtime import DEBUG_VARIABLE, Runtime
-from .state import Props, ResourceMeta, write_outputs
+from .registration import RECORD_KEY, Registration
+from .runtime import Runtime
+from .state import Props, ResourceMeta, migrate, write_outputs
 
 if TYPE_CHECKING:
     from ..core.reconcile.actions import ActionDriver
     from ..core.reconcile.driver import Driver
 
+DEBUG_VARIABLE = "HYPERCOMPUTE_DEBUG"
+Verb = Literal["plan", "create", "update", "read", "delete"]
+Level = Literal["status", "info", "warning"]
 
+
+class HostRequest(Protocol):
+    """What a host knows of the request that it is serving."""
+
+    urn: str
+    timeout: float
+    """Seconds from `custom_timeouts`, or 0."""
+    saves_partial_state: bool
+
+    def abandoned(self) -> bool:
+        """Whether Pulumi has gone, as after a kill."""
+
+    def log(self, level: Level, subject: str, message: str) -> None:
+        """Shows a message on the resource's row, or else with `subject` before it."""
+
+
+class RequestError(HypercomputeError):
+    """A failed request's redacted message, and the id and outputs of whatever the host must save."""
+
+    partial: tuple[str, Props] | None = None
+
+
+@dataclass
 class RequestContext:
-    def __init__(
-        self, kind: str, runtime: Runtime, verb: str, resource_id: str, props: tuple[Props, ...]
-    ) -> None:
-        self.kind, self.runtime, self.verb, self.props = kind, runtime, verb, props
-        self.request = runtime.request()
-        self.meta = ResourceMeta()
-        self.noun = kind
-        context = props[-1].get(RECORD_KEY, {})
-        name = props[-1].get("name")
-        self.name = resource_id or context.get("name") or (name if isinstance(name, str) else "")
-        self.paths = {
-            path
-            for each in props
-            for key in ("secrets", "concealed")
-            for path in each.get(RECORD_KEY, {}).get(key, ())
-        }
+    kind: str
+    runtime: Runtime
+    host: HostRequest
+    verb: Verb
+    id: str
+    olds: Props
+    """What is stored: the inputs for a check, and otherwise the outputs."""
+    news: Props
+    """The program's arguments if there is a registration, and otherwise checked inputs."""
+    registration: Registration | None = None
 
-    def open(self) -> None:
-        self.spec = spec_of(self.kind)
-        self.noun = self.spec.noun
-        if self.verb not in ("check", "diff") and "format" in checking.registered(self.props[-1]):
-            self.meta = ResourceMeta.of(self.props[-1])
-            self.runtime.require_same_cloud(self.meta)
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        """Migrates and vets the stored state, and turns any exception into a RequestError."""
+        self.noun = self.kind
+        try:
+            self.spec = spec_of(self.kind)
+            self.noun = self.spec.noun
+            self.olds, self.news = migrate(self.kind, self.olds), migrate(self.kind, self.news)
+            self.meta = ResourceMeta.of(self.news or self.olds)
+            for props in (self.olds, self.news):
+                if RECORD_KEY in props:
+                    self.runtime.require_same_cloud(ResourceMeta.of(props))
+            with contextlib.nullcontext() if self.verb in ("plan", "read") else self.runtime.running():
+                yield
+        except Exception as error:
+            raise self._failure(error) from None  # The cause's text is not redacted.
+
+    @property
+    def name(self) -> str:
+        name = self.id or (self.registration.name if self.registration else self.news.get("name"))
+        return name if isinstance(name, str) else ""
+
+    @functools.cached_property
+    def secret_paths(self) -> frozenset[str]:
+        """The arguments that are secret, or whose stored or live value was."""
+        metas = map(ResourceMeta.of, (self.olds, self.news))
+        stored = frozenset(path for meta in metas for path in (*meta.secrets, *meta.formerly_secret))
+        return stored.union(self.registration.secrets if self.registration else ())
+
+    @functools.cached_property
+    def _secrets(self) -> set[str]:
+        return set(secret_values([self.olds, self.news], self.secret_paths) if self.secret_paths else ())
 
     def redacted(self, message: str) -> str:
         # Pulumi's display reads "<{%" as the start of a colour command.
         return redact(message, self._secrets).replace("<{%", "<{ %")
 
-    def secret_outputs(self, props: Props) -> Props:
-        if not (self.paths and props):
+    def sealed(self, props: Props) -> Props:
+        """Marks as secret the properties that repeat a secret argument."""
+        if not self.secret_paths:
             return props
-        homes = {path.partition(".")[0] for path in self.paths}
+        homes = {path.partition(".")[0] for path in self.secret_paths}
         # A read has no inputs to find the secrets in, so it goes by what was sealed before.
-        earlier = self.props[-1].get(RECORD_KEY, {}).get("sealed", ()) if self.verb == "read" else ()
+        earlier = self.olds.get(RECORD_KEY, {}).get("sealed", ()) if self.verb == "read" else ()
         keys = sorted({*copies(props, self._secrets), *earlier} - homes)
         return seal(props, keys) | {RECORD_KEY: props[RECORD_KEY] | ({"sealed": keys} if keys else {})}
 
-    @functools.cached_property
-    def _secrets(self) -> set[str]:
-        return (
-            {text for props in self.props for text in secret_values(props, self.paths)}
-            if self.paths
-            else set()
-        )
-
     def outputs(self, stored: StoredState, meta: ResourceMeta | None = None) -> Props:
-        """The record as it is stored. Prose in its status comes from Google, and may quote a secret."""
+        """The outputs to store. Prose in the status comes from Google, and may quote a secret."""
 
-        def redacted_value(value: Any) -> Any:
+        def clean(value: Any) -> Any:
             if isinstance(value, list):
-                return [redacted_value(item) for item in value]
+                return [clean(item) for item in value]
             return self.redacted(value) if isinstance(value, str) and " " in value else value
 
-        status = stored.status.replace(
-            **{name: redacted_value(value) for name, value in vars(stored.status).items()}
-        )
-        return self.secret_outputs(
-            write_outputs(replace(stored, status=status, dead=redacted_value(stored.dead)), meta or self.meta)
-        )
+        status = stored.status.replace(**{name: clean(value) for name, value in vars(stored.status).items()})
+        stored = replace(stored, status=status, dead=clean(stored.dead))
+        return self.sealed(write_outputs(stored, meta or self.meta))
 
-    def _say(self, message: str, **kind: bool) -> None:
-        self.runtime.log(
-            self.request, self.redacted(f"{self.noun} {self.name}"), self.redacted(message), **kind
-        )
+    def _log(self, level: Level, message: str) -> None:
+        self.host.log(level, self.redacted(f"{self.noun} {self.name}"), self.redacted(message))
 
     def warn_once(self, message: str) -> None:
-        """The engine checks a resource twice when it replaces it."""
-        key = (self.request.urn if self.request else self.name, message)
-        if key not in self.runtime.warned:
+        """Warns once in a run, although Pulumi checks a resource twice when it replaces it."""
+        if (key := (self.host.urn or self.name, message)) not in self.runtime.warned:
             self.runtime.warned.add(key)
-            self._say(message, warning=True)
+            self._log("warning", message)
 
     def driver(self, spec: Any, unfinished: str | None = None) -> Driver | ActionDriver:
         # Late: check and diff load no Google library.
@@ -102,61 +136,54 @@ class RequestContext:
         from ..core.reconcile.actions import ActionDriver
         from ..core.reconcile.driver import Driver
         from ..core.reconcile.lifecycle import Action
-        from ..registry import lifecycle_of
 
-        asked = self.request.timeout if self.request else self.meta.timeouts.get(self.verb)
         verb = unfinished or self.verb  # Finishing a create may take as long as a create.
-        asked = asked or self.meta.timeouts.get(verb)
+        asked = self.host.timeout or self.meta.timeouts.get(self.verb) or self.meta.timeouts.get(verb)
         call: Call = Call(
             self.runtime.clock,
             asked or (READ_LIMIT if self.verb == "read" else spec.time_limit(verb)),
             cancelled=lambda: self._cancelled(call),
-            on_status=lambda state: self._say(state, status=True),
-            info=self._say,
-            warn=lambda message: self._say(message, warning=True),
+            on_status=functools.partial(self._log, "status"),
+            info=functools.partial(self._log, "info"),
+            warn=functools.partial(self._log, "warning"),
         )
         lifecycle = lifecycle_of(self.kind)(Cloud(self.runtime.connection(self.meta), call))
         if isinstance(lifecycle, Action):
             return ActionDriver(lifecycle)
-        return Driver(lifecycle, self.runtime.claims, frozenset(self.paths))
+        return Driver(lifecycle, self.runtime.claims, self.secret_paths)
 
     def _cancelled(self, call: Call) -> bool:
         # Asked at every pause, which makes it the place to notice a full set of waits too.
         if hint := self.runtime.parallel_hint(call.clock.now() - call.started):
-            self._say(hint, warning=True)
-        return self.runtime.interrupted.is_set() or (self.request is not None and self.request.abandoned())
+            self._log("warning", hint)
+        return self.runtime.interrupted.is_set() or self.host.abandoned()
 
-    def failure(self, error: Exception) -> HypercomputeError:
+    def _failure(self, error: Exception) -> RequestError:
         partial = error if isinstance(error, PartialError) else None
         cause = partial.cause if partial else error
         words = str(cause)
         if not isinstance(cause, HypercomputeError):
-            words = f"{cause!r}\nThis is a fault in pulumi-hypercompute; {DEBUG_VARIABLE}=1 shows where."
+            words = f"{cause!r}\nThis is a bug in pulumi-hypercompute; {DEBUG_VARIABLE}=1 shows where."
         subject = f"{self.noun} {partial.stored.id if partial else self.name}".strip()
-        doing = f"Cannot {self.verb} " if self.verb not in ("check", "diff") else ""
-        lines = [f"{doing}{subject}: {words}"]
+        lines = [f"Cannot {self.verb} {subject}: {words}"]
         if partial:
-            lines.append(self._aftermath(partial))
+            lines.append(self._what_is_left(partial))
         elif self.verb == "delete" and not isinstance(cause, RefusedError):
-            lines.append("It stays in the state, and may still be billing until a delete succeeds.")
-        if self.runtime.enabled(DEBUG_VARIABLE):
+            lines.append(
+                f"The {self.noun} stays in the state, and may still be billing until a delete succeeds."
+            )
+        if is_on(self.runtime.environ, DEBUG_VARIABLE):
             lines.append("".join(traceback.format_exception(error)))
-        message = self.redacted("\n".join(lines))
-        if self.request is None:
-            sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
-        elif partial:
-            outputs = self.outputs(partial.stored) | {"__provider": token(self.kind)}
-            self.request.fail_with(message, partial.stored.id, outputs)
-        else:
-            self.request.fail_with(message)
-        return HypercomputeError(message)
+        failure = RequestError(self.redacted("\n".join(lines)))
+        if partial:
+            failure.partial = partial.stored.id, self.outputs(partial.stored)
+        return failure
 
-    def _aftermath(self, partial: PartialError) -> str:
-        stored: StoredState = partial.stored
-        exists = "It exists" if stored.uid else "It may exist"
-        if self.request is None and self.verb == "create":
+    def _what_is_left(self, partial: PartialError) -> str:
+        exists = f"The {self.noun} {'exists' if partial.stored.uid else 'may exist'}"
+        if self.verb == "create" and not self.host.saves_partial_state:
             return f"{exists}, and is not in the state. {partial.billing} The next `pulumi up` resumes it."
-        if stored.dead:
-            return "It is in the state, and may hold quota until it is replaced or destroyed."
+        if partial.stored.dead:
+            return f"The {self.noun} is in the state, and may hold quota until it is replaced or destroyed."
         next_step = "`pulumi up` resumes it; `pulumi destroy` removes it."
         return f"{exists}, and is in the state. {partial.billing} {next_step}"

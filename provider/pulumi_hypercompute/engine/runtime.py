@@ -6,24 +6,21 @@ import contextlib
 import functools
 import json
 import os
-import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.gcp.call import Clock, SystemClock
-from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, STOCK_HOST_VARIABLE, Settings, is_on
+from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Settings
 from ..core.reconcile.state import Claims
 from ..errors import RefusedError
-from ..host.sdk_patches import Request, Upgrade
 from .default_owner import default_owner
 from .state import ResourceMeta
 
 if TYPE_CHECKING:
     from ..core.gcp.connection import Connection
 
-DEBUG_VARIABLE = "HYPERCOMPUTE_DEBUG"
 _LONG_WAIT = 2
 
 
@@ -34,38 +31,21 @@ class Runtime:
         self.clock = clock or SystemClock(self.interrupted)
         self.claims = Claims()
         self.checked: dict[str, str] = {}
-        """The owner of each resource that this run has checked, and its place in the stack."""
+        """The owner of each resource that this run has checked, and its URN path."""
         self.warned: set[tuple[str, str]] = set()
-        self.parallel: int | None = None
-        """The engine's `--parallel`, once a program has told."""
-        self.declared: int | None = None
+        self.run: dict[str, float] = {}
+        """`Registration.run`, once a program has sent it."""
         self._config: dict[str, str] = {}
-        self._upgrade: Upgrade | None = None
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
         self._running = 0
         self._hinted = False
 
-    def enabled(self, variable: str) -> bool:
-        return is_on(self.environ, variable)
-
-    def configure(self, config: Any) -> None:
+    def configure(self, setting: Callable[[str], Any]) -> None:
+        """Takes the settings that Pulumi gave the provider, by pulumi-gcp's names."""
         for key in DEFAULTS | CONNECTION:
-            if (value := config.get(f"gcp:{key}")) is not None:
+            if (value := setting(key)) is not None:
                 self._config[key] = value if isinstance(value, str) else json.dumps(value)
-        if self._upgrade is None and not self.enabled(STOCK_HOST_VARIABLE):
-            self._upgrade = Upgrade(
-                self.interrupted, lambda message: self.log(None, "", message, warning=True)
-            )
-
-    def request(self) -> Request | None:
-        return self._upgrade.request() if self._upgrade else None
-
-    def log(self, request: Request | None, subject: str, message: str, **kind: bool) -> None:
-        if not (request and self._upgrade and self._upgrade.log(request.urn, message, **kind)):
-            words = ["warning" if kind.get("warning") else "", subject, message]
-            with contextlib.suppress(OSError):  # After a kill nobody is listening.
-                sys.stderr.write(": ".join(filter(None, words)) + "\n")
 
     @functools.cached_property
     def default_owner(self) -> str:
@@ -81,17 +61,18 @@ class Runtime:
     def require_same_cloud(self, meta: ResourceMeta) -> None:
         if meta.emulated and not self.emulated:
             raise RefusedError(
-                "It was made on the emulator, and this run would talk to Google. No call was made.",
+                "The resource was made on the emulator, and this run would talk to Google. No call was made.",
                 f"Set {EMULATOR_VARIABLE}, or use another stack for the real cloud.",
             )
         if self.emulated and not meta.emulated:
             raise RefusedError(
-                "It was made in Google Cloud, and this run would talk to the emulator. No call was made.",
+                "The resource was made in Google Cloud, and this run would talk to the emulator. "
+                "No call was made.",
                 f"Unset {EMULATOR_VARIABLE}, or rehearse with `hypercompute sandbox`.",
             )
 
     def require_identity(self, meta: ResourceMeta) -> None:
-        """Refuses to go on as somebody else when configured credentials have not arrived."""
+        """Refuses to fall back to another identity when the configured credentials have not arrived."""
         missing = [key for key in meta.secret_config_keys if key not in self._config]
         if missing and not self.emulated:
             variables = " or ".join(CONNECTION[missing[0]][:1]) or "plain configuration"
@@ -120,11 +101,11 @@ class Runtime:
                 self._running -= 1
 
     def parallel_hint(self, waited: float) -> str | None:
-        """Advice, given once, when every one of the engine's slots is taken by a wait."""
+        """Advice, given once, when every one of Pulumi's slots is taken by a wait."""
         given = self.environ.get("PULUMI_PARALLEL", "")
-        limit = self.parallel or (int(given) if given.isdecimal() else 4 * (os.cpu_count() or 1))
+        limit = int(self.run.get("parallel") or (given if given.isdecimal() else 4 * (os.cpu_count() or 1)))
         with self._lock:
-            more_to_come = self.declared is None or self.declared > limit
+            more_to_come = self.run.get("declared", limit + 1) > limit
             if self._hinted or waited < _LONG_WAIT or self._running != limit or not more_to_come:
                 return None
             self._hinted = True
@@ -132,8 +113,3 @@ class Runtime:
             f"{limit} resources are waiting at once, which is probably all that --parallel allows. "
             f"Try `--parallel {max(64, 4 * limit)}`."
         )
-
-
-@functools.cache
-def process_runtime() -> Runtime:
-    return Runtime(os.environ)

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-
-from pulumi.output import Unknown
-from pulumi.runtime.rpc import UNKNOWN as WIRE_UNKNOWN
 
 from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.fields import dump, load
 from ..core.schema.merging import without_secrets
 from ..core.schema.spec import Spec
-from ..core.schema.unknown import UNKNOWN
 from ..errors import RefusedError
-from ..host.entry import RECORD_KEY
+from .registration import RECORD_KEY
 
 FORMAT = 1
 Props = dict[str, Any]
+MIGRATIONS: dict[int, Callable[[str, Props], Props]] = {}
+"""For each older format, a function from a kind and its stored inputs or outputs to the next format's."""
 
 _META_KEYS = {
     "owner": "owner",
@@ -51,19 +50,13 @@ class ResourceMeta:
     """The names of those settings whose values must not be stored."""
     timeouts: dict[str, float] = field(default_factory=dict)
     replace_on: list[str] = field(default_factory=list)
-    """The option `replace_on_changes`, which the engine cannot apply here. "" is any path."""
+    """The option `replace_on_changes`, which Pulumi cannot apply here. "" is any path."""
     retained: bool = False
     """The option `retain_on_delete`."""
 
     @classmethod
     def of(cls, props: Props) -> ResourceMeta:
         hidden = props.get(RECORD_KEY, {})
-        if (version := hidden.get("format", FORMAT)) != FORMAT:
-            raise RefusedError(
-                f"Its state has format {version:g}, from a newer release of pulumi-hypercompute; "
-                f"this one reads format {FORMAT}. Nothing was changed.",
-                "Upgrade pulumi-hypercompute.",
-            )
         return cls(**{name: hidden[key] for name, key in _META_KEYS.items() if key in hidden})
 
     def stored(self, **more: Any) -> Props:
@@ -71,33 +64,28 @@ class ResourceMeta:
         return {RECORD_KEY: {"format": FORMAT} | {key: value for key, value in keyed.items() if value}}
 
 
-def from_wire(value: Any) -> Any:
-    """Properties with Pulumi's unknowns turned into ours."""
-    if isinstance(value, dict):
-        return {key: from_wire(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [from_wire(item) for item in value]
-    return UNKNOWN if isinstance(value, Unknown) else value
-
-
-def to_wire(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: to_wire(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [to_wire(item) for item in value]
-    return WIRE_UNKNOWN if value is UNKNOWN else value
+def migrate(kind: str, props: Props) -> Props:
+    """Brings stored inputs or outputs to the current format, and refuses a newer one."""
+    version = int(props.get(RECORD_KEY, {}).get("format", FORMAT))
+    if version > FORMAT:
+        raise RefusedError(
+            f"The stored state has format {version}, from a newer release of pulumi-hypercompute; "
+            f"this one reads formats up to {FORMAT}. Nothing was changed.",
+            "Upgrade pulumi-hypercompute.",
+        )
+    for older in range(version, FORMAT):
+        props = MIGRATIONS[older](kind, props)
+        props = props | {RECORD_KEY: props[RECORD_KEY] | {"format": older + 1}}
+    return props
 
 
 def write_inputs(spec: Spec, meta: ResourceMeta) -> Props:
-    props: Props = to_wire(dump(without_secrets(spec, meta.formerly_secret)))
-    return props | meta.stored()
+    return dump(without_secrets(spec, meta.formerly_secret)) | meta.stored()
 
 
 def read_desired(spec: type[Spec], inputs: Props) -> DesiredState:
     meta = ResourceMeta.of(inputs)
-    return DesiredState(
-        spec=load(spec, from_wire(inputs)), owner=meta.owner, defaulted=frozenset(meta.defaulted)
-    )
+    return DesiredState(spec=load(spec, inputs), owner=meta.owner, defaulted=frozenset(meta.defaulted))
 
 
 def write_outputs(stored: StoredState, meta: ResourceMeta) -> Props:

@@ -1,11 +1,12 @@
 """Lifts the limits of Pulumi's stock dynamic host, from inside its process.
 
-This is the host's one module that leans on private names: the SDK's, grpcio's and `concurrent.futures`'.
-Each part falls back by itself to the stock behaviour, and nothing that keeps a resource safe is here.
+This is that process's one module that uses private names: the SDK's, grpcio's and `concurrent.futures`'.
+Each patch warns and falls back to the stock behaviour by itself, and no resource's safety depends on one.
 """
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
 from collections.abc import Callable
@@ -17,11 +18,21 @@ from typing import Any
 
 import grpc
 import pulumi.dynamic
-from google.protobuf import any_pb2
-from google.rpc import status_pb2  # type: ignore[import-untyped]
-from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2
+
+from ..engine.request import Level
 
 _THREADS = 1024
+_ROWS = "messages on each resource's row"
+_WAITS = "more than four waits at once"
+_CTRL_C = "a prompt Ctrl-C"
+_PARTIAL = "partial state and one-line errors"
+
+
+def _protocol() -> Any:
+    """The SDK's messages and stubs, which it declares internal."""
+    from pulumi.runtime import proto
+
+    return proto
 
 
 def _locals_with(frame: FrameType | None, *names: str) -> Any:
@@ -36,8 +47,14 @@ def _host_server() -> Any:
     return _locals_with(sys._current_frames()[threading.main_thread().ident or 0], "server")["server"]
 
 
-def widen(server: Any) -> None:
-    """Lets as many calls run at once as the engine sends."""
+def _channel(address: str) -> grpc.Channel:
+    if not address.rpartition(":")[2].isdigit():
+        raise LookupError("Pulumi's address is not the last argument")
+    return grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
+
+
+def _widen(server: Any) -> None:
+    """Lets as many requests run at once as Pulumi sends."""
     old = server._state.thread_pool
     backlog = old._work_queue.qsize()
     # New calls get a new pool, because the old one miscounts its idle threads on Python 3.11.
@@ -47,113 +64,139 @@ def widen(server: Any) -> None:
         old.submit(int)
 
 
-def hear_cancel(server: Any, interrupted: threading.Event) -> None:
+def _hear_cancel(server: Any, interrupted: threading.Event) -> None:
     """Sets `interrupted` on Ctrl-C, which the stock host ignores."""
 
     def cancel(_request: bytes, _context: Any) -> bytes:
         interrupted.set()
         return b""
 
-    handlers: Any = {"Cancel": grpc.unary_unary_rpc_method_handler(cancel)}
-    server._state.generic_handlers.insert(
-        0, grpc.method_handlers_generic_handler("pulumirpc.ResourceProvider", handlers)
-    )
+    handler: Any = grpc.unary_unary_rpc_method_handler(cancel)
+    service = grpc.method_handlers_generic_handler("pulumirpc.ResourceProvider", {"Cancel": handler})
+    server._state.generic_handlers.insert(0, service)
+    # Stubs from a newer protoc also register each method, and grpcio then skips the generic handlers.
+    registered = server._state.registered_method_handlers
+    if registered:
+        (method,) = (name for name in registered if name.endswith("/Cancel"))
+        registered[method] = handler
 
 
-@dataclass(frozen=True)
+def _error_details(message: str, resource_id: str | None, outputs: dict[str, Any]) -> Any:
+    from google.rpc import status_pb2  # type: ignore[import-untyped]
+
+    status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message=message)
+    if resource_id is not None:
+        partial = _protocol().ErrorResourceInitFailed(id=resource_id, reasons=[message])
+        partial.properties.update(outputs)
+        status.details.add().Pack(partial)
+    return [("grpc-status-details-bin", status.SerializeToString())]
+
+
+def _print(*parts: str) -> None:
+    with contextlib.suppress(OSError):  # After a kill nobody is listening.
+        sys.stderr.write(": ".join(filter(None, parts)) + "\n")
+
+
+@dataclass
 class Request:
-    """The engine's request that the current thread is serving."""
+    """The request that a thread is serving. The stock host tells nothing of it, which leaves the defaults."""
 
-    urn: str
-    timeout: float
-    context: Any
+    patches: Patches
+    urn: str = ""
+    timeout: float = 0
+    context: Any = None
+    saves_partial_state: bool = False
 
     def abandoned(self) -> bool:
-        """Whether the engine has gone, as after a kill."""
-        return not self.context.is_active()
+        return self.patches.attempt(_PARTIAL, lambda: self.context and not self.context.is_active()) is True
 
-    def fail_with(
-        self, message: str, resource_id: str | None = None, outputs: dict[str, Any] | None = None
-    ) -> None:
-        """Makes the engine show `message` for the exception that follows, and save `outputs` if given."""
-        status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message=message)
-        if resource_id is not None:
-            partial = provider_pb2.ErrorResourceInitFailed(id=resource_id, reasons=[message])
-            partial.properties.update(outputs or {})
-            detail = any_pb2.Any()
-            detail.Pack(partial)
-            status.details.append(detail)
-        self.context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
+    def log(self, level: Level, subject: str, message: str) -> None:
+        def send() -> Any:
+            severity = _protocol().WARNING if level == "warning" else _protocol().INFO
+            entry = _protocol().LogRequest(
+                severity=severity, urn=self.urn, message=message, ephemeral=level == "status"
+            )
+            with contextlib.suppress(grpc.RpcError):
+                return self.patches.engine.Log(entry, timeout=5)
+
+        if not self.urn or self.patches.attempt(_ROWS, send) is None:
+            _print("warning" if level == "warning" else "", subject, message)
+
+    def fail_with(self, message: str, resource_id: str | None, outputs: dict[str, Any]) -> None:
+        """Makes Pulumi show `message` for the exception that follows, and save `outputs` given an id."""
+
+        def send() -> bool:
+            self.context.set_trailing_metadata(_error_details(message, resource_id, outputs))
+            return True
+
+        if not (self.context and self.patches.attempt(_PARTIAL, send)):
+            sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
 
 
-class Upgrade:
-    def __init__(self, interrupted: threading.Event, warn: Callable[[str], None]) -> None:
+class Patches:
+    def __init__(self, warn: Callable[[str], None] = lambda message: _print("warning", message)) -> None:
+        self.engine: Any = None
         self._warn = warn
-        self._lost: set[str] = set()
-        self._engine: Any = None
-        self._attempt("messages on each resource's row", self._find_engine)
-        self._attempt("more than four waits at once", lambda: widen(_host_server()))
-        self._attempt("a prompt Ctrl-C", lambda: hear_cancel(_host_server(), interrupted))
+        self._installed = False
+        self._lost: dict[str, Exception] = {}
 
-    def _attempt(self, what: str, part: Callable[[], Any]) -> Any:
-        if what in self._lost:
-            return None
+    def install(self, interrupted: threading.Event) -> None:
+        if not self._installed:
+            self._installed = True
+            self.engine = self.attempt(_ROWS, lambda: _protocol().EngineStub(_channel(sys.argv[-1])))
+            self.attempt(_WAITS, lambda: _widen(_host_server()))
+            self.attempt(_CTRL_C, lambda: _hear_cancel(_host_server(), interrupted))
+            # Tried now, so that no error message promises a partial state that cannot be sent.
+            self.attempt(_PARTIAL, lambda: _error_details("", "", {}))
+
+    def attempt(self, feature: str, action: Callable[[], Any]) -> Any:
+        """The result of `action`, or None once anything for that feature has failed."""
         try:
-            return part()
+            return None if feature in self._lost else action()
         except Exception as error:
-            if what not in self._lost:
-                self._lost.add(what)
+            if self._lost.setdefault(feature, error) is error:
                 self._warn(
-                    f"This Pulumi SDK or grpcio does not allow {what} ({error!r}). The run is still safe."
+                    f"This Pulumi SDK or grpcio does not allow {feature} ({error!r}). Runs are still safe."
                 )
             return None
 
-    def _find_engine(self) -> None:
-        host, _, port = sys.argv[-1].rpartition(":")
-        if not (host and port.isdigit()):
-            raise LookupError("the engine's address is not the last argument")
-        channel = grpc.insecure_channel(sys.argv[-1], options=[("grpc.enable_http_proxy", 0)])
-        self._engine = engine_pb2_grpc.EngineStub(channel)
-
-    def request(self) -> Request | None:
+    def current_request(self) -> Request:
         def find() -> Request:
             call = _locals_with(sys._getframe(), "request", "context")
-            return Request(call["request"].urn, getattr(call["request"], "timeout", 0), call["context"])
+            sent, context = call["request"], call["context"]
+            return Request(self, sent.urn, getattr(sent, "timeout", 0), context, saves_partial_state=True)
 
-        found: Request | None = self._attempt("partial state and one-line errors", find)
-        return found
-
-    def log(self, urn: str, message: str, *, warning: bool = False, status: bool = False) -> bool:
-        """Puts a message on a resource's row. False if that could not be done."""
-        if self._engine is None:
-            return False
-        severity = engine_pb2.WARNING if warning else engine_pb2.INFO
-        try:
-            self._engine.Log(
-                engine_pb2.LogRequest(severity=severity, urn=urn, message=message, ephemeral=status),
-                timeout=5,
-            )
-        except grpc.RpcError:
-            return False
-        return True
+        return (self.attempt(_PARTIAL, find) if self._installed else None) or Request(self)
 
 
 def self_test() -> list[str]:
-    """What the installed SDK and grpcio would not allow, tried on a server that is never started."""
-    problems = []
-    server = grpc.server(ThreadPoolExecutor(4))
-    parts: dict[str, Callable[[], None]] = {
-        "more than four waits at once": lambda: widen(server),
-        "a prompt Ctrl-C": lambda: hear_cancel(server, threading.Event()),
-    }
-    for what, part in parts.items():
-        try:
-            part()
-        except Exception as error:
-            problems.append(f"{what} ({error!r})")
-    # Importing the host would start it, so its source is read.
-    source = Path(pulumi.dynamic.__file__).with_name("__main__.py").read_text("utf-8")
-    needed = ("server = grpc.server(", "def Create(self, request, context)")
-    return problems + [
-        f"the SDK's dynamic host no longer has `{text}`" for text in needed if text not in source
-    ]
+    """Tries the patches on a loopback server made of the SDK's own stubs, and returns what fell back."""
+    problems: list[str] = []
+    patches, server, heard = Patches(problems.append), grpc.server(ThreadPoolExecutor(4)), threading.Event()
+
+    def send_cancel() -> None:
+        from google.protobuf.empty_pb2 import Empty
+
+        _protocol().add_ResourceProviderServicer_to_server(_protocol().ResourceProviderServicer(), server)
+        with _channel(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}") as channel:
+            server.start()
+            _hear_cancel(server, heard)
+            with contextlib.suppress(grpc.RpcError):
+                _protocol().ResourceProviderStub(channel).Cancel(Empty(), timeout=30)
+        if not heard.is_set():
+            raise LookupError("a Cancel did not reach its handler")
+
+    def find_in_host(text: str) -> None:
+        # Importing the host would start it, so its source is read.
+        if text not in Path(pulumi.dynamic.__file__).with_name("__main__.py").read_text("utf-8"):
+            raise LookupError(f"the SDK's dynamic host has no `{text}`")
+
+    for feature in (_WAITS, _CTRL_C):
+        patches.attempt(feature, lambda: find_in_host("server = grpc.server("))
+    patches.attempt(_ROWS, lambda: (_protocol().EngineStub, _protocol().LogRequest(ephemeral=True)))
+    patches.attempt(_WAITS, lambda: _widen(server))
+    patches.attempt(_CTRL_C, send_cancel)
+    patches.attempt(_PARTIAL, lambda: find_in_host("def Create(self, request, context)"))
+    patches.attempt(_PARTIAL, lambda: _error_details("", "", {}))
+    server.stop(0)
+    return problems

@@ -19,7 +19,7 @@ from pulumi.runtime import resource as sdk_resource
 from pulumi.runtime import rpc
 
 from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
-from ..host.entry import RECORD_KEY
+from ..engine.registration import RECORD_KEY
 
 _ANSWERS = "_hypercompute_answers"
 _transfer_properties: Any = getattr(rpc, "transfer_properties", None)

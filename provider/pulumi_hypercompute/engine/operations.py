@@ -1,0 +1,107 @@
+"""Diff, create, update, refresh, lookup and delete, over plain data, for any host."""
+
+from __future__ import annotations
+
+import enum
+import re
+from dataclasses import dataclass, replace
+
+from ..core.schema.merging import as_inputs
+from ..core.schema.references import relative
+from ..errors import HypercomputeError, RefusedError
+from . import planning
+from .checking import meta_for
+from .registration import Registration
+from .request import RequestContext
+from .state import Props, ResourceMeta, read_desired, read_stored, write_inputs
+
+
+class Purpose(enum.Enum):
+    """Why Pulumi asks for a diff."""
+
+    PLAN = enum.auto()
+    """To choose the resource's own step."""
+    CASCADE = enum.auto()
+    """To learn whether a dependent goes with a resource that is deleted first, whose outputs are unknown."""
+    REFRESH = enum.auto()
+    """Only to label the result of a refresh, so the diff neither fails nor warns."""
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    outputs: Props
+    inputs: Props | None = None
+    """New inputs, if a refresh found drift."""
+
+
+def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
+    old, new = ResourceMeta.of(request.olds), request.meta
+    stored = read_stored(request.spec, request.id, request.olds)
+    desired = read_desired(request.spec, request.news)
+    plan = planning.plan(stored, desired, new, request.secret_paths, purpose is Purpose.CASCADE)
+    if purpose is not Purpose.REFRESH:
+        if plan.refusal:
+            raise plan.refusal
+        for note in plan.notes:
+            request.warn_once(note)
+        if not plan.replaces:
+            request.runtime.claims.add(stored.id, stored.uid, stored.claim_id)
+    # Only an update stores these in the outputs, which are all that a refresh or a delete is given.
+    stale = any(
+        getattr(old, key) != getattr(new, key) for key in ("connection", "secret_config_keys", "secrets")
+    )
+    return replace(plan, changes=plan.changes or stale)
+
+
+def create(request: RequestContext) -> Result:
+    desired = read_desired(request.spec, request.news)
+    stored = request.driver(desired.spec).create(desired)
+    return Result(stored.id, request.outputs(stored))
+
+
+def update(request: RequestContext) -> Result:
+    meta = request.meta
+    # Pulumi marks outputs secret only where the new inputs are.
+    request.meta = replace(meta, formerly_secret=sorted(request.secret_paths - set(meta.secrets)))
+    desired = read_desired(request.spec, request.news)
+    before = read_stored(request.spec, request.id, request.olds)
+    stored = request.driver(desired.spec, before.unfinished).update(before, desired)
+    return Result(request.id, request.outputs(stored, None if stored.unfinished else meta))
+
+
+def refresh(request: RequestContext) -> Result | None:
+    """Reads a resource that is in the state. None if it is gone."""
+    if not request.meta.owner:
+        return _read_unmanaged(request)
+    before = read_stored(request.spec, request.id, request.olds)
+    if (stored := request.driver(before.spec).read(before)) is None:
+        return None
+    inputs = None
+    if before.differ().compare(stored.spec, before.spec):
+        given = as_inputs(stored.spec, stored.managed_fields | stored.defaulted)
+        inputs = request.sealed(write_inputs(given, request.meta))
+    return Result(request.id, request.outputs(stored), inputs)
+
+
+def lookup(request: RequestContext, registration: Registration) -> Result:
+    """Reads an object for `.get()`."""
+    request.meta = meta_for(registration, request.runtime)
+    if found := _read_unmanaged(request):
+        return found
+    raise HypercomputeError(f"The {request.noun} does not exist.", "Check the id.")
+
+
+def _read_unmanaged(request: RequestContext) -> Result | None:
+    resource_id, collection = relative(request.id.strip()), getattr(request.spec, "collection", r"\w+")
+    if not re.fullmatch(rf"projects(/\w[-\w.:~+]*)+/{collection}/\w[-\w.~+]*", resource_id):
+        raise RefusedError(
+            f'"{request.id}" is not the id of any {request.noun}.', "Give the full name, from projects/ on."
+        )
+    stored = request.driver(None).get(resource_id)
+    return Result(resource_id, request.outputs(stored)) if stored else None
+
+
+def delete(request: RequestContext) -> None:
+    stored = read_stored(request.spec, request.id, request.olds)
+    request.driver(stored.spec).delete(stored)
