@@ -1,4 +1,4 @@
-"""The errors that users see. Each is one message and, where there is one, the next step."""
+"""The errors that users see. Each has a message, and may have a hint that names the next step."""
 
 from __future__ import annotations
 

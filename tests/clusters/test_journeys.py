@@ -88,7 +88,10 @@ def test_what_the_cli_says_about_lost_data_and_nodes(hypercompute_stack, hyperco
     stack.write(source(lab(storage | edits)))
     shown = stack.preview("--diff")
     assert shown.changes == {"update": 1}
-    assert "is swapped (spot a4-highgpu-8g -> reserved a4-block). It loses its 4 static nodes" in shown.text
+    assert (
+        "is swapped (spot a4-highgpu-8g -> reserved a4-block). The node set loses its 4 static nodes"
+        in shown.text
+    )
     assert "static_node_count: 2 => 3" in shown.text
 
 

@@ -208,7 +208,7 @@ def test_R22_a_template_is_replaced_before_it_is_deleted(program, cloud, engine,
     program.group("2x4", {"name": "v1"})
     arguments = program.declared["template"][1] | {"metadata_startup_script": "echo"}
     assert (
-        "Google refuses while a group uses it"
+        "Google refuses to delete the instance template while a group uses it"
         in engine.preview("InstanceTemplate", "template", **arguments).text
     )
     with pytest.raises(Failed, match="in use"):

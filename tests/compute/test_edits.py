@@ -153,7 +153,7 @@ def test_a_plain_group_takes_another_machine_type_in_place(program, kind, renewe
 def test_an_adoption_does_not_delete_vms(program, cloud):
     program.group(None, H100, name="fleet", target_size=2)
     arguments = program.declared["group"][1] | {"adopt": True, "target_size": 1}
-    with pytest.raises(Failed, match="target_size: 2 => 1 deletes VMs"):
+    with pytest.raises(Failed, match="Lowering target_size from 2 to 1 deletes VMs"):
         Engine(cloud, stack="heir").up("InstanceGroup", "group", **arguments)
     assert program.live()["targetSize"] == 2
 
@@ -161,7 +161,7 @@ def test_an_adoption_does_not_delete_vms(program, cloud):
 def test_an_unknown_template_is_an_update_and_an_unknown_policy_may_replace(program):
     program.group()
     assert program.preview("group", instance_template=UNKNOWN).op == "update"
-    assert "May be replaced" in program.preview("group", resource_policies={"workload_policy": UNKNOWN}).text
+    assert "may be replaced" in program.preview("group", resource_policies={"workload_policy": UNKNOWN}).text
 
 
 def test_the_apis_spelling_of_a_template_asks_nothing_of_google(program, cloud):

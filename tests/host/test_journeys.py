@@ -163,7 +163,7 @@ def test_what_preview_prints(hypercompute_stack, hypercompute_emulator):
 
     stack.write(source(size="v6e-128"))
     replacement = stack.preview().text
-    assert 'Replaced because accelerator_type: "v6e-256" => "v6e-128"' in replacement
+    assert 'replaced because accelerator_type: "v6e-256" => "v6e-128"' in replacement
     assert "releases 256 running chips; they may not come back" in replacement
     assert "name comes from a resource that is replaced" in replacement
 

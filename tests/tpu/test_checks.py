@@ -196,11 +196,11 @@ def test_an_unknown_at_any_depth_skips_only_its_own_checks(engine, cloud, case):
         assert engine.preview(kind, "new", **partly).text == "", where
         assert "lables" in failure(engine.preview, kind, "new", **partly, lables={}), where
         step = engine.preview(kind, "it", **partly)
-        assert "Replaced because" not in step.text, where
+        assert "replaced because" not in step.text, where
         if set(where) & (in_place | local):
             assert step.op == "update", where
         elif where[0] in ("name", "zone", "runtime_version", "cidr_block", "service_account", "node_count"):
-            assert step.op == "replace" and "May be replaced" in step.text, where
+            assert step.op == "replace" and "may be replaced" in step.text, where
     assert cloud.requests == []
 
 

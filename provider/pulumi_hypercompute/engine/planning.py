@@ -1,12 +1,20 @@
-"""What preview says: whether a resource stays, changes or is replaced, why, and at what loss."""
+"""Decides whether a resource stays, is updated or is replaced, and writes preview's warnings."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from ..core.reconcile.state import DesiredState, StoredState
-from ..core.schema.differ import Differ, Difference, managed_fields_of, paths_overlap
+from ..core.schema.differ import (
+    Differ,
+    Difference,
+    PropertyDiff,
+    managed_fields_of,
+    paths_overlap,
+    property_diff,
+)
 from ..core.schema.fields import Change, Flag, dotted, fields_of
 from ..core.schema.references import Location
 from ..core.schema.spec import CloudSpec, Spec
@@ -22,18 +30,12 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     refusal: RefusedError | None = None
     delete_first: bool = True
-
-
-def differences(current: Spec, wanted: Spec, differ: Differ) -> list[Difference]:
-    changes = differ.compare(current, wanted)
-    try:
-        return wanted.customize_diff(current, changes)
-    except NotKnownError:
-        return changes
+    differences: list[PropertyDiff] = field(default_factory=list)
+    """The detailed diff. It has no entry for being dead or unfinished, which no property causes."""
 
 
 def keep_equivalent_inputs(before: DesiredState, now: DesiredState) -> Spec:
-    """The new spec, with the stored text of each argument that means the same, our defaults included."""
+    """The new spec, in which each argument whose meaning is unchanged keeps its stored value."""
     old: Spec = before.spec
     new: Spec = now.spec
     differ = Differ(old.location(), managed_fields_of(old, before.defaulted), now.defaulted)
@@ -54,88 +56,95 @@ def plan(
     cascade: bool,
 ) -> Plan:
     """With `cascade`, unknowns stand for the outputs of a resource that is about to be deleted."""
-    if cascade and desired.spec.creates_first and "name" in desired.defaulted:
-        # It may be in use. Its own step replaces it, create first, once the values are known.
-        return Plan(changes=True)
     wanted: Spec = desired.spec.resolved_at(Location.of(stored.id))
-    changes = differences(stored.spec, wanted, stored.differ(desired))
-    fixed = [
-        change
-        for change in changes
-        if change.change is Change.REPLACE
-        or (change.change is Change.IN_PLACE and _is_listed(change, meta.replace_on))
-    ]
-    reasons = [change.describe(secret_paths) for change in fixed]
-    certain = cascade or not all(change.uncertain for change in fixed)
-    if cascade:
-        reasons = [f"{dotted(change.path)} comes from a resource that is replaced" for change in fixed]
-    if stored.dead and _known(lambda: wanted.replaces_dead(stored.status), True):
-        # The guard has to be in the state before the delete that it permits.
-        lifts_guard = stored.spec.delete_blocker() and any(c.field.has(Flag.GUARD) for c in changes)
-        if fixed or not lifts_guard:
-            reasons, certain = [f"it is {stored.dead}", *reasons], True
-    if reasons:
-        return _replacement(stored, desired, fixed, reasons, certain, meta.retained)
-    notes = [f"Its {stored.unfinished} did not finish; this update resumes it."] if stored.unfinished else []
-    edits = [change for change in changes if change.change is Change.IN_PLACE]
-    try:
-        for note in wanted.plan_warnings(stored.spec, edits, stored.status) if edits else ():
-            notes.append(note)
-    except NotKnownError:
-        pass
-    except RefusedError as refusal:
-        return Plan(changes=True, refusal=refusal)
+    changes = stored.differ(desired).compare(stored.spec, wanted)
+    with contextlib.suppress(NotKnownError):
+        changes = wanted.customize_diff(stored.spec, changes)
+    if cascade and _gets_new_name(desired):
+        # It may be in use. Its own step replaces it, create first, once the values are known.
+        replacing, result = [], Plan(changes=True)
+    else:
+        replacing = [change for change in changes if _forces_replacement(change, meta.replace_on)]
+        reasons = [
+            f"{dotted(change.path)} comes from a resource that is replaced"
+            if cascade
+            else change.describe(secret_paths)
+            for change in replacing
+        ]
+        certain = cascade or not all(change.uncertain for change in replacing)
+        # A guard has to be lifted in the state before the delete that it permits.
+        lifts_guard = any(change.field.has(Flag.GUARD) for change in changes) and stored.spec.delete_blocker()
+        if stored.dead and _replaces_dead(wanted, stored) and (replacing or not lifts_guard):
+            reasons, certain = [f"it is dead ({stored.dead})", *reasons], True
+        if reasons:
+            result = _replacement(stored, desired, replacing, "; ".join(reasons), certain, meta.retained)
+        else:
+            result = _update(stored, wanted, changes)
+    diffs = (property_diff(each, stored.spec, wanted, each in replacing, secret_paths) for each in changes)
+    return replace(result, differences=list(dict.fromkeys(diffs)))
+
+
+def _gets_new_name(desired: DesiredState) -> bool:
+    return desired.spec.creates_first and "name" in desired.defaulted
+
+
+def _forces_replacement(change: Difference, replace_on: Collection[str]) -> bool:
+    listed = any(not path or paths_overlap(dotted(change.path), path) for path in replace_on)
+    return change.change is Change.REPLACE or (change.change is Change.IN_PLACE and listed)
+
+
+def _replaces_dead(wanted: Spec, stored: StoredState) -> bool:
+    with contextlib.suppress(NotKnownError):
+        return bool(wanted.replaces_dead(stored.status))
+    return True
+
+
+def _update(stored: StoredState, wanted: Spec, changes: list[Difference]) -> Plan:
+    notes = []
+    if stored.unfinished:
+        notes.append(f"The {wanted.noun}'s {stored.unfinished} did not finish; this update resumes it.")
+    if edits := [change for change in changes if change.change is Change.IN_PLACE]:
+        try:
+            with contextlib.suppress(NotKnownError):  # The warnings up to the first unknown are kept.
+                notes.extend(wanted.plan_warnings(stored.spec, edits, stored.status))
+        except RefusedError as refusal:
+            return Plan(changes=True, refusal=refusal)
     return Plan(changes=bool(changes or (stored.unfinished and not stored.dead)), notes=notes)
-
-
-def _is_listed(change: Difference, paths: Collection[str]) -> bool:
-    return any(not path or paths_overlap(dotted(change.path), path) for path in paths)
 
 
 def _replacement(
     stored: StoredState,
     desired: DesiredState,
-    fixed: list[Difference],
-    reasons: list[str],
+    replacing: list[Difference],
+    why: str,
     certain: bool,
     retained: bool,
 ) -> Plan:
-    keys = list(dict.fromkeys(change.path[0] for change in fixed)) or ["state"]
-    why = "; ".join(reasons)
-    wanted: Spec = desired.spec
-    renamed = wanted.creates_first and "name" in desired.defaulted
-    new_id = renamed or not set(keys).isdisjoint(wanted.flagged(Flag.IN_ID))
-    delete_first = not (wanted.creates_first and new_id)
+    keys = list(dict.fromkeys(change.path[0] for change in replacing)) or ["state"]
+    old: Spec = stored.spec
+    new: Spec = desired.spec
+    new_id = _gets_new_name(desired) or not set(keys).isdisjoint(new.flagged(Flag.IN_ID))
+    delete_first = not (new.creates_first and new_id)
     # A guard that this very edit raises counts too.
-    guards = {name: getattr(wanted, name) for name in wanted.flagged(Flag.GUARD)}
-    guarded = stored.spec.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
-    if certain and (
-        blocker := stored.spec.delete_blocker() or guarded.delete_blocker() or wanted.create_blocker()
-    ):
-        refusal = RefusedError(
-            f"The {wanted.noun} would be replaced ({why}). {blocker.message}", blocker.hint
-        )
-        return Plan(changes=True, replaces=keys, refusal=refusal)
-    note = f"{'Replaced' if certain else 'May be replaced'} because {why}."
-    abandoned = getattr(stored.spec, "deletion_policy", None) == "ABANDON"
-    if isinstance(wanted, CloudSpec) and (abandoned or retained):
+    guards = {name: getattr(new, name) for name in new.flagged(Flag.GUARD)}
+    guarded = old.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
+    blocker = (old.delete_blocker() or guarded.delete_blocker() or new.create_blocker()) if certain else None
+    sentences = [f"The {new.noun} {'will' if certain else 'may'} be replaced because {why}."]
+    abandoned = getattr(old, "deletion_policy", None) == "ABANDON"
+    if isinstance(new, CloudSpec) and (abandoned or retained):
         setting = 'deletion_policy="ABANDON"' if abandoned else "retain_on_delete"
-        if certain and not new_id and not stored.dead:
-            refusal = RefusedError(
-                f"It would be replaced ({why}), but {setting} leaves the old object under the same name.",
-                f"Give it a new name= as well, or drop {setting} in an `up` of its own.",
-            )
-            return Plan(changes=True, replaces=keys, refusal=refusal)
-        note += "" if stored.dead else f" The old object is left as it is, because of {setting}."
-    elif delete_first and (loss := stored.spec.replace_impact(stored.status)):
-        note += f" It is deleted first, which {loss}."
-    if stored.dead and not fixed:
-        note += " If it has been repaired since it was last read, run `pulumi up --refresh` instead."
-    return Plan(changes=True, replaces=keys, notes=[note], delete_first=delete_first)
-
-
-def _known(question: Callable[[], bool], otherwise: bool) -> bool:
-    try:
-        return bool(question())
-    except NotKnownError:
-        return otherwise
+        if not stored.dead:
+            sentences.append(f"The old {new.noun} is left as it is, because of {setting}.")
+            if certain and not new_id:
+                blocker = blocker or RefusedError(
+                    f"The new one cannot be created, as {setting} leaves the old object under the same name.",
+                    f"Give it a new name= as well, or drop {setting} in an `up` of its own.",
+                )
+    elif delete_first and (impact := old.replace_impact(stored.status)):
+        sentences += [f"The old {new.noun} is deleted first.", impact]
+    if blocker:
+        refusal = RefusedError(f"The {new.noun} would be replaced ({why}). {blocker.message}", blocker.hint)
+        return Plan(changes=True, replaces=keys, refusal=refusal)
+    if stored.dead and not replacing:
+        sentences.append(f"If the {new.noun} was repaired after the last refresh, run `pulumi up --refresh`.")
+    return Plan(changes=True, replaces=keys, notes=[" ".join(sentences)], delete_first=delete_first)

@@ -44,8 +44,8 @@ __all__ = [
 
 
 class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
-    """A managed instance group, zonal or regional. It counts as created once all its VMs run and are
-    wired."""
+    """A zonal or regional managed instance group. It counts as created once its VMs run and are
+    connected."""
 
     _sensitive = ("all_instances_config",)
     name: pulumi.Output[str]
@@ -57,7 +57,7 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     description: pulumi.Output[str]
-    """Free text. The ownership mark is added as its last line."""
+    """Free text. The owner tag is added as its last line."""
     zone: pulumi.Output[str | None]
     """The zone of a zonal group. Default: `gcp:zone`."""
     region: pulumi.Output[str | None]
@@ -170,8 +170,7 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
             it. (On edit: no change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
-        :param description: Free text. The ownership mark is added as its last line. (On edit: in
-            place.)
+        :param description: Free text. The owner tag is added as its last line. (On edit: in place.)
         :param zone: The zone of a zonal group. Default: `gcp:zone`. (On edit: replaces.)
         :param region: The region of a regional group, instead of `zone`. (On edit: replaces.)
         :param instance_template: The template's id. An edit leaves running VMs alone, unless

@@ -70,7 +70,7 @@ __all__ = [
 
 
 class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
-    """What a group's VMs are made from, global or regional."""
+    """A global or regional instance template, from which a group creates its VMs."""
 
     _sensitive = ("metadata", "metadata_startup_script")
     _creates_first = True
@@ -83,7 +83,7 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     description: pulumi.Output[str]
-    """Free text. The ownership mark is added as its last line."""
+    """Free text. The owner tag is added as its last line."""
     region: pulumi.Output[str | None]
     """The region of a regional template. Left unset, the template is global."""
     machine_type: pulumi.Output[str]
@@ -178,8 +178,7 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
             it. (On edit: no change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
-        :param description: Free text. The ownership mark is added as its last line. (On edit:
-            replaces.)
+        :param description: Free text. The owner tag is added as its last line. (On edit: replaces.)
         :param region: The region of a regional template. Left unset, the template is global. (On edit:
             replaces.)
         :param machine_type: Such as "ct6e-standard-4t" or "a3-highgpu-8g". (On edit: replaces.)

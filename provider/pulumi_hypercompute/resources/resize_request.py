@@ -11,7 +11,8 @@ __all__ = ["DurationArgs", "DurationResult", "InstanceResult", "ResizeRequest"]
 
 
 class ResizeRequest(CloudResource, kind="ResizeRequest"):
-    """A queued request that adds VMs to a GPU group, all at once. It counts as created once they run."""
+    """A request that queues for VMs and adds them to a GPU group at once. It counts as created once
+    they run."""
 
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
@@ -22,7 +23,7 @@ class ResizeRequest(CloudResource, kind="ResizeRequest"):
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     description: pulumi.Output[str]
-    """Free text. The ownership mark is added as its last line."""
+    """Free text. The owner tag is added as its last line."""
     instance_group_manager: pulumi.Output[str]
     """The group's id, or its name."""
     zone: pulumi.Output[str | None]
@@ -78,8 +79,7 @@ class ResizeRequest(CloudResource, kind="ResizeRequest"):
             it. (On edit: no change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
-        :param description: Free text. The ownership mark is added as its last line. (On edit:
-            replaces.)
+        :param description: Free text. The owner tag is added as its last line. (On edit: replaces.)
         :param instance_group_manager: The group's id, or its name. (On edit: replaces.)
         :param zone: The zone of a group that is given by name. Default: `gcp:zone`. (On edit:
             replaces.)

@@ -108,7 +108,7 @@ class TpuNode(TpuBase, kind="TpuNode"):
     zones: pulumi.Output[list[str]]
     """Zones to try in order, instead of `zone`. Only taking its zone off the list moves a node."""
     retry_stockouts: pulumi.Output[bool]
-    """When every zone is out of stock, go round again until the create's time limit."""
+    """When every zone is out of stock, try them all again until the create's time limit."""
     by_zone: pulumi.Output[dict[str, ZoneConfigResult]]
     """Disks and networks for each zone. Those of the node's own zone change as the fields they stand
     for."""
@@ -125,13 +125,13 @@ class TpuNode(TpuBase, kind="TpuNode"):
     network_endpoints: pulumi.Output[list[NetworkEndpointResult]]
     """Every address of every worker."""
     symptoms: pulumi.Output[list[str]]
-    """Faults that Google has noticed on the workers."""
+    """Problems that Google has noticed on the workers."""
     upcoming_maintenance: pulumi.Output[str | None]
     """When the next planned maintenance window starts."""
     protection_tier: pulumi.Output[str | None]
     """Google's protection tier for the capacity."""
     queued_resource: pulumi.Output[str | None]
-    """The queued request that made this node, if one did."""
+    """The queued resource that made this node, if one did."""
     multislice_node: pulumi.Output[bool]
     """Whether the node is one slice of several."""
     api_version: pulumi.Output[str | None]
@@ -206,8 +206,8 @@ class TpuNode(TpuBase, kind="TpuNode"):
         :param boot_disk_config: Boot disk options. (On edit: replaces.)
         :param zones: Zones to try in order, instead of `zone`. Only taking its zone off the list moves
             a node. (On edit: state only.)
-        :param retry_stockouts: When every zone is out of stock, go round again until the create's time
-            limit. (On edit: state only.)
+        :param retry_stockouts: When every zone is out of stock, try them all again until the create's
+            time limit. (On edit: state only.)
         :param by_zone: Disks and networks for each zone. Those of the node's own zone change as the
             fields they stand for. (On edit: state only.)
         :param desired_state: "running" or "stopped". Left unset, the node starts running and a stop by

@@ -50,8 +50,7 @@ __all__ = [
 
 
 class TpuQueuedResource(TpuBase, kind="TpuQueuedResource"):
-    """A request that waits in Google's queue for one or more TPU slices. It counts as created once
-    ACTIVE."""
+    """A queued resource, which waits for one or more TPU slices. It counts as created once ACTIVE."""
 
     _sensitive = ("metadata",)
     name: pulumi.Output[str]
@@ -107,21 +106,21 @@ class TpuQueuedResource(TpuBase, kind="TpuQueuedResource"):
     node_count: pulumi.Output[int]
     """Slices of this shape. Google grants all of them or none."""
     node_id: pulumi.Output[str | None]
-    """The name of the one node. Default: the request's name."""
+    """The name of the one node. Default: the queued resource's name."""
     node_id_prefix: pulumi.Output[str | None]
-    """With several slices, nodes are named PREFIX-0, PREFIX-1 and so on. Default: the request's name."""
+    """With several slices, nodes are named PREFIX-0, PREFIX-1 and so on. Default: `name`."""
     valid_after: pulumi.Output[str | None]
-    """Start no earlier: a time, or a duration from the request. Once it is served, an edit is only
+    """Start no earlier: a time, or a duration from the create. Once it is served, an edit is only
     saved."""
     valid_until: pulumi.Output[str | None]
     """Fail if not served by then: a time, or a duration such as "7d". Once served, an edit is only
     saved."""
     wait_until: pulumi.Output[str]
-    """ "ready" waits for ACTIVE. "queued" returns once the request is in the queue."""
+    """ "ready" waits for ACTIVE. "queued" returns once Google has accepted it."""
     renew: pulumi.Output[bool]
     """Queue again, and pay again, when a refresh finds that a flex-start run has ended."""
     waiting: pulumi.Output[bool]
-    """Whether the request is still in the queue, or its nodes are being made."""
+    """Whether the queued resource is still in the queue, or its nodes are being made."""
     state: pulumi.Output[str]
     """Google's state, such as "WAITING_FOR_RESOURCES", "ACTIVE" or "SUSPENDED"."""
     state_initiator: pulumi.Output[str | None]
@@ -129,11 +128,11 @@ class TpuQueuedResource(TpuBase, kind="TpuQueuedResource"):
     failure: pulumi.Output[str | None]
     """Why it FAILED, in Google's words."""
     node_names: pulumi.Output[list[str]]
-    """The name of each slice's node. They are known while the request still waits."""
+    """The name of each slice's node. They are known while it is still in the queue."""
     worker_ips: pulumi.Output[list[list[str]]]
-    """For each slice, the internal address of each worker. Empty unless the request is ACTIVE."""
+    """For each slice, the internal address of each worker. Empty unless the state is ACTIVE."""
     create_time: pulumi.Output[str | None]
-    """When the request was made."""
+    """When the queued resource was created."""
 
     def __init__(
         self,
@@ -210,15 +209,16 @@ class TpuQueuedResource(TpuBase, kind="TpuQueuedResource"):
         :param max_run_duration: How long flex-start nodes run, such as "4h". The default and the most
             is seven days. (On edit: replaces.)
         :param node_count: Slices of this shape. Google grants all of them or none. (On edit: replaces.)
-        :param node_id: The name of the one node. Default: the request's name. (On edit: replaces.)
+        :param node_id: The name of the one node. Default: the queued resource's name. (On edit:
+            replaces.)
         :param node_id_prefix: With several slices, nodes are named PREFIX-0, PREFIX-1 and so on.
-            Default: the request's name. (On edit: replaces.)
-        :param valid_after: Start no earlier: a time, or a duration from the request. Once it is served,
+            Default: `name`. (On edit: replaces.)
+        :param valid_after: Start no earlier: a time, or a duration from the create. Once it is served,
             an edit is only saved. (On edit: replaces.)
         :param valid_until: Fail if not served by then: a time, or a duration such as "7d". Once served,
             an edit is only saved. (On edit: replaces.)
-        :param wait_until: "ready" waits for ACTIVE. "queued" returns once the request is in the queue.
-            (On edit: state only.)
+        :param wait_until: "ready" waits for ACTIVE. "queued" returns once Google has accepted it. (On
+            edit: state only.)
         :param renew: Queue again, and pay again, when a refresh finds that a flex-start run has ended.
             (On edit: state only.)
         """

@@ -8,7 +8,7 @@ __all__ = ["WorkloadPolicy"]
 
 
 class WorkloadPolicy(WorkloadPolicyBase, kind="WorkloadPolicy"):
-    """A regional resource policy that says how a group's VMs are placed and wired together."""
+    """A regional resource policy that says how a group's VMs are placed and interconnected."""
 
     _creates_first = True
     name: pulumi.Output[str]
@@ -20,7 +20,7 @@ class WorkloadPolicy(WorkloadPolicyBase, kind="WorkloadPolicy"):
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     description: pulumi.Output[str]
-    """Free text. The ownership mark is added as its last line."""
+    """Free text. The owner tag is added as its last line."""
     region: pulumi.Output[str]
     """The region, which must be that of its groups. Default: `gcp:region`, or the region of
     `gcp:zone`."""
@@ -29,7 +29,7 @@ class WorkloadPolicy(WorkloadPolicyBase, kind="WorkloadPolicy"):
     accelerator_topology: pulumi.Output[str | None]
     """Chips along each axis, such as "4x4" or "2x2x2", or "1x72" for an A4X block."""
     accelerator_topology_mode: pulumi.Output[str]
-    """ "AUTO_CONNECT" (the default) wires the chips; "PROVISION_ONLY" leaves that to GKE."""
+    """ "AUTO_CONNECT" (the default) connects the chips; "PROVISION_ONLY" leaves that to GKE."""
     max_topology_distance: pulumi.Output[str | None]
     """How far apart VMs without a topology may be: "CLUSTER", "BLOCK" or "SUBBLOCK"."""
     self_link: pulumi.Output[str]
@@ -61,16 +61,15 @@ class WorkloadPolicy(WorkloadPolicyBase, kind="WorkloadPolicy"):
             it. (On edit: no change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
-        :param description: Free text. The ownership mark is added as its last line. (On edit:
-            replaces.)
+        :param description: Free text. The owner tag is added as its last line. (On edit: replaces.)
         :param region: The region, which must be that of its groups. Default: `gcp:region`, or the
             region of `gcp:zone`. (On edit: replaces.)
         :param type: "HIGH_THROUGHPUT" (the default) places VMs close together; "HIGH_AVAILABILITY"
             spreads them. (On edit: replaces.)
         :param accelerator_topology: Chips along each axis, such as "4x4" or "2x2x2", or "1x72" for an
             A4X block. (On edit: replaces.)
-        :param accelerator_topology_mode: "AUTO_CONNECT" (the default) wires the chips; "PROVISION_ONLY"
-            leaves that to GKE. (On edit: replaces.)
+        :param accelerator_topology_mode: "AUTO_CONNECT" (the default) connects the chips;
+            "PROVISION_ONLY" leaves that to GKE. (On edit: replaces.)
         :param max_topology_distance: How far apart VMs without a topology may be: "CLUSTER", "BLOCK" or
             "SUBBLOCK". (On edit: replaces.)
         """

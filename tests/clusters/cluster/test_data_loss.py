@@ -58,7 +58,7 @@ def test_a_replacement_needs_it_too(engine, cloud, edits):
         preview(engine, replaced)
     step = up(engine, replaced | ALLOW)
     assert (
-        "erases the Filestore instance lab-home, with all the data there, and releases 6 static nodes"
+        "erases the Filestore instance lab-home, with all the data there. The change releases 6 static nodes"
         in step.text
     )
     assert cloud.get(step.id)["uid"] != uid
@@ -69,7 +69,7 @@ def test_dropping_an_entry_needs_it_in_the_same_up(engine, cloud, entry, words):
     up(engine, lab({"storage_resources.more": entry}))
     with pytest.raises(Failed, match=f"storage_resources.more: this edit would delete the {words}"):
         preview(engine, lab())
-    assert f"This deletes the {words}, with all its data." in up(engine, lab(ALLOW)).text
+    assert f"The edit deletes the {words}, with all its data." in up(engine, lab(ALLOW)).text
     assert list(cloud.get(NAME)["storageResources"]) == ["home"]
 
 
@@ -117,7 +117,7 @@ def test_an_unknown_home_is_a_possible_replacement(engine):
     up(engine, lab())
     step = preview(engine, lab({"storage_resources.home.existing_filestore.filestore": UNKNOWN}))
     assert step.op == "replace"
-    assert "May be replaced" in step.text
+    assert "may be replaced" in step.text
 
 
 def test_abandoning_loses_no_data_and_needs_no_permission(engine, cloud):

@@ -44,7 +44,7 @@ def test_a_change_of_kind_swaps_that_compute_resource_only(engine, cloud, old, n
 
     assert step.op == "update"
     assert f'Node set "gpu" gets new nodes, as compute resource "gpu" is swapped ({old} ' in step.text
-    assert "It loses its 4 static nodes and the jobs on them" in step.text
+    assert "The node set loses its 4 static nodes and the jobs on them" in step.text
     assert '"cpu"' not in step.text
     assert [sent.method for sent in writes(cloud)] == ["POST", "PATCH"]
     after = cloud.get(NAME)

@@ -66,7 +66,7 @@ def test_a_preempted_slice_is_replaced_or_can_be_parked(program, cloud, engine):
     engine.refresh()
     replaced = program.edit("group")
     assert (replaced.op, replaced.outputs["topology_state"]) == ("replace", "ACTIVE")
-    assert "Replaced because it is FAILED" in replaced.text
+    assert "replaced because it is dead (FAILED" in replaced.text
     assert "running chips" not in replaced.text
     cloud.preempt(made.id)
     engine.refresh()

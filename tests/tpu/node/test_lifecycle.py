@@ -157,7 +157,7 @@ def test_r7_a_dead_node_is_deleted_and_then_made_again(engine, cloud, state):
 
     step = engine.up(NODE, "it", **ROAMING)
 
-    assert f"Replaced because it is {state}" in step.text and "running chips" not in step.text
+    assert f"replaced because it is dead ({state}" in step.text and "running chips" not in step.text
     assert [call.method for call in changes(cloud)] == ["DELETE", "POST", "POST"]
     assert states(cloud) == {"us-east1-d/nodes/n": "READY"}
 

@@ -160,7 +160,7 @@ def test_r1_a_failed_request_ends_the_wait_and_is_replaced(start_cloud, argument
     assert cloud.clock.now() - began < 15 and engine.outputs("it")["failure"]
 
     step = engine.preview(REQUEST, "it", **TWO | arguments)
-    assert step.op == "replace" and "it is FAILED" in step.text and reason in step.text
+    assert step.op == "replace" and "it is dead (FAILED" in step.text and reason in step.text
     cloud.restock(ZONE)
     assert engine.up(REQUEST, "it", **TWO).outputs["state"] == "ACTIVE"
 

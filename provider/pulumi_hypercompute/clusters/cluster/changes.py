@@ -1,4 +1,4 @@
-"""What an edit of a cluster loses, and which edits are refused."""
+"""Describes the impact of an edit on a cluster, and refuses unsafe edits."""
 
 from __future__ import annotations
 
@@ -26,11 +26,7 @@ from ..shared.slurm import NodeSet, Slurm, known, mounted
 from .fields import ClusterFields
 
 _LOGIN = ("slurm", "login_nodes")
-
-
 _NODE_SETS = ("slurm", "node_sets")
-
-
 _RESTARTS_LOGIN = (
     "boot_disk",
     "machine_type",
@@ -39,8 +35,6 @@ _RESTARTS_LOGIN = (
     "enable_public_ips",
     "service_account",
 )
-
-
 _PRODUCTS = {"filestore": "Filestore instance", "lustre": "Lustre instance", "bucket": "bucket"}
 
 
@@ -49,13 +43,13 @@ def customize_diff(
 ) -> list[Difference]:
     if current.slurm is None or wanted.slurm is UNKNOWN:
         return changes
-    fixed: list[Path] = [("slurm",)]
+    immutable: list[Path] = [("slurm",)]
     if wanted.slurm is not None:
         changes = _by_effective_mounts(current.slurm, wanted.slurm, changes)
-        fixed = _home_paths(current.slurm, wanted.slurm)
+        immutable = _home_paths(current.slurm, wanted.slurm)
 
     def replaces(path: Path) -> bool:
-        return any(path[: len(other)] == other[: len(path)] for other in fixed)
+        return any(path[: len(other)] == other[: len(path)] for other in immutable)
 
     return [replace(change, change=Change.REPLACE) if replaces(change.path) else change for change in changes]
 
@@ -87,7 +81,7 @@ def _by_effective_mounts(current: Slurm, wanted: Slurm, changes: list[Difference
 
 
 def stored_data(storage: Iterable[StorageResource]) -> str:
-    """The storage that goes with its entries, in words. It is "" if there is none."""
+    """Names the storage that is deleted with these entries, or returns "" if there is none."""
     owned = (f"the {_PRODUCTS[each.product]} {each.target}" for each in storage if each.owned)
     return " and ".join(sorted(owned))
 
@@ -122,9 +116,9 @@ def _guard_storage(
                 old.target, new.target, Location(wanted.project or "")
             ):
                 raise RefusedError(
-                    f"storage_resources.{name}: Google cannot edit, rename or detach this entry. It would "
-                    f"delete {data}, which the program still names.",
-                    "Undo the edit. To resize the storage, use its own API: that is no drift here.",
+                    f"storage_resources.{name}: Google cannot edit, rename or detach this entry. The edit "
+                    f"would delete {data}, which the program still names.",
+                    "Undo the edit. To resize the storage, use its own API: that is not drift.",
                 )
     if not wanted.allow_data_loss:
         raise RefusedError(
@@ -134,11 +128,12 @@ def _guard_storage(
 
 
 def impacts(current: ClusterFields, wanted: ClusterFields, changes: list[Difference]) -> Iterator[str]:
-    """The data, nodes, jobs and sessions that an update ends."""
+    """A sentence for each loss of data, nodes, jobs or sessions that an update causes."""
     for name in touched(changes, "storage_resources"):
         if (old := current.storage_resources.get(name)) and old.owned:
             certain = not all(change.uncertain for change in under(changes, "storage_resources", name))
-            yield f"This {'deletes' if certain else 'may delete'} {stored_data([old])}, with all its data."
+            verb = "deletes" if certain else "may delete"
+            yield f"The edit {verb} {stored_data([old])}, with all its data."
         elif old:
             yield f'Storage "{name}" is detached from the cluster. {old.target} and its data are kept.'
     if current.slurm is None:

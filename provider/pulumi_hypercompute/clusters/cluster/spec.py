@@ -70,7 +70,7 @@ class ClusterSpec(ClusterFields):
         return f"projects/{self.project}/locations/{self.region}/clusters/{self.name}"
 
     def zones(self) -> Iterator[tuple[str, str]]:
-        """Each place where a zone is named, with that zone. Google wants them all the same."""
+        """The path and value of each zone in the spec. Google requires them all to be equal."""
         with Diagnostics.if_known():
             if self.slurm is not None and self.slurm.login_nodes.zone:
                 yield "slurm.login_nodes.zone", self.slurm.login_nodes.zone
@@ -96,10 +96,12 @@ class ClusterSpec(ClusterFields):
 
     def replace_impact(self, status: ClusterStatus) -> str:
         data = stored_data(self.storage_resources.values())
-        erases = f"erases {data}, with all the data there" if data else "keeps its existing storage"
-        released = values.counted(self.static_nodes(), "static node")
-        pools = "every pool that a ComputeResource added, from any stack"
-        return f"ends every job, {erases}, and releases {released} and {pools}; they may not come back"
+        storage = f"erases {data}, with all the data there" if data else "keeps its existing storage"
+        return (
+            f"Deleting the cluster ends every job and {storage}. "
+            f"The change releases {values.counted(self.static_nodes(), 'static node')} and every pool that a "
+            "ComputeResource added, from any stack; they may not come back."
+        )
 
     def delete_blocker(self) -> RefusedError | None:
         data = stored_data(self.storage_resources.values())

@@ -45,7 +45,7 @@ class ComputeResourceSpec(CloudSpec):
 
     noun: ClassVar[str] = "compute resource"
     collection: ClassVar[str] = "computeResources"
-    naming: ClassVar[Naming] = Naming(limit=45)  # The name is part of the label that holds its mark.
+    naming: ClassVar[Naming] = Naming(limit=45)  # The name is part of the label that holds its owner tag.
     Status: ClassVar[type[Block]] = ComputeResourceStatus
     # Changes of one cluster run one after another, and the time in that queue counts.
     timeouts: ClassVar[Timeouts] = Timeouts(create=6 * HOUR, update=6 * HOUR, delete=6 * HOUR)
@@ -99,8 +99,10 @@ class ComputeResourceSpec(CloudSpec):
             yield from node_warnings(current.node_set.id or "", under(changes, "node_set"))
 
     def replace_impact(self, status: ComputeResourceStatus) -> str | None:
-        nodes = nodes_of(self.node_set) if self.node_set else None
-        return nodes and f"ends its jobs and releases its {nodes}; they may not come back"
+        if self.node_set is None:
+            return None
+        nodes = nodes_of(self.node_set)
+        return f"Deleting the node set ends its jobs and releases its {nodes}; they may not come back."
 
     @rule("project")
     def _find_project(self, diags: Diagnostics) -> None:

@@ -1,4 +1,4 @@
-"""What an edit loses of a node set, and which API version it needs."""
+"""Describes the impact of an edit on a node set, and checks that the API version allows it."""
 
 from __future__ import annotations
 
@@ -59,16 +59,16 @@ def swap_reason(name: str, old: ComputeResourceConfig, new: ComputeResourceConfi
 
 
 def node_impacts(name: str, old: Nodes, changes: list[Difference], reason: str = "") -> Iterator[str]:
-    """What one node set loses. `changes` are its own, and `reason` is why its compute resource changes."""
+    """The impact of a node set's own `changes`. `reason` says why its compute resource changes."""
     lost = f"its {nodes_of(old)} and the jobs on them"
     if any(not change.path and change.new is None for change in changes):
         yield f'Node set "{name}" is removed, with {lost}. The capacity may not come back.'
         return
-    fixed = [field for field in touched(changes) if field in ("id", "compute_id", "service_account")]
-    if reason := reason or (f"its {fixed[0]} changes" if fixed else ""):
+    recreating = [field for field in touched(changes) if field in ("id", "compute_id", "service_account")]
+    if reason := reason or (f"its {recreating[0]} changes" if recreating else ""):
         yield (
-            f'Node set "{name}" gets new nodes, as {reason}. It loses {lost}; '
-            "the capacity may not come back. Its partitions keep their names."
+            f'Node set "{name}" gets new nodes, as {reason}. The node set loses {lost}; '
+            "the capacity may not come back. The partitions keep their names."
         )
         return
     for change in changes:

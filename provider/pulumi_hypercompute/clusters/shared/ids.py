@@ -1,4 +1,4 @@
-"""The ids inside a cluster, and the second id that each has at Google.
+"""Maps the names of a cluster's entries to their ids in the API.
 
 Google cannot edit an entry, so a swap adds the new one under another id. An entry alternates between the
 program's name and that name's alias. An alias ends in a checksum of the name, so the live cluster alone

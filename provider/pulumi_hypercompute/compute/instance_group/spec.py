@@ -40,13 +40,13 @@ from .blocks import (
 )
 
 _OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
-_OPEN = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
-_RENEWING = {"instance_template", "all_instances_config"}
+_KEPT_WHEN_UNSET = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
+_ROLLED_OUT = {"instance_template", "all_instances_config"}
 _ALWAYS_WAITS = 'it always waits for its VMs; pass wait_until="queued" to return sooner'
 
 
 class InstanceGroupSpec(ComputeSpec):
-    """A managed instance group, zonal or regional. It counts as created once all its VMs run and are wired.
+    """A zonal or regional managed instance group. It counts as created once its VMs run and are connected.
 
     The size, bulk mode, repair policy and target shape that its topology or capacity needs are filled in.
     """
@@ -69,7 +69,7 @@ class InstanceGroupSpec(ComputeSpec):
     }
 
     description: Annotated[str, Change.IN_PLACE, NOT_SENT, Parse(values.verbatim)] = ""
-    """Free text. The ownership mark is added as its last line."""
+    """Free text. The owner tag is added as its last line."""
     zone: Annotated[str | None, NOT_SENT, Parse(values.zone), Flag.IN_ID] = None
     """The zone of a zonal group. Default: `gcp:zone`."""
     region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
@@ -134,7 +134,7 @@ class InstanceGroupSpec(ComputeSpec):
         return Location(self.project or "", self.region if self.zone is None else self.zone)
 
     def is_slice(self) -> bool:
-        """Whether it is a multi-host TPU slice, on which Google allows the least."""
+        """Whether it is a multi-host TPU slice, which Google restricts the most."""
         return self.topology is not None and machines.is_tpu(self.machine_type or "")
 
     def shape(self) -> shapes.Shape | None:
@@ -148,7 +148,7 @@ class InstanceGroupSpec(ComputeSpec):
             return None
 
     def completed(self) -> Self:
-        """The spec with what its topology and capacity require, wherever it leaves the choice open."""
+        """The spec with what its topology and capacity require, in the fields that it leaves unset."""
         flexible, shape = self.capacity == "flex-start", self.shape()
         spread = self.distribution_policy_target_shape
         if self.region and (self.topology or flexible):
@@ -179,7 +179,7 @@ class InstanceGroupSpec(ComputeSpec):
         def harmless(change: Difference) -> bool:
             root = change.path[0]
             if change.new is None:
-                return root in _OPEN or self._would_default_to(current, change)
+                return root in _KEPT_WHEN_UNSET or self._would_default_to(current, change)
             if root == "reservation" and change.old is not None and not change.uncertain:
                 old, new = (local_reservation(each, current.project) for each in (change.old, change.new))
                 return bool(old == new or not pinned)
@@ -213,13 +213,13 @@ class InstanceGroupSpec(ComputeSpec):
         leaving = 0 if size is None or size.uncertain else len(status.instances) - size.new
         if leaving > 0:
             chips = status.running_chips * leaving // len(status.instances)
-            lost = f"Shrinking deletes {values.counted(leaving, 'VM')}, boot disks included"
-            yield f"{lost}, and {chips_lost(chips)}." if chips else f"{lost}."
+            lost = f"Shrinking the group deletes {values.counted(leaving, 'VM')}, boot disks included."
+            yield f"{lost} {chips_lost(chips)}" if chips else lost
         elif size and not size.uncertain and size.new > status.current_size:
-            yield "Growing needs free capacity, and the new VMs get new names and addresses."
-        if len(status.instances) > max(leaving, 0) and edited.keys() & _RENEWING:
+            yield "Growing the group needs free capacity, and the new VMs get new names and addresses."
+        if len(status.instances) > max(leaving, 0) and edited.keys() & _ROLLED_OUT:
             if self.update_policy.type == "PROACTIVE":
-                yield f"Its update_policy renews running VMs, which {chips_lost(status.running_chips)}."
+                yield f"The group's update_policy recreates running VMs. {chips_lost(status.running_chips)}"
             else:
                 yield (
                     "Running VMs are left alone: the new template reaches only VMs that are created later, "
@@ -229,19 +229,21 @@ class InstanceGroupSpec(ComputeSpec):
     def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
         for change in changes:
             if change.path == ("target_size",) and change.new < change.old:
-                yield f"{change.describe()} deletes VMs"
+                yield f"Lowering target_size from {change.old} to {change.new} deletes VMs."
             elif (
-                change.path[0] in _RENEWING and self.update_policy.type == "PROACTIVE" and current.target_size
+                change.path[0] in _ROLLED_OUT
+                and self.update_policy.type == "PROACTIVE"
+                and current.target_size
             ):
-                yield f"{dotted(change.path)} would be rolled out to running VMs"
+                yield f"The edit of {dotted(change.path)} would be rolled out to running VMs."
 
     def replace_impact(self, status: InstanceGroupStatus) -> str | None:
         if not status.instances:
             return None
         if not any(vm.status != "PENDING" for vm in status.instances):
-            return "gives up its place in the queue for capacity"
-        disks = f"erases the boot disks of {values.counted(len(status.instances), 'VM')}"
-        return f"{disks} and {chips_lost(status.running_chips)}" if status.running_chips else disks
+            return "Deleting the group gives up its place in the queue for capacity."
+        disks = f"Deleting the group erases the boot disks of {values.counted(len(status.instances), 'VM')}."
+        return f"{disks} {chips_lost(status.running_chips)}" if status.running_chips else disks
 
     def replaces_dead(self, status: InstanceGroupStatus) -> bool:
         # Going to size 0 clears a failure, and a group that resize requests fill is not ours to refill.
@@ -293,7 +295,7 @@ class InstanceGroupSpec(ComputeSpec):
 
     @rule()
     def check_shape(self, diags: Diagnostics) -> None:
-        """Refuses what the machine type and topology rule out. Create asks again, knowing both for sure."""
+        """Reports what the machine type and topology rule out. Create runs it again on the live values."""
         if not (self.machine_type and self.topology):
             return
         shape = diags.normalize(

@@ -46,11 +46,11 @@ from .blocks import (
 )
 
 STARTUP_SCRIPT = "startup-script"
-_ENDINGS = {"SPOT": "STOP", "RESERVATION_BOUND": "DELETE", "FLEX_START": "DELETE"}
+_TERMINATION_ACTIONS = {"SPOT": "STOP", "RESERVATION_BOUND": "DELETE", "FLEX_START": "DELETE"}
 
 
 class InstanceTemplateSpec(ImmutableSpec):
-    """What a group's VMs are made from, global or regional.
+    """A global or regional instance template, from which a group creates its VMs.
 
     It cannot be changed. A generated name holds a hash of its content, so an edit makes a new template,
     points its groups at that, and then deletes the old one.
@@ -135,24 +135,24 @@ class InstanceTemplateSpec(ImmutableSpec):
         return specific.values[0] if specific and specific.values else self.reservation
 
     def in_api_terms(self) -> Self:
-        """The same template without this library's shorthands, and with all that depends on them."""
+        """The same template, with this library's shorthands expanded into the API's own fields."""
         given, limit = self.scheduling, self.scheduling.max_run_duration
         if self.max_run_duration is not None:
             limit = Duration(seconds=values.seconds(self.max_run_duration))
         # The API's own way to name a reservation, or to say "preemptible", leaves the model as it is.
         standard = given.preemptible or (self.capacity == "reserved" and self.reservation is None)
         model = given.provisioning_model or MODELS.get("" if standard else self.capacity or "", "STANDARD")
-        fleeting = model == "SPOT" or bool(given.preemptible)
-        pinned = (
-            model != "STANDARD" or fleeting or self.guest_accelerators or machines.chips(self.machine_type)
+        preemptible = model == "SPOT" or bool(given.preemptible)
+        cannot_migrate = (
+            model != "STANDARD" or preemptible or self.guest_accelerators or machines.chips(self.machine_type)
         )
         scheduling = given.replace(
             provisioning_model=model,
             instance_termination_action=given.instance_termination_action
-            or _ENDINGS.get(model, "DELETE" if limit else None),
-            on_host_maintenance=given.on_host_maintenance or ("TERMINATE" if pinned else "MIGRATE"),
-            automatic_restart=not fleeting if given.automatic_restart is None else given.automatic_restart,
-            preemptible=fleeting,
+            or _TERMINATION_ACTIONS.get(model, "DELETE" if limit else None),
+            on_host_maintenance=given.on_host_maintenance or ("TERMINATE" if cannot_migrate else "MIGRATE"),
+            automatic_restart=not preemptible if given.automatic_restart is None else given.automatic_restart,
+            preemptible=preemptible,
             max_run_duration=limit,
         )
         script = (
@@ -185,13 +185,13 @@ class InstanceTemplateSpec(ImmutableSpec):
         before, after = current.in_api_terms(), self.in_api_terms()
         differ = Differ(self.location(), managed_fields_of(before))
         edited = {change.path[0] for change in differ.compare(before, after)}
-        spellings = (
+        synonyms = (
             {"scheduling", "max_run_duration"},
             {"reservation_affinity", "reservation"},
             {"metadata", "metadata_startup_script"},
         )
-        respelt = {name for names in spellings if not names & edited for name in names}
-        return state_only(changes, lambda change: change.path[0] in respelt)
+        unchanged = {name for names in synonyms if not names & edited for name in names}
+        return state_only(changes, lambda change: change.path[0] in unchanged)
 
     @rule("capacity")
     def _find_capacity(self, diags: Diagnostics) -> None:
@@ -204,7 +204,7 @@ class InstanceTemplateSpec(ImmutableSpec):
             diags.error("capacity", f'{source} means "{implied}"; keep only one of the two', self.capacity)
 
     @rule()
-    def _one_spelling(self, diags: Diagnostics) -> None:
+    def _check_synonyms(self, diags: Diagnostics) -> None:
         for ours, theirs, other in (
             ("reservation", "reservation_affinity", lambda: self.reservation_affinity),
             ("max_run_duration", "scheduling.max_run_duration", lambda: self.scheduling.max_run_duration),
@@ -310,7 +310,7 @@ def check_capacity(
     reservation: str | None,
     run: str | int | None,
 ) -> None:
-    """Refuses a kind of capacity that lacks what it needs, or that the machine type does not come in."""
+    """Reports a kind of capacity that lacks what it needs, or that the machine type does not come in."""
     with diags.if_known():
         if capacity != "reserved" and machines.is_a4x(machine_type):
             fix = f'{machine_type} comes only from a reservation; pass capacity="reserved" and reservation='

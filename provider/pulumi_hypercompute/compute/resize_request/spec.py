@@ -24,7 +24,7 @@ class ResizeRequestStatus(MembersStatus):
 
 
 class ResizeRequestSpec(ComputeSpec):
-    """A queued request that adds VMs to a GPU group, all at once. It counts as created once they run.
+    """A request that queues for VMs and adds them to a GPU group at once. It counts as created once they run.
 
     Deleting it cancels it while it is queued. VMs that it has made stay until their run ends or their
     group goes, and it is not renewed when they do.
@@ -70,9 +70,11 @@ class ResizeRequestSpec(ComputeSpec):
 
     def replace_impact(self, status: ResizeRequestStatus) -> str | None:
         if status.state == "ACCEPTED":
-            return "gives up its place in the queue for capacity"
+            return "Deleting the resize request gives up its place in the queue for capacity."
         if status.state == "SUCCEEDED" and status.instances:
-            return "leaves its VMs running and billing: the new request adds more beside them"
+            return (
+                "Deleting the resize request leaves its VMs running and billing, and the new one adds more."
+            )
         return None
 
     @rule("project")

@@ -1,4 +1,4 @@
-"""What the Compute Engine resources have in common."""
+"""The fields and checks that Compute Engine resources share."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ MODELS = {
 }
 CAPACITY = Parse(values.choice(*MODELS, **{model: capacity for capacity, model in MODELS.items()}))
 SHORTEST_RUN, LONGEST_RUN = 600, 604800
-_LONGEST_DESCRIPTION = 1900  # Google allows 2048, and the mark takes a line.
+_LONGEST_DESCRIPTION = 1900  # Google allows 2048, and the owner tag takes a line.
 _RESERVATION = re.compile(
     r"(?:(?:projects/(?P<project>[-a-z0-9.:]+)/)?(?:zones/[-a-z0-9]+/)?reservations/)?"
     r"(?P<name>[a-z][-a-z0-9]*(?:/reservationBlocks/[-a-z0-9]+(?:/reservationSubBlocks/[-a-z0-9]+)?)?)"
@@ -93,7 +93,7 @@ class ComputeSpec(CloudSpec):
     }
 
     description: Annotated[str, NOT_SENT, Parse(values.verbatim)] = ""
-    """Free text. The ownership mark is added as its last line."""
+    """Free text. The owner tag is added as its last line."""
 
     def resource_id(self) -> str:
         location = self.location()
@@ -110,13 +110,14 @@ class ComputeSpec(CloudSpec):
 
 
 class ImmutableSpec(ComputeSpec):
-    """What groups are made from. Google can neither change one nor delete it while a group uses it."""
+    """A template or policy. Google cannot edit one, nor delete it while a group uses it."""
 
     creates_first: ClassVar[bool] = True
 
     def replace_impact(self, status: Any) -> str:
         return (
-            "Google refuses while a group uses it; leave out name=, or change it, to make the new one first"
+            f"Google refuses to delete the {self.noun} while a group uses it. "
+            "Leave out name=, or change it, to create the new one first."
         )
 
 

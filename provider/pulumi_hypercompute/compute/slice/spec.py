@@ -1,4 +1,4 @@
-"""The arguments of the AcceleratorSlice component, so that their faults come as one message."""
+"""The arguments of the AcceleratorSlice component, validated together before any child is made."""
 
 from __future__ import annotations
 
@@ -130,7 +130,7 @@ class SliceArguments(Block):
             diags.error("accelerator_type", fix, written)
 
     @rule()
-    def _find_place(self, diags: Diagnostics) -> None:
+    def _find_location(self, diags: Diagnostics) -> None:
         if self.project is None:
             configured(diags, "project", values.project)
         self.zone, self.region = zone_or_region(diags, self.zone, self.region)

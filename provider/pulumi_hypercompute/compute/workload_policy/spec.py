@@ -16,7 +16,7 @@ from ..shared.spec import ComputeSpec, ComputeStatus, ImmutableSpec, configured_
 
 
 class WorkloadPolicySpec(ImmutableSpec):
-    """A regional resource policy that says how a group's VMs are placed and wired together.
+    """A regional resource policy that says how a group's VMs are placed and interconnected.
 
     It cannot be changed. A generated name holds a hash of its content, so a replacement is made first.
     """
@@ -45,7 +45,7 @@ class WorkloadPolicySpec(ImmutableSpec):
     accelerator_topology_mode: Annotated[
         str, Api("workloadPolicy.acceleratorTopologyMode"), one_of("AUTO_CONNECT", "PROVISION_ONLY")
     ] = "AUTO_CONNECT"
-    """"AUTO_CONNECT" (the default) wires the chips; "PROVISION_ONLY" leaves that to GKE."""
+    """"AUTO_CONNECT" (the default) connects the chips; "PROVISION_ONLY" leaves that to GKE."""
     max_topology_distance: Annotated[
         str | None, Api("workloadPolicy.maxTopologyDistance"), one_of("CLUSTER", "BLOCK", "SUBBLOCK")
     ] = None

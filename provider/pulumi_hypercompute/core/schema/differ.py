@@ -1,15 +1,16 @@
-"""The one differ: what differs in meaning between what is and what a program wants.
+"""Compares the current spec with the desired one, by meaning.
 
-Some paths belong to the program only while it sets them: a key of a shared map, or a field that the
-server would otherwise choose. Those are *held*. An unset path is compared only if it was held before,
-which is how a dropped label is removed while somebody else's label is left alone.
+A key of a shared map, or a field with a server default, is *managed* only while the program sets it.
+An unset path is compared only if it was managed before. So a dropped label is removed, and a label
+that somebody else added is left alone.
 """
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from .fields import (
     Block,
@@ -57,6 +58,40 @@ class Difference:
         return f"{where}: {old} => {new}"
 
 
+@dataclass(frozen=True)
+class PropertyDiff:
+    """An entry of Pulumi's detailed diff."""
+
+    path: str
+    """A Pulumi property path, such as `node_sets[1].labels["a.b"]`."""
+    kind: Literal["add", "update", "delete"]
+    replaces: bool
+
+
+def property_diff(
+    change: Difference, old: Any, new: Any, replaces: bool, secret_paths: Collection[str]
+) -> PropertyDiff:
+    """Locates `change` between the blocks `old` and `new`. A list item has its index in `new`, or in
+    `old` if it is removed. The path ends at a secret, whose keys are secret too."""
+    path, field = "", None
+    for depth, segment in enumerate(change.path):
+        if dotted(change.path[:depth]) in secret_paths:
+            return PropertyDiff(path, "update", replaces)
+        step = f".{segment}" if segment.isidentifier() else f"[{json.dumps(segment, ensure_ascii=False)}]"
+        if field and field.container:
+            before, after = entries(field, old), entries(field, new)
+            if field.container is list:
+                step = f"[{list(after if segment in after else before).index(segment)}]"
+            old, new, field = before.get(segment), after.get(segment), None
+        else:
+            field = fields_of(type(new if isinstance(new, Block) else old))[segment]
+            old, new = (getattr(each, segment) if isinstance(each, Block) else None for each in (old, new))
+        path = (path + step).lstrip(".")
+    return PropertyDiff(
+        path, "add" if change.old is None else "delete" if change.new is None else "update", replaces
+    )
+
+
 def paths_overlap(one: str, other: str) -> bool:
     """Whether one dotted path is, or lies inside, the other."""
     return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
@@ -75,7 +110,7 @@ class Differ:
     defaulted: Collection[str] = frozenset()
     """The paths that a rule filled in this time."""
     strict: bool = False
-    """Also count an unusual value where the program leaves the choice to the server."""
+    """Also report an unset field whose current value is not the server default."""
 
     def compare(self, current: Block, wanted: Block) -> list[Difference]:
         return list(self._block((), current, wanted, Change.REPLACE))
@@ -117,7 +152,7 @@ class Differ:
             yield whole
 
     def _accepts(self, where: str, field: Field, old: Any, new: Any) -> bool:
-        """Whether a field that the program leaves open is content with the present value."""
+        """Whether a field with a server default accepts the current value."""
         if where in self.defaulted:
             return where not in self.managed_fields
         if new is not None:
@@ -156,22 +191,14 @@ class Differ:
 
 
 def _strongest(field: Field, change: Change) -> Change:
-    """What an unknown in place of a whole block might do."""
+    """The most disruptive change that an unknown value of this field could turn out to be."""
     inner = fields_of(field.type).values() if field.nested else ()
     replaces = any(_strongest(child, child.change(change)) is Change.REPLACE for child in inner)
     return Change.REPLACE if replaces else change
 
 
-def children(field: Field, value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    """The items of a field's value, with their paths. A single value is its own only item."""
-    if field.container:
-        yield from (((*path, key), item) for key, item in entries(field, value).items())
-    elif value is not None:
-        yield path, value
-
-
 def managed_fields_of(block: Block, defaulted: Collection[str] = (), path: Path = ()) -> set[str]:
-    """The shared keys, and the open or computed fields, that `block` sets."""
+    """The paths that `block` sets among shared keys, computed fields and fields with a server default."""
     managed_fields = set()
     for name, field in fields_of(type(block)).items():
         value, here = getattr(block, name), (*path, name)
@@ -181,7 +208,12 @@ def managed_fields_of(block: Block, defaulted: Collection[str] = (), path: Path 
             and dotted(here) not in defaulted
         ):
             managed_fields.add(dotted(here))
-        for where, item in children(field, value, here):
+        items = (
+            {(*here, key): item for key, item in entries(field, value).items()}
+            if field.container
+            else {here: value}
+        )
+        for where, item in items.items():
             if field.has(Flag.SHARED):
                 managed_fields.add(dotted(where))
             if isinstance(item, Block):

@@ -32,11 +32,11 @@ class Flag(enum.Enum):
     UNORDERED = enum.auto()
     """A list whose order means nothing."""
     SHARED = enum.auto()
-    """A map or keyed list to which others may add entries, which are kept and are no drift."""
+    """A map or keyed list to which others may add entries, which are kept and are not drift."""
     DEFAULTED = enum.auto()
-    """A rule fills it in when it is unset, and a later change of that default is no edit."""
+    """A rule fills it in when it is unset, and a later change of that default is not a diff."""
     COMPUTED = enum.auto()
-    """Filled in by a rule so that preview shows it. It is no argument."""
+    """Filled in by a rule so that preview shows it. It is not an argument."""
     IN_ID = enum.auto()
     """Part of the resource's id: an edit gives a new id, and the value cannot be kept secret."""
     SENSITIVE = enum.auto()
@@ -49,7 +49,7 @@ class Flag(enum.Enum):
 
 @dataclass(frozen=True)
 class Parse:
-    """Cleans a scalar, or each item of a list or map. Raises ValueError with the fix."""
+    """Normalizes a scalar, or each item of a list or map. Raises ValueError with the fix."""
 
     normalize: Callable[[Any], Any]
 
@@ -77,10 +77,10 @@ class KeyedBy:
 
 @dataclass(frozen=True)
 class ServerDefault:
-    """Left unset, the server picks, and any pick is right.
+    """The server chooses the value of an unset field, and any choice is accepted.
 
-    When a program drops the field, that is an edit unless `usual(value, place)` says that the server
-    would pick the present value anyway.
+    When a program drops the field, that is a diff unless `is_default(value, location)` says that the
+    server would choose the current value anyway.
     """
 
     is_default: Callable[[Any, Any], bool] | None = None
@@ -184,18 +184,18 @@ def _field(block: type, name: str, hint: Any) -> Field:
 def each(field: Field, value: Any, convert: Callable[[Any], Any]) -> Any:
     """Apply `convert` to a field's value, or to each of its items. None and unknowns pass through."""
 
-    def one(item: Any) -> Any:
+    def convert_item(item: Any) -> Any:
         return item if item is None or item is UNKNOWN else convert(item)
 
     if field.container is list and isinstance(value, list):
-        return [one(item) for item in value]
+        return [convert_item(item) for item in value]
     if field.container is dict and isinstance(value, dict):
-        return {key: one(item) for key, item in value.items()}
-    return one(value)
+        return {key: convert_item(item) for key, item in value.items()}
+    return convert_item(value)
 
 
 def entries(field: Field, value: Any) -> dict[str, Any]:
-    """A map, a keyed list or a plain list, by the path segment of each item."""
+    """The items of a map or list, by path segment: the map key, the `KeyedBy` key or the index."""
     if value is None or value is UNKNOWN:
         return {}
     if isinstance(value, dict):

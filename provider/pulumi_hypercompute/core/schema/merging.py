@@ -1,4 +1,4 @@
-"""Folds what the cloud reports into what the state holds, and back into inputs."""
+"""Merges observed values into stored state, and derives inputs from that state."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def _rebuilt(field: Field, items: dict[str, Any]) -> Any:
 
 
 def merge_observed(stored: B, live: B, differ: Differ, *, drift: bool, path: Path = ()) -> B:
-    """`stored`, with the server's picks for its open fields and, if `drift`, all else that differs.
+    """`stored`, with the server defaults filled in and, if `drift`, every other live value that differs.
 
     Where both mean the same the stored spelling stays, and entries that others added stay out.
     """
@@ -52,7 +52,7 @@ def _merge_entries(field: Field, ours: Any, theirs: Any, differ: Differ, drift: 
 
 
 def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ()) -> B:
-    """A copy in which `visit` has had its say on every field, outermost first."""
+    """A copy in which each field has the value that `visit` returns, outermost first."""
     values = {}
     for name, field in fields_of(type(block)).items():
         here = (*path, name)
@@ -67,7 +67,7 @@ def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ())
 
 
 def as_inputs(block: B, given: Collection[str]) -> B:
-    """`block` without the server's picks: what a program that wanted this state would say."""
+    """`block` without server defaults and computed fields: the inputs that would produce it."""
 
     def visit(field: Field, where: str, value: Any) -> Any:
         return (

@@ -12,13 +12,13 @@ from . import values
 
 
 def digest(*parts: object, length: int = 8) -> str:
-    """A short hash of plain data. Stored names and marks depend on it: it must never change."""
+    """A short hash of plain data. Stored names and owner tags depend on it: it must never change."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:length]
 
 
 @dataclass(frozen=True)
 class Naming:
-    """The names that one API takes."""
+    """One API's rules for names."""
 
     pattern: str = r"[a-z]([-a-z0-9]*[a-z0-9])?"
     described: str = "lower-case letters, digits and inner hyphens, starting with a letter"

@@ -1,4 +1,4 @@
-"""The ownership mark on everything that the library creates. Its two written forms are stored formats."""
+"""The owner tag on everything that the library creates. Its labels and its line are stored formats."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def stack_key(organization: str, project: str, stack: str, setting: str) -> str:
 
 
 def owner_key(stack: str, urn_path: str) -> str:
-    """`place` is the part of a URN after its project."""
+    """`urn_path` is the part of a URN after its project."""
     return f"{stack}-{digest(urn_path, length=12)}"
 
 
@@ -45,20 +45,20 @@ class OwnerTag:
         return self.owner.partition("-")[0]
 
     def supersedes(self, other: OwnerTag) -> bool:
-        """Whether this mark was written by a later claim than `other`, or by a rival one."""
+        """Whether this tag was written by a later claim than `other`, or by a rival one."""
         return self != other and self.generation >= other.generation
 
     def labels(self) -> dict[str, str]:
         return {OWNER_LABEL: self.owner, CLAIM_ID_LABEL: self.claim_id}
 
     def described(self, description: str) -> str:
-        """A description with the mark as its last line, for resources that have no labels."""
+        """A description with the owner tag as its last line, for resources that have no labels."""
         line = f"pulumi-hypercompute owner={self.owner} nonce={self.claim_id}"
         return f"{description}\n{line}" if description else line
 
 
 def split_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], OwnerTag | None]:
-    """The user's labels, and the mark."""
+    """The user's labels, and the owner tag."""
     owner_tag = (
         OwnerTag(labels[OWNER_LABEL], labels.get(CLAIM_ID_LABEL, "")) if OWNER_LABEL in labels else None
     )
@@ -66,6 +66,6 @@ def split_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], OwnerTag | 
 
 
 def split_description(description: str) -> tuple[str, OwnerTag | None]:
-    """The user's description, and the mark."""
+    """The user's description, and the owner tag."""
     found = _LINE.findall(description)
     return _LINE.sub("", description), OwnerTag(*found[-1]) if found else None

@@ -1,4 +1,4 @@
-"""Turns a program's arguments into a spec, and collects every fault on the way."""
+"""Parses a program's arguments into a spec, and collects every validation error."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from .unknown import UNKNOWN, NotKnownError, has_unknown
 
 _Rule = TypeVar("_Rule", bound=Callable[..., None])
 _BY_TYPE: dict[type, Callable[[Any], Any]] = {str: values.text, int: values.integer, bool: values.boolean}
-_UNSAID: Any = object()
+_NO_VALUE: Any = object()
 _RULES: dict[type[Block], list[str]] = {}
 
 
 @dataclass(frozen=True)
 class ParseContext:
-    """What rules may draw on beside the arguments."""
+    """The resource's identity and the stack's defaults, which rules use beside the arguments."""
 
     logical_name: str = ""
     owner: str = ""
@@ -32,7 +32,7 @@ class ParseContext:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """Where a rule reports. Field names are relative to the block that the rule is on."""
+    """Collects validation errors and warnings. Field names are relative to the rule's block."""
 
     context: ParseContext
     errors: list[str] = field(default_factory=list)
@@ -44,14 +44,14 @@ class Diagnostics:
     def at(self, *segments: str) -> Diagnostics:
         return replace(self, path=(*self.path, *segments))
 
-    def error(self, name: str, fix: str, value: Any = _UNSAID) -> None:
+    def error(self, name: str, fix: str, value: Any = _NO_VALUE) -> None:
         self.errors.append(self._line(name, fix, value))
 
-    def warn(self, name: str, advice: str, value: Any = _UNSAID) -> None:
+    def warn(self, name: str, advice: str, value: Any = _NO_VALUE) -> None:
         self.warnings.append(self._line(name, advice, value))
 
     def normalize(self, name: str, value: Any, normalizer: Callable[[Any], Any]) -> Any:
-        """The cleaned value. A bad one is refused and becomes unknown, so later checks pass it by."""
+        """The normalized value. An invalid one is reported and becomes unknown, so later checks skip it."""
         if value is UNKNOWN:
             return UNKNOWN
         try:
@@ -67,7 +67,7 @@ class Diagnostics:
 
     def _line(self, name: str, words: str, value: Any) -> str:
         where = dotted((*self.path, name) if name else self.path)
-        if value is not _UNSAID:
+        if value is not _NO_VALUE:
             where += f" = {format_value(value)}"
         return f"{where}: {words}" if where else words
 
@@ -86,21 +86,21 @@ def format_value(value: Any) -> str:
 
 
 def rule(*fills: str) -> Callable[[_Rule], _Rule]:
-    """Marks `method(self, check)` as a check across fields, which may also fill fields in.
+    """Marks `method(self, diags)` as a check across fields, which may also fill fields in.
 
     Rules run inner blocks first, then base classes first, then in the order written. One that meets an
     unknown stops there, and those of its `fills` that are still unset become unknown too.
     """
 
-    def owner_tag(method: _Rule) -> _Rule:
+    def decorate(method: _Rule) -> _Rule:
         method.fills = fills  # type: ignore[attr-defined]
         return method
 
-    return owner_tag
+    return decorate
 
 
 def parse(block: type[B], raw: dict[str, Any], diags: Diagnostics) -> B:
-    """The block that `raw` means. If `check` has faults afterwards, it must not be used."""
+    """Parses `raw` into a block, which must not be used if `diags` has errors afterwards."""
     fields = fields_of(block)
     arguments = [name for name, declared in fields.items() if not declared.has(Flag.COMPUTED)]
     for key in sorted(raw.keys() - fields.keys()):

@@ -44,7 +44,7 @@ def relative(reference: str) -> str:
 
 @dataclass(frozen=True)
 class Location:
-    """Where a resource is: what its short references are relative to."""
+    """The project and the zone or region that short references resolve against."""
 
     project: str
     zone_or_region: str | None = None
@@ -62,7 +62,7 @@ class Location:
 
 @dataclass(frozen=True)
 class Ref:
-    """Marks a field as a reference into one collection, and cleans, expands and compares it."""
+    """Marks a field as a reference into one collection, and normalizes, expands and compares it."""
 
     collection: str
     scope: str
@@ -77,7 +77,7 @@ class Ref:
         return "/".join(part if part == self.collection else part.lower() for part in match[0].split("/"))
 
     def expand(self, reference: str, location: Location) -> str:
-        """The full relative name. A location that `place` does not know stays "-"."""
+        """The full relative name. A location that `location` lacks stays "-"."""
         match = _REFERENCE.fullmatch(relative(reference))
         if match is None:
             return reference

@@ -1,4 +1,4 @@
-"""What every resource's spec has in common."""
+"""The base classes of every resource's spec."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .references import Location
 from .unknown import UNKNOWN, NotKnownError, has_unknown
 
 MINUTE, HOUR = 60, 3600
-_USER_LABELS = 62  # Google allows 64, and the mark takes two.
+_USER_LABELS = 62  # Google allows 64, and the owner tag takes two.
 
 Labels = Annotated[
     dict[str, str],
@@ -42,7 +42,7 @@ class Timeouts:
 
 
 class Spec(Block):
-    """The arguments of one kind of resource. Its methods are what preview knows about that kind."""
+    """The arguments of one kind of resource. Its methods tell the planner what an edit does."""
 
     noun: ClassVar[str]
     """What messages call it."""
@@ -60,11 +60,11 @@ class Spec(Block):
         return float(getattr(self.timeouts, verb))
 
     def location(self) -> Location:
-        """What short references are relative to."""
+        """The location that short references resolve against."""
         return Location("")
 
     def resolved_at(self, location: Location) -> Self:
-        """The spec as it applies at `place`, in the one form in which the cloud reports it."""
+        """The spec as it applies at `location`, in the form that the API reports."""
         return self
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
@@ -72,15 +72,15 @@ class Spec(Block):
         return changes
 
     def plan_warnings(self, current: Self, changes: list[Difference], status: Any) -> Iterable[str]:
-        """What preview should say about an update. Raises RefusedError if it cannot or must not happen."""
+        """Preview's warnings about an update. Raises RefusedError if it cannot or must not happen."""
         return ()
 
     def impacts(self, current: Self, changes: list[Difference]) -> Iterable[str]:
-        """The in-place changes that would upset running work, which an adoption refuses to make unseen."""
+        """A sentence for each in-place change that disrupts running work. Adoption refuses these."""
         return ()
 
     def replace_impact(self, status: Any) -> str | None:
-        """What replacing this stored resource gives up. It completes "It is deleted first, which ..."."""
+        """Sentences that say what is lost when a replacement deletes this stored resource first."""
         return None
 
     def replaces_dead(self, status: Any) -> bool:
@@ -116,15 +116,15 @@ class CloudSpec(Spec):
     """"DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
 
     def resource_id(self) -> str:
-        """The full resource name of a placed spec."""
+        """The full resource name of a spec that is resolved at a location."""
         raise NotImplementedError
 
     def placements(self) -> list[Self]:
-        """The placed specs that a create may try, in order."""
+        """The spec resolved at each location that a create may try, in order."""
         return [self.resolved_at(self.location())]
 
     def retries_stockouts(self) -> bool:
-        """Whether a create goes round its placements again when all are out of stock."""
+        """Whether a create tries its placements again when all are out of stock."""
         return False
 
     def delete_blocker(self) -> RefusedError | None:
@@ -174,12 +174,10 @@ def with_default_labels(labels: dict[str, str], diags: Diagnostics) -> dict[str,
         if defaults.normalize("", key, values.label_key) is not UNKNOWN
     } | {key: labels[key] for key in labels}
     if len(merged) > _USER_LABELS:
-        diags.error(
-            "labels", f"there are {len(merged)}; at most {_USER_LABELS} fit beside the ownership mark"
-        )
+        diags.error("labels", f"there are {len(merged)}; at most {_USER_LABELS} fit beside the owner tag")
     return merged
 
 
 def chips_lost(chips: int | None) -> str:
     released = values.counted(chips, "running chip") if chips else "its running chips"
-    return f"releases {released}; they may not come back"
+    return f"The change releases {released}; they may not come back."

@@ -1,4 +1,4 @@
-"""One name as Python spells it and as Google's JSON does."""
+"""Converts names between snake_case and camelCase."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The stand-in for a value that preview does not know yet."""
+"""The sentinel for a value that preview does not know yet."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 
 class NotKnownError(Exception):
-    """A check looked into an unknown value, and is skipped."""
+    """A check used an unknown value, and is skipped."""
 
 
 class _Unknown:

@@ -1,6 +1,6 @@
-"""Cleaners for single values, as programs and stack configuration deliver them.
+"""Normalizers for single values from programs and stack configuration.
 
-Each returns the clean value, or raises ValueError with the fix.
+Each returns the normalized value, or raises ValueError with the fix.
 """
 
 from __future__ import annotations
@@ -125,7 +125,7 @@ def seconds(value: Any) -> int:
 
 
 def duration(value: Any) -> str:
-    """A duration in its own spelling. Compare with `Same(seconds)`."""
+    """A duration, kept as written. Compare with `EqualBy(seconds)`."""
     seconds(value)
     return lower(value)
 
@@ -197,8 +197,10 @@ def _fits_label(character: str) -> bool:
 def label_value(value: Any) -> str:
     word = text(value)
     if len(word) > 63 or not all(map(_fits_label, word)):
-        mended = "".join(c if _fits_label(c) else "-" for c in word.lower())[:63]
-        raise ValueError(f'a label has at most 63 lower-case letters, digits, "-" and "_"; try "{mended}"')
+        suggestion = "".join(c if _fits_label(c) else "-" for c in word.lower())[:63]
+        raise ValueError(
+            f'a label has at most 63 lower-case letters, digits, "-" and "_"; try "{suggestion}"'
+        )
     return word
 
 
@@ -207,5 +209,5 @@ def label_key(value: Any) -> str:
     if not word[:1].isalpha():
         raise ValueError("a label key starts with a lower-case letter")
     if word.startswith(TAG_PREFIX):
-        raise ValueError(f'keys that start with "{TAG_PREFIX}" hold the ownership mark; pick another')
+        raise ValueError(f'keys that start with "{TAG_PREFIX}" hold the owner tag; pick another')
     return word

@@ -16,7 +16,7 @@ from ...errors import RefusedError
 from ..shared.blocks import NetworkConfig, NetworkEndpoint, ZoneConfig
 from ..shared.spec import NodeFields
 
-_USE_A_REQUEST = "only a queued request can ask for that; use TpuQueuedResource"
+_QUEUED_ONLY = "only a queued resource can ask for that; use TpuQueuedResource"
 _WITHOUT_CHIPS = ("PREEMPTED", "TERMINATED", "STOPPED", "CREATING")
 
 
@@ -32,13 +32,13 @@ class TpuNodeStatus(Block):
     network_endpoints: list[NetworkEndpoint] = []
     """Every address of every worker."""
     symptoms: list[str] = []
-    """Faults that Google has noticed on the workers."""
+    """Problems that Google has noticed on the workers."""
     upcoming_maintenance: str | None = None
     """When the next planned maintenance window starts."""
     protection_tier: str | None = None
     """Google's protection tier for the capacity."""
     queued_resource: str | None = None
-    """The queued request that made this node, if one did."""
+    """The queued resource that made this node, if one did."""
     multislice_node: bool = False
     """Whether the node is one slice of several."""
     api_version: str | None = None
@@ -65,17 +65,17 @@ class TpuNodeSpec(NodeFields):
     )
     hints: ClassVar[dict[str, str]] = {
         **NodeFields.hints,
-        "node_count": _USE_A_REQUEST,
-        "valid_until": _USE_A_REQUEST,
-        "reservation": _USE_A_REQUEST,
-        "reservation_name": _USE_A_REQUEST,
-        "max_run_duration": _USE_A_REQUEST,
+        "node_count": _QUEUED_ONLY,
+        "valid_until": _QUEUED_ONLY,
+        "reservation": _QUEUED_ONLY,
+        "reservation_name": _QUEUED_ONLY,
+        "max_run_duration": _QUEUED_ONLY,
     }
 
     zones: Annotated[list[str], Change.LOCAL, Flag.UNORDERED, Parse(values.zone), Flag.IN_ID] = []
     """Zones to try in order, instead of `zone`. Only taking its zone off the list moves a node."""
     retry_stockouts: Annotated[bool, Change.LOCAL] = False
-    """When every zone is out of stock, go round again until the create's time limit."""
+    """When every zone is out of stock, try them all again until the create's time limit."""
     by_zone: Annotated[dict[str, ZoneConfig], Change.LOCAL, Keys(values.zone)] = {}
     """Disks and networks for each zone. Those of the node's own zone change as the fields they stand for."""
     desired_state: Annotated[str | None, Change.IN_PLACE, DESIRED_STATE, ServerDefault(lambda *_: False)] = (
@@ -127,18 +127,18 @@ class TpuNodeSpec(NodeFields):
         )
 
     def replace_impact(self, status: TpuNodeStatus) -> str:
-        disks = "erases its boot disks (data disks are kept)"
-        return disks if status.state in _WITHOUT_CHIPS else f"{disks} and {chips_lost(self.chips)}"
+        disks = "Deleting the node erases its boot disks (data disks are kept)."
+        return disks if status.state in _WITHOUT_CHIPS else f"{disks} {chips_lost(self.chips)}"
 
     def plan_warnings(self, current: Self, changes: list[Difference], status: TpuNodeStatus) -> Iterator[str]:
         yield from super().plan_warnings(current, changes, status)
         if any(change.path == ("desired_state",) and not change.uncertain for change in changes):
             if self.desired_state != "stopped":
-                yield "Starting needs free capacity in the zone, and the node's addresses may change."
+                yield "Starting the node needs free capacity in the zone, and its addresses may change."
             elif status.queued_resource:
-                raise RefusedError("desired_state: Google cannot stop a node that a queued request made.")
+                raise RefusedError("desired_state: Google cannot stop a node that a queued resource made.")
             else:
-                yield f"Stopping ends its jobs and {chips_lost(self.chips)}."
+                yield f"Stopping the node ends its jobs. {chips_lost(self.chips)}"
 
     @rule()
     def _find_zone(self, diags: Diagnostics) -> None:
@@ -168,7 +168,7 @@ class TpuNodeSpec(NodeFields):
     @rule()
     def _check_capacity(self, diags: Diagnostics) -> None:
         if self.capacity == "flex-start":
-            diags.error("capacity", _USE_A_REQUEST, self.capacity)
+            diags.error("capacity", _QUEUED_ONLY, self.capacity)
 
     @rule()
     def _check_stoppable(self, diags: Diagnostics) -> None:

@@ -1,4 +1,4 @@
-"""A moment that is written either as a time, or as a duration from when a request is made."""
+"""Parses `valid_after` and `valid_until`: a timestamp, or a duration from the create."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def meaning(moment: str) -> tuple[str, int]:
 
 
 def resolved(moment: str, now: float) -> float:
-    """When it falls, for a request made at `now`."""
+    """Seconds since the epoch, for a queued resource that is created at `now`."""
     at = instant(moment)
     return now + values.seconds(moment) if at is None else at
 

@@ -1,4 +1,4 @@
-"""A queued request for Cloud TPU nodes."""
+"""A Cloud TPU queued resource."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ def _reservation(value: Any) -> str:
 def no_nodes_yet(state: str | None, changes: list[Difference]) -> RefusedError:
     return RefusedError(
         f"{', '.join(dotted(change.path) for change in changes)} cannot change yet: Google cannot edit a "
-        f"request, and this one has no running nodes to take the edit (it was last seen {state}).",
-        "Either wait: undo the edit, and make it with `pulumi up --refresh` once the request is ACTIVE. "
+        f"queued resource, and this one has no running nodes to take the edit (it was last seen {state}).",
+        "Either wait: undo the edit, and make it with `pulumi up --refresh` once it is ACTIVE. "
         "Or queue again, from the back, with `pulumi up --replace URN`.",
     )
 
@@ -51,20 +51,20 @@ class TpuQueuedResourceStatus(Block):
     failure: str | None = None
     """Why it FAILED, in Google's words."""
     node_names: list[str] = []
-    """The name of each slice's node. They are known while the request still waits."""
+    """The name of each slice's node. They are known while it is still in the queue."""
     worker_ips: list[list[str]] = []
-    """For each slice, the internal address of each worker. Empty unless the request is ACTIVE."""
+    """For each slice, the internal address of each worker. Empty unless the state is ACTIVE."""
     create_time: str | None = None
-    """When the request was made."""
+    """When the queued resource was created."""
 
 
 class TpuQueuedResourceSpec(NodeFields):
-    """A request that waits in Google's queue for one or more TPU slices. It counts as created once ACTIVE.
+    """A queued resource, which waits for one or more TPU slices. It counts as created once ACTIVE.
 
     With `valid_until`, a create or update waits until then, and three hours more for provisioning.
     """
 
-    noun: ClassVar[str] = "queued TPU request"
+    noun: ClassVar[str] = "queued resource"
     collection: ClassVar[str] = "queuedResources"
     dead_hint: ClassVar[str] = "Set renew=True to pay for a new run."
     Status: ClassVar[type[Block]] = TpuQueuedResourceStatus
@@ -90,8 +90,8 @@ class TpuQueuedResourceSpec(NodeFields):
         "valid_after_duration": "say valid_after=",
         "valid_after_time": "say valid_after=",
         "tpu": "give the node's fields at the top level",
-        "zones": "a request waits in one zone; say zone=, or use TpuNode to try several",
-        "desired_state": "Google cannot stop the nodes of a request; remove it from the program instead",
+        "zones": "a queued resource waits in one zone; say zone=, or use TpuNode to try several",
+        "desired_state": "Google cannot stop the nodes of a queued resource; remove it from the program",
     }
 
     capacity: Annotated[str | None, Change.REPLACE, Parse(CAPACITY)] = None
@@ -109,19 +109,19 @@ class TpuQueuedResourceSpec(NodeFields):
     node_count: Annotated[int, Change.REPLACE, Parse(values.between(1, 256))] = 1
     """Slices of this shape. Google grants all of them or none."""
     node_id: Annotated[str | None, Change.REPLACE, _NODE_ID] = None
-    """The name of the one node. Default: the request's name."""
+    """The name of the one node. Default: the queued resource's name."""
     node_id_prefix: Annotated[str | None, Change.REPLACE, _NODE_ID] = None
-    """With several slices, nodes are named PREFIX-0, PREFIX-1 and so on. Default: the request's name."""
+    """With several slices, nodes are named PREFIX-0, PREFIX-1 and so on. Default: `name`."""
     valid_after: Moment = None
-    """Start no earlier: a time, or a duration from the request. Once it is served, an edit is only saved."""
+    """Start no earlier: a time, or a duration from the create. Once it is served, an edit is only saved."""
     valid_until: Moment = None
     """Fail if not served by then: a time, or a duration such as "7d". Once served, an edit is only saved."""
     wait_until: WaitUntil = "ready"
-    """"ready" waits for ACTIVE. "queued" returns once the request is in the queue."""
+    """"ready" waits for ACTIVE. "queued" returns once Google has accepted it."""
     renew: Annotated[bool, Change.LOCAL] = False
     """Queue again, and pay again, when a refresh finds that a flex-start run has ended."""
     waiting: Annotated[bool, Change.NEVER, Flag.COMPUTED] = False
-    """Whether the request is still in the queue, or its nodes are being made."""
+    """Whether the queued resource is still in the queue, or its nodes are being made."""
 
     def planned_nodes(self) -> list[str]:
         if self.node_count == 1:
@@ -129,10 +129,12 @@ class TpuQueuedResourceSpec(NodeFields):
         return [f"{self.node_id_prefix or self.name}-{index}" for index in range(self.node_count)]
 
     def time_limit(self, verb: str) -> float:
-        usual, now = super().time_limit(verb), time.time()
+        default, now = super().time_limit(verb), time.time()
         if verb == "delete" or not (moment := self.valid_until or self.valid_after):
-            return usual
-        return max(deadlines.resolved(moment, now) - now, 0) + (_PROVISIONING if self.valid_until else usual)
+            return default
+        return max(deadlines.resolved(moment, now) - now, 0) + (
+            _PROVISIONING if self.valid_until else default
+        )
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         def renames_nothing(change: Difference) -> bool:
@@ -140,7 +142,7 @@ class TpuQueuedResourceSpec(NodeFields):
             return naming and (change.old or current.name) == (change.new or current.name)
 
         def spells_out_a_default(change: Difference) -> bool:
-            # A request reports only what was asked for, so Google's default reads as unset.
+            # A queued resource reports only what was asked for, so Google's default reads as unset.
             marker, nic = change.field.marker(ServerDefault), current.network_config
             if change.old is not None or change.uncertain or not (marker and marker.is_default):
                 return False
@@ -163,18 +165,22 @@ class TpuQueuedResourceSpec(NodeFields):
             raise no_nodes_yet(status.state, certain)
         if certain and status.state in ENDED:
             raise RefusedError(
-                "Its flex-start run has ended, so there are no nodes to take the edit.",
+                "The queued resource's flex-start run has ended, so there are no nodes to take the edit.",
                 "Set renew=True to queue for a new run, or undo the edit.",
             )
         yield from super().plan_warnings(current, changes, status)
 
     def replace_impact(self, status: TpuQueuedResourceStatus) -> str | None:
-        chips = chips_lost(self.chips and self.chips * self.node_count)
+        chips = self.chips and self.chips * self.node_count
         if status.state == "ACTIVE":
-            return f"erases its boot disks (data disks are kept) and {chips}"
+            return f"Deleting its nodes erases their boot disks (data disks are kept). {chips_lost(chips)}"
         if status.state in (*UNSERVED, None):
-            return f"gives up its place in the queue or, if it was served since the last refresh, {chips}"
-        return "frees the quota that it holds"
+            granted = values.counted(chips, "running chip") if chips else "its running chips"
+            return (
+                "Deleting the queued resource gives up its place in the queue. If it was served since the "
+                f"last refresh, the change releases {granted}; they may not come back."
+            )
+        return "Deleting the queued resource frees the quota that it holds."
 
     def create_blocker(self) -> RefusedError | None:
         end = deadlines.instant(self.valid_until) if isinstance(self.valid_until, str) else None
@@ -202,7 +208,7 @@ class TpuQueuedResourceSpec(NodeFields):
     @rule()
     def _check_capacity(self, diags: Diagnostics) -> None:
         if self.capacity == "preemptible":
-            diags.error("capacity", 'a request cannot ask for that; use "spot"', self.capacity)
+            diags.error("capacity", 'a queued resource cannot ask for that; use "spot"', self.capacity)
         if self.reservation is not None and self.capacity != "reserved":
             fix = f'it excludes capacity="{self.capacity}"; say capacity="reserved", or drop it'
             diags.error("reservation", fix, self.reservation)
@@ -210,7 +216,9 @@ class TpuQueuedResourceSpec(NodeFields):
             fix = 'only a flex-start run has a limit; say capacity="flex-start", or drop it'
             diags.error("max_run_duration", fix, self.max_run_duration)
         if self.renew and self.capacity != "flex-start":
-            diags.warn("renew", "it concerns only flex-start; any other dead request is replaced anyway")
+            diags.warn(
+                "renew", "it concerns only flex-start; other dead queued resources are always replaced"
+            )
 
     @rule()
     def _check_run_duration(self, diags: Diagnostics) -> None:
@@ -220,7 +228,7 @@ class TpuQueuedResourceSpec(NodeFields):
     @rule()
     def _check_reservation(self, diags: Diagnostics) -> None:
         if self.reservation and RESERVATION.location_of(self.reservation) not in (None, self.zone):
-            fix = f"a request in {self.zone} cannot use a reservation from another zone; move one of the two"
+            fix = f"it must be in {self.zone}, as the queued resource is; move one of the two"
             diags.error("reservation", fix, self.reservation)
 
     @rule()

@@ -1,4 +1,4 @@
-"""The fields and checks that a TPU node and a queued request for nodes have in common."""
+"""The fields and checks that TPU nodes and queued resources share."""
 
 from __future__ import annotations
 
@@ -35,11 +35,11 @@ _BOOT_SCRIPTS = ("startup-script", "startup-script-url")
 def type_meaning(accelerator_type: str) -> str:
     """The API's spelling of a type, or the text itself if the catalogue does not know it."""
     shape = known_shape(accelerator_type)
-    return _spelt(shape) if shape else accelerator_type.lower()
+    return _api_type(shape) if shape else accelerator_type.lower()
 
 
-def _spelt(shape: shapes.Shape) -> str:
-    """A generation that has no `acceleratorConfig` can name an unusual topology only in its type."""
+def _api_type(shape: shapes.Shape) -> str:
+    """The type to send. It names an unusual topology if the generation has no `acceleratorConfig`."""
     generation = shapes.GENERATIONS[shape.generation]
     plain = generation.api_enum or shape.topology == shapes.topologies_for(generation, shape.chips)[0]
     return shape.accelerator_type if plain else f"{generation.prefix}-{shape.topology}"
@@ -139,7 +139,7 @@ class NodeFields(CloudSpec):
         )
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
-        def says_the_default(change: Difference) -> bool:
+        def is_implied(change: Difference) -> bool:
             # Of network and subnetwork, either one implies the other, so dropping just one changes nothing.
             if change.new is not None or change.field.name not in ("network", "subnetwork"):
                 return False
@@ -148,7 +148,7 @@ class NodeFields(CloudSpec):
                 return nic.subnetwork is not None
             return isinstance(nic.network, str) and last(nic.network) == last(change.old)
 
-        return [change for change in changes if not says_the_default(change)]
+        return [change for change in changes if not is_implied(change)]
 
     def plan_warnings(self, current: Self, changes: list[Difference], status: Any) -> Iterator[str]:
         for change in changes:
@@ -206,8 +206,8 @@ class NodeFields(CloudSpec):
             self.accelerator_config = AcceleratorConfig(type=generation.api_enum, topology=shape.topology)
             return
         # Both "tpu7x-8" and "v7x-8" are in use with this API, and Google documents neither.
-        written, usual = (self.accelerator_type or "").lower(), _spelt(shape)
-        self.accelerator_type = written if written == usual.replace("tpu", "v") else usual
+        written, canonical = (self.accelerator_type or "").lower(), _api_type(shape)
+        self.accelerator_type = written if written == canonical.replace("tpu", "v") else canonical
         self.accelerator_config = None
         advice = "Google documents this generation for Compute Engine only; it is sent all the same, "
         diags.warn(
@@ -217,18 +217,18 @@ class NodeFields(CloudSpec):
     @rule("runtime_version")
     def _find_runtime(self, diags: Diagnostics) -> None:
         shape = known_shape(self.accelerator_type) if self.accelerator_type else None
-        usual = shapes.GENERATIONS[shape.generation].runtime if shape else None
+        default = shapes.GENERATIONS[shape.generation].runtime if shape else None
         if self.runtime_version is None:
-            self.runtime_version = usual
-            if usual is None:
+            self.runtime_version = default
+            if default is None:
                 diags.error("runtime_version", "this generation has no default; name the image to boot")
-        elif shape and usual and self.runtime_version != usual:
+        elif shape and default and self.runtime_version != default:
             others = {generation.runtime for generation in shapes.GENERATIONS.values()}
             if self.runtime_version in others:
-                advice = f'it is for another generation, so the workers may find no TPU; use "{usual}"'
+                advice = f'it is for another generation, so the workers may find no TPU; use "{default}"'
                 diags.warn("runtime_version", advice, self.runtime_version)
-            elif not self.runtime_version.startswith(("tpu-vm-", "tpu-ubuntu", usual)):
-                advice = f'it is not known here, and is sent as written; the usual one is "{usual}"'
+            elif not self.runtime_version.startswith(("tpu-vm-", "tpu-ubuntu", default)):
+                advice = f'it is not known here, and is sent as written; the usual one is "{default}"'
                 diags.warn("runtime_version", advice, self.runtime_version)
 
     @rule("capacity")
