@@ -137,7 +137,8 @@ def test_R13_a_group_grows_in_place_and_a_replacement_counts_its_chips(program):
         in program.preview("group", zone="us-east5-a").text
     )
     assert (
-        "deletes 2 VMs, boot disks included, and releases 16" in program.preview("group", target_size=1).text
+        "deletes 2 VMs, boot disks included. The change releases 16"
+        in program.preview("group", target_size=1).text
     )
 
 

@@ -196,7 +196,7 @@ def test_an_unknown_at_any_depth_skips_only_its_own_checks(engine, cloud, case):
         assert engine.preview(kind, "new", **partly).text == "", where
         assert "lables" in failure(engine.preview, kind, "new", **partly, lables={}), where
         step = engine.preview(kind, "it", **partly)
-        assert "replaced because" not in step.text, where
+        assert "will be replaced" not in step.text, where
         if set(where) & (in_place | local):
             assert step.op == "update", where
         elif where[0] in ("name", "zone", "runtime_version", "cidr_block", "service_account", "node_count"):

@@ -228,7 +228,7 @@ class TpuQueuedResourceSpec(NodeFields):
     @rule()
     def _check_reservation(self, diags: Diagnostics) -> None:
         if self.reservation and RESERVATION.location_of(self.reservation) not in (None, self.zone):
-            fix = f"it must be in {self.zone}, as the queued resource is; move one of the two"
+            fix = f"nodes in {self.zone} cannot use a reservation from another zone; move one of the two"
             diags.error("reservation", fix, self.reservation)
 
     @rule()
