@@ -31,7 +31,7 @@ def test_a_sound_set_up_passes_and_only_reads(hypercompute_stack, hypercompute_e
     text = doctor(hypercompute_stack(config={"gcp:project": "mine"}), status=0)
 
     assert "ok Project mine" in text
-    assert "ok Host upgrade" in text
+    assert "ok SDK patches" in text
     assert "warn" not in text
     assert [(call.method, call.status) for call in hypercompute_emulator.requests] == [("GET", 200)] * 3
 

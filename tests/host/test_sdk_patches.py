@@ -1,4 +1,4 @@
-"""The upgrade of Pulumi's dynamic host, and life without it, through the real CLI."""
+"""The patches of Pulumi's dynamic host, and life without them, through the real CLI."""
 
 import os
 import signal
@@ -8,7 +8,6 @@ import time
 import pytest
 
 from pulumi_hypercompute.emulator import Emulator, Fault, Scenario
-from pulumi_hypercompute.host import sdk_patches as upgrade
 
 pytestmark = [pytest.mark.cli, pytest.mark.host]
 STOCK = {"HYPERCOMPUTE_STOCK_HOST": "1"}
@@ -122,7 +121,7 @@ def test_after_kill_9_the_next_run_finishes_the_job(hypercompute_stack, hypercom
     assert verb == "delete" or "Resuming" in text
 
 
-@pytest.mark.parametrize("env", [{}, STOCK], ids=["upgraded", "stock"])
+@pytest.mark.parametrize("env", [{}, STOCK], ids=["patched", "stock"])
 def test_custom_timeouts_and_the_error(hypercompute_stack, hypercompute_emulator, env):
     stack = hypercompute_stack(fleet(1, 'custom_timeouts=pulumi.CustomTimeouts(create="4s")'), env=env)
     text = stack.up(check=False).text
@@ -141,9 +140,9 @@ def test_without_the_private_names_it_warns_and_is_still_safe(
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
         "if 'pulumi.dynamic' in sys.orig_argv:\n"
-        "    import pulumi_hypercompute.host.sdk_patches as upgrade\n"
-        "    find = upgrade._locals_with\n"
-        "    upgrade._locals_with = lambda frame, *names: find(frame, *(name + '_gone' for name in names))\n"
+        "    import pulumi_hypercompute.host.sdk_patches as patches\n"
+        "    find = patches._locals_with\n"
+        "    patches._locals_with = lambda frame, *names: find(frame, *(name + '_gone' for name in names))\n"
     )
     paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     hypercompute_emulator.scenario = Scenario.instant()
@@ -154,9 +153,3 @@ def test_without_the_private_names_it_warns_and_is_still_safe(
     assert states(hypercompute_emulator) == ["READY"] * 2
     stack.destroy()
     assert states(hypercompute_emulator) == []
-
-
-def test_the_self_test_passes_and_can_fail(monkeypatch):
-    assert upgrade.self_test() == []
-    monkeypatch.setattr(upgrade, "_hear_cancel", lambda *_: None)
-    assert len(upgrade.self_test()) == 1

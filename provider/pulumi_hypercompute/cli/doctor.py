@@ -25,8 +25,7 @@ from pulumi_hypercompute.core.gcp.settings import (
 from pulumi_hypercompute.errors import HypercomputeError, TimedOutError
 from pulumi_hypercompute.sandbox import pulumi_cli
 
-_PATIENCE = 5
-"""Seconds for which a call to an API is retried."""
+_RETRY_SECONDS = 5
 _PASSES_SECRET_CONFIG = (3, 139, 0)
 # One harmless read of each API, and what needs that API.
 _READS = {
@@ -66,7 +65,7 @@ def _examine(stack: str | None) -> Iterator[_Finding]:
     project = pulumi_cli.find_project(Path.cwd())
     yield _check_cli(cli)
     yield _check_python(project)
-    yield _check_host()
+    yield _check_patches()
     config: dict[str, str] = {}
     if cli and project:
         config = yield from _read_config(cli, stack)
@@ -123,17 +122,18 @@ def _check_python(project: Path | None) -> _Finding:
     return _Finding("ok", "Python", f"Pulumi runs {python}, which has this library")
 
 
-def _check_host() -> _Finding:
-    from pulumi_hypercompute.host.sdk_patches import self_test
+def _check_patches() -> _Finding:
+    from pulumi_hypercompute.host import sdk_patches
+    from pulumi_hypercompute.resources import _sdk
 
-    sdk = f"SDK {version('pulumi')} with grpcio {version('grpcio')}"
+    versions = f"SDK {version('pulumi')} with grpcio {version('grpcio')}"
     if is_on(os.environ, STOCK_HOST_VARIABLE):
-        fix = "Unset it for wide fleets, progress on each row and a prompt Ctrl-C."
-        return _Finding("warn", "Host upgrade", f"{STOCK_HOST_VARIABLE} turns it off.", fix)
-    if problems := self_test():
-        fix = "Runs are still safe. To get the rest back, upgrade pulumi-hypercompute or use an older SDK."
-        return _Finding("warn", "Host upgrade", f"{sdk} does not allow: {'; '.join(problems)}", fix)
-    return _Finding("ok", "Host upgrade", f"works on {sdk}")
+        fix = "Unset it for wide fleets, progress on each row, a prompt Ctrl-C and faster previews."
+        return _Finding("warn", "SDK patches", f"{STOCK_HOST_VARIABLE} turns them off.", fix)
+    if problems := [*sdk_patches.self_test(), *_sdk.self_test()]:
+        fix = f"This is {versions}. Upgrade pulumi-hypercompute, or use SDK {_sdk.TESTED_SDKS[-1]}."
+        return _Finding("warn", "SDK patches", "\n".join(problems), fix)
+    return _Finding("ok", "SDK patches", f"all work on {versions}")
 
 
 def _read_config(cli: pulumi_cli.PulumiCli, stack: str | None) -> Generator[_Finding, None, dict[str, str]]:
@@ -183,12 +183,14 @@ def _check_access(settings: Settings) -> Iterator[_Finding]:
         if account := settings.get("impersonateServiceAccount"):
             identity += f", acting as {account}"
     if not (project := settings.get("project")):
-        yield _Finding("warn", "Credentials", f"{identity}; not tried, for want of a project")
+        yield _Finding("warn", "Credentials", f"{identity}; not tried, as no project is set")
         return
 
     def attempt(api: str) -> HypercomputeError | None:
         try:
-            Cloud(connection, Call(SystemClock(), _PATIENCE)).json(api, "GET", _READS[api][0].format(project))
+            Cloud(connection, Call(SystemClock(), _RETRY_SECONDS)).json(
+                api, "GET", _READS[api][0].format(project)
+            )
         except TimedOutError as error:
             fix = (
                 "Start it, or unset HYPERCOMPUTE_EMULATOR_HOST."

@@ -1,4 +1,4 @@
-"""What only the program knows about a resource, and the provider needs: its place, config and secrets."""
+"""Gathers what the provider gets as a Registration: a resource's URN path, config, options and secrets."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ import pulumi
 
 from ..core.gcp.settings import CONNECTION, DEFAULTS, is_credential
 from ..core.schema import values
+from . import _sdk
 
 _RUN = {"declared": 0, "parallel": 0}
 """One dict for all resources: it is read when they are sent, by when the program has declared the rest."""
@@ -38,7 +39,7 @@ def _shared_context() -> dict[str, Any]:
         for key, value in config.items()
         if key in CONNECTION and (is_credential(key, value) or pulumi.runtime.is_config_secret(f"gcp:{key}"))
     ]
-    _RUN["parallel"] = getattr(pulumi.runtime.settings.SETTINGS, "parallel", None) or 0
+    _RUN["parallel"] = _sdk.parallel()
     shared = {
         "stack": [pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack()],
         "owner": pulumi.runtime.get_config("hypercompute:owner"),
@@ -64,7 +65,7 @@ def with_outputs(value: Any) -> Any:
         return [with_outputs(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
-    if getattr(type(value), "_pulumi_input_type", False):  # pulumi-gcp's `...Args`, whose keys are ours.
+    if _sdk.is_input_type(value):  # pulumi-gcp's `...Args`, whose keys are ours.
         return with_outputs(vars(value))
     if isinstance(value, datetime.timedelta):
         return f"{value.total_seconds():.0f}s"
@@ -110,7 +111,7 @@ def _holds_output(value: Any) -> bool:
 
 
 async def _secret_paths(value: Any, where: str) -> list[str]:
-    """Where the secrets are. As in the engine, one inside a list makes the whole list secret."""
+    """Where the secrets are. As in Pulumi, one inside a list makes the whole list secret."""
     if isinstance(value, pulumi.Output):
         return [where] if await value.is_secret() else await _secret_paths(await value.future(), where)
     if isinstance(value, Mapping):
@@ -122,7 +123,7 @@ async def _secret_paths(value: Any, where: str) -> list[str]:
 
 
 def timeout_seconds(name: str, timeouts: pulumi.CustomTimeouts | None) -> dict[str, float]:
-    """The limits by verb. The stock host drops the engine's own copy."""
+    """The limits by verb. The stock host drops Pulumi's own copy."""
     found: dict[str, float] = {}
     for verb in ("create", "update", "delete"):
         if written := with_outputs(getattr(timeouts, verb, None)):

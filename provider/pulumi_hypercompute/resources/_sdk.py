@@ -1,0 +1,128 @@
+"""The private names of Pulumi's SDK that are used in the program's process.
+
+Each use is checked first. One that is not available says so once, and falls back to the stock behaviour.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+import pulumi
+
+from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
+
+TESTED_SDKS = ("3.235.0", "3.272.0")
+"""The versions in which `transfer_properties` is patched: the oldest that we declare, and the pinned one."""
+_RESOLVERS = "_hypercompute_resolvers"
+
+
+@functools.cache
+def _stock_transfer() -> Any:
+    if version("pulumi") not in TESTED_SDKS:
+        raise LookupError(f"they are tested only on SDK {' and '.join(TESTED_SDKS)}")
+    return import_module("pulumi.runtime.rpc").transfer_properties
+
+
+def _parallel() -> int:
+    return int(import_module("pulumi.runtime.settings").SETTINGS.parallel or 0)
+
+
+def _input_type_mark() -> Any:
+    return pulumi.input_type(type("Probe", (), {}))._pulumi_input_type  # type: ignore[attr-defined]
+
+
+_FALLBACKS: dict[Callable[[], Any], str] = {
+    _stock_transfer: "Lazy outputs are off, so previews are slower",
+    _parallel: "The value of --parallel is unknown, so the hint about it may be wrong",
+    _input_type_mark: "pulumi-gcp's Args objects are not recognized, so pass blocks as dicts",
+}
+
+
+def _problem(use: Callable[[], Any]) -> str | None:
+    try:
+        use()
+    except Exception as error:
+        return f"{_FALLBACKS[use]} ({error})."
+    return None
+
+
+def self_test() -> list[str]:
+    """What falls back on the installed SDK."""
+    return list(filter(None, map(_problem, _FALLBACKS)))
+
+
+@functools.cache
+def _available(use: Callable[[], Any]) -> bool:
+    if problem := _problem(use):
+        pulumi.log.info(f"pulumi-hypercompute on SDK {version('pulumi')}: {problem}")
+    return not problem
+
+
+def parallel() -> int:
+    """Pulumi's `--parallel`, or 0 if it is unknown."""
+    return _parallel() if _available(_parallel) else 0
+
+
+def is_input_type(value: Any) -> bool:
+    return _available(_input_type_mark) and hasattr(type(value), "_pulumi_input_type")
+
+
+class _Resolvers(dict[str, Any]):
+    """Stands in for the SDK's table of resolvers, and keeps the outcome that each would have been given.
+
+    Its one real entry is for a property that no resource has. The SDK resolves that last, with the
+    outcome for absent properties or with the registration's exception.
+    """
+
+    def __init__(self) -> None:
+        super().__init__({"": self._finish})
+        self._outcomes: dict[str, tuple[Any, ...]] = {}
+        self._waiting: list[tuple[str, Callable[..., None]]] = []
+
+    def get(self, key: str, _: Any = None) -> Callable[..., None]:
+        return lambda *outcome: self._outcomes.__setitem__(key, outcome)
+
+    def _finish(self, *outcome: Any) -> None:
+        self._outcomes[""] = outcome
+        while self._waiting:
+            self.deliver(*self._waiting.pop())
+
+    def deliver(self, name: str, resolve: Callable[..., None]) -> None:
+        if "" in self._outcomes:
+            resolve(*self._outcomes.get(name, self._outcomes[""]))
+        else:
+            self._waiting.append((name, resolve))
+
+
+def _transfer(resource: Any, *rest: Any, **more: Any) -> Any:
+    """Replaces `transfer_properties` for the whole process, and passes on every resource but ours."""
+    return vars(resource).get(_RESOLVERS) or _stock_transfer()(resource, *rest, **more)
+
+
+@functools.cache
+def _patch() -> None:
+    vars(import_module("pulumi.runtime.rpc"))["transfer_properties"] = _transfer
+
+
+def defer_outputs(resource: pulumi.Resource) -> bool:
+    """Keeps the SDK from making the resource's Outputs when it is registered. False if that is off."""
+    if is_on(os.environ, STOCK_HOST_VARIABLE) or not _available(_stock_transfer):
+        return False
+    _patch()
+    vars(resource)[_RESOLVERS] = _Resolvers()
+    return True
+
+
+def output(resource: Any, name: str) -> pulumi.Output[Any]:
+    """The SDK's own Output for a property, which is made now if it was deferred."""
+    if name not in vars(resource):
+        if _RESOLVERS not in vars(resource):
+            raise AttributeError(name)
+        vars(resource)[_RESOLVERS].deliver(name, _stock_transfer()(resource, {name: None}, True)[name])
+    found: pulumi.Output[Any] = vars(resource)[name]
+    return found
