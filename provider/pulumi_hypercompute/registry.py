@@ -31,9 +31,9 @@ def spec_of(kind: str) -> type[Spec]:
     return spec
 
 
-def lifecycle_of(kind: str) -> type[Lifecycle[Any] | Action[Any]]:
+def lifecycle_of(kind: str) -> type[Lifecycle[Any, Any] | Action[Any, Any]]:
     """Imports Google's libraries, so a preview must not call it."""
-    lifecycle: type[Lifecycle[Any] | Action[Any]] = _load(kind, "lifecycle", f"{kind}Lifecycle")
+    lifecycle: type[Lifecycle[Any, Any] | Action[Any, Any]] = _load(kind, "lifecycle", f"{kind}Lifecycle")
     return lifecycle
 
 

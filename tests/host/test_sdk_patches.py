@@ -125,7 +125,7 @@ def test_after_kill_9_the_next_run_finishes_the_job(hypercompute_stack, hypercom
 def test_custom_timeouts_and_the_error(hypercompute_stack, hypercompute_emulator, env):
     stack = hypercompute_stack(fleet(1, 'custom_timeouts=pulumi.CustomTimeouts(create="4s")'), env=env)
     text = stack.up(check=False).text
-    assert "Gave up after 4s, while it was: CREATING in us-east5-b" in text
+    assert "Gave up after 4s, with this status: CREATING in us-east5-b" in text
     assert ("and is not in the state" if env else "and is in the state") in text
     assert 'File "' not in text
     assert len(saved(stack)) == (0 if env else 1)

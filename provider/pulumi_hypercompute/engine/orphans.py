@@ -1,4 +1,4 @@
-"""Finds what carries a stack's mark and is not in its state. It only reads."""
+"""Finds objects that carry a stack's owner tag and are not in its state. It only reads."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def find_orphans(
 ) -> tuple[list[Orphan], list[str]]:
     """The orphans, and what could not be searched.
 
-    `stacks` are the stack halves of owners. `held` is the id and uid of each resource in the state.
+    `stacks` are the stack halves of owners. `stored` is the id and uid of each resource in the state.
     """
     orphans, gaps = [], []
     for kind in KINDS:
@@ -39,14 +39,11 @@ def find_orphans(
         for project in projects if isinstance(lifecycle, Lifecycle) else ():
             assert isinstance(lifecycle, Lifecycle)
             try:
-                for name, observed in lifecycle.list_all(project):
+                for name, observed, size, command in lifecycle.list_all(project):
                     in_state = (name, observed.uid) in managed_fields or (name, None) in managed_fields
                     if observed.owner_tag and observed.owner_tag.stack in stacks and not in_state:
                         age = _age(observed.created, cloud.call.clock.now())
-                        command = lifecycle.removal_command(name, observed)
-                        orphans.append(
-                            Orphan(kind, name, observed.detail, lifecycle.size(observed), age, command)
-                        )
+                        orphans.append(Orphan(kind, name, observed.detail, size, age, command))
             except HypercomputeError as error:
                 gaps.append(f"{kind} in {project}: {error.message}")
     return orphans, gaps

@@ -15,7 +15,7 @@ from ..core.schema.differ import (
     paths_overlap,
     property_diff,
 )
-from ..core.schema.fields import Change, Flag, dotted, fields_of
+from ..core.schema.fields import Block, Change, Flag, dotted, fields_of
 from ..core.schema.references import Location
 from ..core.schema.spec import CloudSpec, Spec
 from ..core.schema.unknown import UNKNOWN, NotKnownError
@@ -34,7 +34,7 @@ class Plan:
     """The detailed diff. It has no entry for being dead or unfinished, which no property causes."""
 
 
-def keep_equivalent_inputs(before: DesiredState, now: DesiredState) -> Spec:
+def keep_equivalent_inputs(before: DesiredState[Spec], now: DesiredState[Spec]) -> Spec:
     """The new spec, in which each argument whose meaning is unchanged keeps its stored value."""
     old: Spec = before.spec
     new: Spec = now.spec
@@ -49,8 +49,8 @@ def keep_equivalent_inputs(before: DesiredState, now: DesiredState) -> Spec:
 
 
 def plan(
-    stored: StoredState,
-    desired: DesiredState,
+    stored: StoredState[Spec, Block],
+    desired: DesiredState[Spec],
     meta: ResourceMeta,
     secret_paths: Collection[str],
     cascade: bool,
@@ -84,7 +84,7 @@ def plan(
     return replace(result, differences=list(dict.fromkeys(diffs)))
 
 
-def _gets_new_name(desired: DesiredState) -> bool:
+def _gets_new_name(desired: DesiredState[Spec]) -> bool:
     return desired.spec.creates_first and "name" in desired.defaulted
 
 
@@ -93,13 +93,13 @@ def _forces_replacement(change: Difference, replace_on: Collection[str]) -> bool
     return change.change is Change.REPLACE or (change.change is Change.IN_PLACE and listed)
 
 
-def _replaces_dead(wanted: Spec, stored: StoredState) -> bool:
+def _replaces_dead(wanted: Spec, stored: StoredState[Spec, Block]) -> bool:
     with contextlib.suppress(NotKnownError):
         return bool(wanted.replaces_dead(stored.status))
     return True
 
 
-def _update(stored: StoredState, wanted: Spec, changes: list[Difference]) -> Plan:
+def _update(stored: StoredState[Spec, Block], wanted: Spec, changes: list[Difference]) -> Plan:
     notes = []
     if stored.unfinished:
         notes.append(f"The {wanted.noun}'s {stored.unfinished} did not finish; this update resumes it.")
@@ -113,8 +113,8 @@ def _update(stored: StoredState, wanted: Spec, changes: list[Difference]) -> Pla
 
 
 def _replacement(
-    stored: StoredState,
-    desired: DesiredState,
+    stored: StoredState[Spec, Block],
+    desired: DesiredState[Spec],
     replacing: list[Difference],
     why: str,
     certain: bool,

@@ -109,7 +109,7 @@ class RequestContext:
         keys = sorted({*copies(props, self._secrets), *earlier} - homes)
         return seal(props, keys) | {RECORD_KEY: props[RECORD_KEY] | ({"sealed": keys} if keys else {})}
 
-    def outputs(self, stored: StoredState, meta: ResourceMeta | None = None) -> Props:
+    def outputs(self, stored: StoredState[Any, Any], meta: ResourceMeta | None = None) -> Props:
         """The outputs to store. Prose in the status comes from Google, and may quote a secret."""
 
         def clean(value: Any) -> Any:
@@ -130,7 +130,7 @@ class RequestContext:
             self.runtime.warned.add(key)
             self._log("warning", message)
 
-    def driver(self, spec: Any, unfinished: str | None = None) -> Driver | ActionDriver:
+    def driver(self, spec: Any, unfinished: str | None = None) -> Driver[Any, Any] | ActionDriver[Any, Any]:
         # Late: check and diff load no Google library.
         from ..core.gcp.connection import Cloud
         from ..core.reconcile.actions import ActionDriver
@@ -180,10 +180,11 @@ class RequestContext:
         return failure
 
     def _what_is_left(self, partial: PartialError) -> str:
+        billing = partial.stored.spec.billing
         exists = f"The {self.noun} {'exists' if partial.stored.uid else 'may exist'}"
         if self.verb == "create" and not self.host.saves_partial_state:
-            return f"{exists}, and is not in the state. {partial.billing} The next `pulumi up` resumes it."
+            return f"{exists}, and is not in the state. {billing} The next `pulumi up` resumes it."
         if partial.stored.dead:
             return f"The {self.noun} is in the state, and may hold quota until it is replaced or destroyed."
         next_step = "`pulumi up` resumes it; `pulumi destroy` removes it."
-        return f"{exists}, and is in the state. {partial.billing} {next_step}"
+        return f"{exists}, and is in the state. {billing} {next_step}"

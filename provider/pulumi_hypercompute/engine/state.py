@@ -83,12 +83,12 @@ def write_inputs(spec: Spec, meta: ResourceMeta) -> Props:
     return dump(without_secrets(spec, meta.formerly_secret)) | meta.stored()
 
 
-def read_desired(spec: type[Spec], inputs: Props) -> DesiredState:
+def read_desired(spec: type[Spec], inputs: Props) -> DesiredState[Any]:
     meta = ResourceMeta.of(inputs)
     return DesiredState(spec=load(spec, inputs), owner=meta.owner, defaulted=frozenset(meta.defaulted))
 
 
-def write_outputs(stored: StoredState, meta: ResourceMeta) -> Props:
+def write_outputs(stored: StoredState[Any, Any], meta: ResourceMeta) -> Props:
     more = {"uid": stored.uid, "nonce": stored.claim_id, "dead": stored.dead, "unfinished": stored.unfinished}
     return (
         dump(without_secrets(stored.spec, meta.formerly_secret), defaults=True)
@@ -97,7 +97,7 @@ def write_outputs(stored: StoredState, meta: ResourceMeta) -> Props:
     )
 
 
-def read_stored(spec: type[Spec], resource_id: str, outputs: Props) -> StoredState:
+def read_stored(spec: type[Spec], resource_id: str, outputs: Props) -> StoredState[Any, Any]:
     hidden = outputs.get(RECORD_KEY, {})
     return StoredState(
         **vars(read_desired(spec, outputs)),

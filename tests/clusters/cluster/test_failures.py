@@ -84,7 +84,7 @@ def test_a_broken_cluster_takes_the_permission_and_is_destroyed(engine, cloud):
 def test_a_cluster_that_is_still_being_created_can_be_destroyed(engine, cloud, allowed):
     cloud.scenario.delete_while_creating, cloud.scenario.durations.cluster_create = allowed, 20
     engine.timeouts["create"] = 2
-    with pytest.raises(Failed, match=r"Gave up after 2s, while it was: step 1 of 5: create orchestrator"):
+    with pytest.raises(Failed, match=r"Gave up after 2s, with this status: step 1 of 5: create orchestrator"):
         up(engine, lab())
     engine.destroy()
     assert cloud.objects() == []

@@ -218,9 +218,9 @@ def test_a_survey_says_what_each_holds_and_how_to_remove_it(engine, cloud):
     access, said = Cloud(Connection(Settings({}, engine.environ)), Call(cloud.clock, 60)), []
     for kind in ("Cluster", "ComputeResource"):
         lifecycle = lifecycle_of(kind)(access)
-        for name, found in lifecycle.list_all("demo"):
+        for name, found, size, command in lifecycle.list_all("demo"):
             assert 0 < cloud.clock.now() - datetime.fromisoformat(found.created).timestamp() < 60
-            said += [name, lifecycle.size(found), " ".join(lifecycle.removal_command(name, found))]
+            said += [name, size, " ".join(command)]
     member, where = partitions(cloud)["train"][1], "lab --project=demo --location=us-central1"
     assert said == [
         NAME,
@@ -242,6 +242,6 @@ def test_the_command_that_removes_the_default_partition_names_another(cloud, tea
     lifecycle = lifecycle_of("ComputeResource")(
         Cloud(Connection(Settings({}, team.environ)), Call(cloud.clock, 60))
     )
-    ((name, found),) = lifecycle.list_all("demo")
-    flags = lifecycle.removal_command(name, found)[-2:]
+    (listed,) = lifecycle.list_all("demo")
+    flags = listed.removal_command[-2:]
     assert flags == ["--remove-slurm-partitions=more", "--slurm-default-partition=train"]

@@ -54,7 +54,7 @@ def test_an_update_waits_out_a_repair_and_accepts_a_degraded_slice(program, clou
     made = program.group()
     cloud.set_topology_state(made.id, "REACTIVATING")
     engine.timeouts = {"update": 10}
-    with pytest.raises(Failed, match="while it was: REACTIVATING"):
+    with pytest.raises(Failed, match="with this status: REACTIVATING"):
         program.edit("group", description="new")
     cloud.set_topology_state(made.id, "ACTIVE_DEGRADED")
     assert "usable, but slower" in program.edit("group").text
@@ -93,7 +93,7 @@ def test_a_slice_is_parked_and_brought_back(program):
 def test_a_shortage_is_shown_and_waited_out(program, cloud, engine, topology, shortage, said):
     cloud.stock_out(ZONE) if shortage == "stock" else cloud.set_quota(ZONE, 0)
     engine.timeouts = {"create": 12}
-    with pytest.raises(Failed, match=f"(?s){said}.*still trying.*may be billing or start to"):
+    with pytest.raises(Failed, match=f"(?s){said}.*still trying.*may be billing at any time"):
         program.group(topology, target_size=2)
     assert said in engine.text
     assert said in engine.outputs("group")["last_error"]
@@ -159,7 +159,7 @@ def test_a_run_limit_is_no_drift_and_the_slice_can_be_asked_for_again(program, c
     assert program.slice(**arguments)["pod"].outputs["instances"][0]["termination_time"]
     cloud.advance(4000)
     engine.refresh()
-    assert "It has 0 of 4 VMs, as their run limit ends them" in engine.text
+    assert "The group has 0 of 4 VMs, as their run limit ends them" in engine.text
     assert program.is_settled()
     assert program.slice(**arguments, labels={"a": "b"})["pod"].outputs["current_size"] == 0
     program.slice(**arguments, desired_state="stopped")

@@ -55,7 +55,7 @@ class Knife:
 
 def surveyed(engine, kind):
     cloud = Cloud(Connection(Settings({}, engine.environ)), Call(engine.emulator.clock, 60))
-    return {name: found for name, found in lifecycle_of(kind)(cloud).list_all("demo") if found.owner_tag}
+    return {name: found for name, found, *_ in lifecycle_of(kind)(cloud).list_all("demo") if found.owner_tag}
 
 
 def cases():

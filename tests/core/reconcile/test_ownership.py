@@ -139,7 +139,7 @@ def test_unknown_arguments_pass_preview_and_never_read_as_unchanged(engine, samp
 def test_after_an_adoption_the_old_owner_neither_changes_nor_deletes_it(engine, cloud):
     node = engine.up("TpuNode", "it", **NODE, name="shared")
     Engine(cloud, stack="other").up("TpuNode", "it", **NODE, name="shared", adopt=True)
-    with pytest.raises(Failed, match="Another resource has adopted it"):
+    with pytest.raises(Failed, match="Another resource has adopted the TPU node"):
         engine.up("TpuNode", "it", **NODE, name="shared", description="mine")
     engine.destroy()
     assert "is kept" in engine.text

@@ -120,7 +120,7 @@ def test_r4_a_queued_request_keeps_its_place(engine, cloud):
 def test_r1_a_request_that_outlasts_the_wait_stays_in_the_state(engine, cloud):
     cloud.stock_out(ZONE)
     engine.timeouts["create"] = 10
-    assert "starts billing whenever Google serves it" in failure(engine.up, REQUEST, "it", **TWO)
+    assert "starts billing once it is served" in failure(engine.up, REQUEST, "it", **TWO)
     assert engine.state["it"].id == ID
 
     cloud.restock(ZONE)

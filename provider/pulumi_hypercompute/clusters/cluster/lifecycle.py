@@ -1,13 +1,12 @@
-"""The four verbs of a cluster."""
+"""Creates, reads, updates and deletes clusters."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Observed, edited
+from ...core.reconcile.lifecycle import Listed, Observed, Read, edited
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import last
@@ -15,32 +14,23 @@ from ...core.schema.values import counted
 from ..shared.api import Clusters
 from ..shared.changes import nodes_of
 from ..shared.draft import Draft
-from ..shared.lifecycle import ClusterEditor, condition, damage, require_unchanged
+from ..shared.lifecycle import ClusterEditor, observation, require_unchanged
 from ..shared.view import ClusterView
 from .changes import refuse_unsafe, stored_data
 from .convert import cluster_body, cluster_spec, cluster_status, edit_cluster, zone_of
-from .spec import ClusterSpec
+from .spec import ClusterSpec, ClusterStatus
+
+ObservedCluster = Observed[ClusterSpec, ClusterStatus]
 
 
-def _observed(
-    view: ClusterView, asked: ClusterSpec | None, operation: Operation | None
-) -> Observed[ClusterSpec]:
-    spec, (phase, detail) = cluster_spec(view, asked), condition(view, operation)
-    return Observed(
-        uid=view.uid,
-        owner_tag=split_labels(view.body.get("labels", {}))[1],
-        phase=phase,
-        detail=detail,
-        spec=spec,
-        status=cluster_status(view),
-        raw=view.body,
-        warnings=[*damage(phase, detail), *_undeclared(spec, asked)],
-        created=view.body.get("createTime", ""),
-    )
+def _observed(view: ClusterView, asked: ClusterSpec | None, operation: Operation | None) -> ObservedCluster:
+    spec, owner_tag = cluster_spec(view, asked), split_labels(view.body.get("labels", {}))[1]
+    identity = {"uid": view.uid, "owner_tag": owner_tag, "created": view.body.get("createTime", "")}
+    return observation(view, operation, spec, cluster_status(view), *_undeclared(spec, asked), **identity)
 
 
 def _undeclared(live: ClusterSpec, asked: ClusterSpec | None) -> Iterator[str]:
-    """Nodes that no resource answers for: added by hand, or by a killed run whose edit was then undone."""
+    """Warns of node sets that no resource manages, as after a killed run whose edit was then undone."""
     if asked and live.slurm:
         declared = {node_set.id for node_set in asked.slurm.node_sets} if asked.slurm else set()
         for node_set in live.slurm.node_sets:
@@ -49,10 +39,8 @@ def _undeclared(live: ClusterSpec, asked: ClusterSpec | None) -> Iterator[str]:
                 yield f'Node set "{node_set.id}" ({nodes}) is not in the program, and is left running.'
 
 
-class ClusterLifecycle(ClusterEditor[ClusterSpec]):
-    billing: ClassVar[str] = "Its VMs and storage may be billing."
-
-    def observe(self, resource_id: str, spec: ClusterSpec | None) -> Observed[ClusterSpec] | None:
+class ClusterLifecycle(ClusterEditor[ClusterSpec, ClusterStatus]):
+    def observe(self, resource_id: str, spec: ClusterSpec | None, read: Read) -> ObservedCluster | None:
         self.api.version = spec.api_version if spec else "v1"
         if (cluster := self.api.get(resource_id)) is None:
             return None
@@ -65,11 +53,7 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
         return self.api.create(spec.resource_id(), cluster_body(spec, owner_tag))
 
     def update(
-        self,
-        observed: Observed[ClusterSpec],
-        spec: ClusterSpec,
-        changes: list[Difference],
-        owner_tag: OwnerTag,
+        self, observed: ObservedCluster, spec: ClusterSpec, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation:
         name = observed.spec.resource_id()
         with self.api.turn(name) as cluster:
@@ -84,30 +68,24 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec]):
             draft.labels.clear()
             draft.labels |= labels
             return self.record_reset_fields(
-                changes, self.api.patch(name, *draft.patch(again=self.retries(observed)))
+                changes, self.api.patch(name, *draft.patch(again=observed.needs_retry))
             )
 
-    def delete(self, observed: Observed[ClusterSpec], spec: ClusterSpec) -> Operation:
+    def delete(self, observed: ObservedCluster, spec: ClusterSpec) -> Operation:
         # The state knows nothing of storage that others added, and Google deletes that too.
         if blocker := spec.replace(storage_resources=observed.spec.storage_resources).delete_blocker():
             raise blocker
         return self.api.delete(observed.spec.resource_id())
 
-    def list_all(self, project: str) -> Iterator[tuple[str, Observed[ClusterSpec]]]:
+    def list_all(self, project: str) -> Iterator[Listed[ClusterSpec, ClusterStatus]]:
         for name, cluster in self.api.in_project(project):
-            yield (
-                name,
-                _observed(ClusterView(name, cluster), None, Clusters(self.cloud).latest(name, cluster)),
-            )
+            observed = _observed(ClusterView(name, cluster), None, Clusters(self.cloud).latest(name, cluster))
+            command = gcloud("cluster-director clusters delete", last(name), at=name, scope="location")
+            yield Listed(name, observed, _size(observed.spec), command)
 
-    def size(self, observed: Observed[ClusterSpec]) -> str:
-        slurm = observed.spec.slurm
-        parts = [
-            counted(observed.spec.static_nodes(), "static node"),
-            counted(slurm.login_nodes.count if slurm else 0, "login node"),
-        ]
-        data = stored_data(observed.spec.storage_resources.values())
-        return ", ".join(parts) + (f"; removing it erases {data}" if data else "")
 
-    def removal_command(self, resource_id: str, observed: Observed[ClusterSpec]) -> list[str]:
-        return gcloud("cluster-director clusters delete", last(resource_id), at=resource_id, scope="location")
+def _size(spec: ClusterSpec) -> str:
+    logins = spec.slurm.login_nodes.count if spec.slurm else 0
+    nodes = f"{counted(spec.static_nodes(), 'static node')}, {counted(logins, 'login node')}"
+    data = stored_data(spec.storage_resources.values())
+    return f"{nodes}; removing it erases {data}" if data else nodes

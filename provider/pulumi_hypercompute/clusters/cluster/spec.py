@@ -51,6 +51,7 @@ class ClusterSpec(ClusterFields):
     collection: ClassVar[str] = "clusters"
     naming: ClassVar[Naming] = CLUSTER
     Status: ClassVar[type[Block]] = ClusterStatus
+    billing: ClassVar[str] = "The cluster's VMs and storage may be billing."
     timeouts: ClassVar[Timeouts] = Timeouts(create=2 * HOUR, update=2 * HOUR, delete=2 * HOUR)
     always_known: ClassVar[tuple[str, ...]] = (*CloudSpec.always_known, "region")
     hints: ClassVar[dict[str, str]] = {

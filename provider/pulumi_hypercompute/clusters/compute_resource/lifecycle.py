@@ -1,15 +1,14 @@
-"""The four verbs of a compute resource. Each is an edit of the cluster that holds it."""
+"""Adds, reads, updates and removes a compute resource, by editing the cluster that holds it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import ClassVar
 
 from ...core.gcp.api_errors import ApiError, Cause
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Observed, Phase
+from ...core.reconcile.lifecycle import Listed, Observed, Phase, Read
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import Location, last
@@ -17,12 +16,12 @@ from ...errors import RefusedError
 from ..shared.changes import nodes_of, under
 from ..shared.draft import Draft
 from ..shared.ids import NODE_SETS
-from ..shared.lifecycle import ClusterEditor, condition, damage, require_unchanged
+from ..shared.lifecycle import ClusterEditor, observation, require_unchanged
 from ..shared.slurm import Nodes, mounted
 from ..shared.view import COMPUTE, POOL_LABEL, ClusterView, PoolLabel, machines
 from .spec import ComputeResourceSpec, ComputeResourceStatus, OwnNodeSet
 
-Found = Observed[ComputeResourceSpec]
+ObservedPool = Observed[ComputeResourceSpec, ComputeResourceStatus]
 
 _NO_SERIAL = "0"
 """The serial of an entry that somebody else made. An adoption keeps it."""
@@ -30,10 +29,10 @@ _NO_SERIAL = "0"
 
 def _observed(
     view: ClusterView, name: str, asked: ComputeResourceSpec | None, operation: Operation | None = None
-) -> Found | None:
+) -> ObservedPool | None:
     if (config := view.compute().get(name)) is None:
         return None
-    pool_label, (phase, detail) = view.pool_labels().get(name), condition(view, operation)
+    pool_label = view.pool_labels().get(name)
     spec = ComputeResourceSpec(
         name=name, project=Location.of(view.name).project, cluster=view.name, config=config
     )
@@ -45,15 +44,13 @@ def _observed(
             spec.node_set.storage_configs = []
         joined = [each["id"] for each in view.partitions if body["id"] in each.get("nodeSetIds", [])]
         spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), "")
-    return Observed(
+    return observation(
+        view,
+        operation,
+        spec,
+        ComputeResourceStatus(zone=config.zone),
         uid=f"{view.uid}/{pool_label.serial if pool_label else _NO_SERIAL}",
         owner_tag=pool_label.owner_tag if pool_label else None,
-        phase=phase,
-        detail=detail,
-        spec=spec,
-        status=ComputeResourceStatus(zone=config.zone),
-        raw=view.body,
-        warnings=damage(phase, detail),
         created=pool_label.created if pool_label else "",
     )
 
@@ -86,7 +83,7 @@ def _default_node_set(name: str) -> str:
 def _write(
     draft: Draft,
     spec: ComputeResourceSpec,
-    now: Found | None,
+    now: ObservedPool | None,
     changes: list[Difference],
     owner_tag: OwnerTag,
     serial: str,
@@ -122,11 +119,10 @@ def _write(
         draft.set_members(partition, [*draft.members(partition), member])
 
 
-class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
-    billing: ClassVar[str] = "Its VMs may be billing."
-    _going: Found | None = None
+class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec, ComputeResourceStatus]):
+    _deleting: ObservedPool | None = None
 
-    def observe(self, resource_id: str, spec: ComputeResourceSpec | None) -> Found | None:
+    def observe(self, resource_id: str, spec: ComputeResourceSpec | None, read: Read) -> ObservedPool | None:
         self.api.version = spec.api_version if spec else "v1"
         cluster_name, _, name = resource_id.rsplit("/", 2)
         if (cluster := self.api.get(cluster_name)) is None:
@@ -135,14 +131,14 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
         if name not in view.keys(COMPUTE):
             # The entry may leave the cluster's fields well before its VMs are gone.
             removing = cluster.get("reconciling") and self.api.started and not self.api.started.done
-            return self._going if removing else None
+            return self._deleting if removing else None
         observed = _observed(view, name, spec, self.api.latest(cluster_name, cluster))
         if observed:
             self.clear_reset_fields(observed.spec)
         return observed
 
     def create(self, spec: ComputeResourceSpec, owner_tag: OwnerTag) -> Operation:
-        self.api.version, self._going = spec.api_version, None
+        self.api.version, self._deleting = spec.api_version, None
         with self.api.turn(spec.cluster) as cluster:
             if cluster is None:
                 raise RefusedError(f"The cluster {spec.cluster} does not exist.", "Check cluster=.")
@@ -153,7 +149,11 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             return self.api.patch(spec.cluster, *draft.patch())
 
     def update(
-        self, observed: Found, spec: ComputeResourceSpec, changes: list[Difference], owner_tag: OwnerTag
+        self,
+        observed: ObservedPool,
+        spec: ComputeResourceSpec,
+        changes: list[Difference],
+        owner_tag: OwnerTag,
     ) -> Operation:
         name = observed.spec.cluster
         with self.api.turn(name) as cluster:
@@ -163,10 +163,10 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             draft = Draft(name, now.raw, spec.config.zone)
             _write(draft, spec, now, changes, owner_tag, now.uid.rpartition("/")[2])
             return self.record_reset_fields(
-                changes, self.api.patch(name, *draft.patch(again=self.retries(observed)))
+                changes, self.api.patch(name, *draft.patch(again=observed.needs_retry))
             )
 
-    def delete(self, observed: Found, spec: ComputeResourceSpec) -> Operation:
+    def delete(self, observed: ObservedPool, spec: ComputeResourceSpec) -> Operation:
         name, key = observed.spec.cluster, observed.spec.name or ""
         with self.api.turn(name) as cluster:
             now = require_unchanged(observed, _observed(ClusterView(name, cluster or {}), key, spec))
@@ -176,38 +176,35 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec]):
             draft.put(COMPUTE, key, None)
             draft.labels.pop(POOL_LABEL + key, None)
             operation = self.api.patch(name, *draft.patch())
-        self._going = replace(now, phase=Phase.DELETING, detail="removing its nodes")
+        self._deleting = replace(now, phase=Phase.DELETING, detail="removing its nodes")
         return operation
 
-    def list_all(self, project: str) -> Iterator[tuple[str, Found]]:
+    def list_all(self, project: str) -> Iterator[Listed[ComputeResourceSpec, ComputeResourceStatus]]:
         for name, cluster in self.api.in_project(project):
             view = ClusterView(name, cluster)
             for pool in view.pool_labels():
                 if observed := _observed(view, pool, None):
-                    yield observed.spec.resource_id(), observed
+                    config, nodes = observed.spec.config, observed.spec.node_set
+                    size = f"{config.capacity} {config.machine_type}".strip()
+                    size += f", {nodes_of(nodes) if nodes else 'no nodes'}"
+                    command = _removal_command(observed.spec, view)
+                    yield Listed(observed.spec.resource_id(), observed, size, command)
 
-    def size(self, observed: Found) -> str:
-        config, nodes = observed.spec.config, observed.spec.node_set
-        return (
-            f"{config.capacity} {config.machine_type}".strip()
-            + f", {nodes_of(nodes) if nodes else 'no nodes'}"
-        )
 
-    def removal_command(self, resource_id: str, observed: Found) -> list[str]:
-        spec, view = observed.spec, ClusterView(observed.spec.cluster, observed.raw)
-        flags = [
-            f"--remove-{spec.config.capacity}-instances={view.keys(COMPUTE)[spec.name or '']}",
-            f"--remove-labels={POOL_LABEL}{spec.name}",
-        ]
-        if spec.node_set:
-            member = view.node_sets()[spec.node_set.id or ""]["id"]
-            flags.append(f"--remove-slurm-node-sets={member}")
-            for partition in (each for each in view.partitions if member in each.get("nodeSetIds", [])):
-                rest = ",".join(each for each in partition["nodeSetIds"] if each != member)
-                kept = f"--update-slurm-partitions=id={partition['id']},nodeSetIds=[{rest}]"
-                flags.append(kept if rest else f"--remove-slurm-partitions={partition['id']}")
-            left = [each["id"] for each in view.partitions if each.get("nodeSetIds") != [member]]
-            if view.slurm.get("defaultPartition") not in (None, *left):
-                flags.append(f"--slurm-default-partition={next(iter(left), '')}")
-        verb = "cluster-director clusters update"
-        return [*gcloud(verb, last(spec.cluster), at=resource_id, scope="location"), *flags]
+def _removal_command(spec: ComputeResourceSpec, view: ClusterView) -> list[str]:
+    flags = [
+        f"--remove-{spec.config.capacity}-instances={view.keys(COMPUTE)[spec.name or '']}",
+        f"--remove-labels={POOL_LABEL}{spec.name}",
+    ]
+    if spec.node_set:
+        member = view.node_sets()[spec.node_set.id or ""]["id"]
+        flags.append(f"--remove-slurm-node-sets={member}")
+        for partition in (each for each in view.partitions if member in each.get("nodeSetIds", [])):
+            rest = ",".join(each for each in partition["nodeSetIds"] if each != member)
+            kept = f"--update-slurm-partitions=id={partition['id']},nodeSetIds=[{rest}]"
+            flags.append(kept if rest else f"--remove-slurm-partitions={partition['id']}")
+        left = [each["id"] for each in view.partitions if each.get("nodeSetIds") != [member]]
+        if view.slurm.get("defaultPartition") not in (None, *left):
+            flags.append(f"--slurm-default-partition={next(iter(left), '')}")
+    verb = "cluster-director clusters update"
+    return [*gcloud(verb, last(spec.cluster), at=spec.cluster, scope="location"), *flags]

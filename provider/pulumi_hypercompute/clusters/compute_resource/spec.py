@@ -47,6 +47,7 @@ class ComputeResourceSpec(CloudSpec):
     collection: ClassVar[str] = "computeResources"
     naming: ClassVar[Naming] = Naming(limit=45)  # The name is part of the label that holds its owner tag.
     Status: ClassVar[type[Block]] = ComputeResourceStatus
+    billing: ClassVar[str] = "The compute resource's VMs may be billing."
     # Changes of one cluster run one after another, and the time in that queue counts.
     timeouts: ClassVar[Timeouts] = Timeouts(create=6 * HOUR, update=6 * HOUR, delete=6 * HOUR)
     hints: ClassVar[dict[str, str]] = {

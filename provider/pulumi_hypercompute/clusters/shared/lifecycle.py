@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any
 
 from ...core.gcp.api_errors import ApiError, Cause
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
-from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase, S
+from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase, S, T
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Path
 from .api import Clusters, verb_of
@@ -32,21 +32,29 @@ def condition(view: ClusterView, operation: Operation | None) -> tuple[Phase, st
     return Phase.BROKEN, "the cluster's create did not finish: it has no network and no login node"
 
 
-def damage(phase: Phase, detail: str) -> list[str]:
-    """The warnings that go with a `condition`."""
-    return [f"It may not be whole, as {detail}"] if phase is Phase.BROKEN else []
+def observation(
+    view: ClusterView, operation: Operation | None, spec: S, status: T, *warnings: str, **more: Any
+) -> Observed[S, T]:
+    phase, detail = condition(view, operation)
+    broken = phase is Phase.BROKEN
+    return Observed(
+        phase=phase,
+        detail=detail,
+        spec=spec,
+        status=status,
+        raw=view.body,
+        warnings=(f"The {spec.noun} may not be whole, as {detail}", *warnings) if broken else warnings,
+        needs_retry=broken,
+        ready_without_operation=False,
+        **more,
+    )
 
 
-class ClusterEditor(Lifecycle[S]):
-    ready_without_operation: ClassVar[bool] = False
-
+class ClusterEditor(Lifecycle[S, T]):
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud)
         self.api = Clusters(cloud)
         self._reset_fields: list[tuple[Path, Operation]] = []
-
-    def retries(self, observed: Observed[S]) -> bool:
-        return observed.phase is Phase.BROKEN
 
     def explain(self, error: ApiError, spec: S) -> ApiError:
         if error.cause is Cause.EXISTS and error.in_operation:
@@ -70,8 +78,8 @@ class ClusterEditor(Lifecycle[S]):
         return spec
 
 
-def require_unchanged(observed: Observed[S], now: Observed[S] | None) -> Observed[S]:
-    """`now`, if it is still the object that the driver saw, with the same mark. Else the driver retries."""
+def require_unchanged(observed: Observed[S, T], now: Observed[S, T] | None) -> Observed[S, T]:
+    """`now`, if its uid and owner tag are still those that the driver saw. Otherwise the driver retries."""
     if now is None or (now.uid, now.owner_tag) != (observed.uid, observed.owner_tag):
-        raise ApiError(Cause.BUSY, "it changed while this resource waited for its turn")
+        raise ApiError(Cause.BUSY, "the cluster changed while this resource waited for its turn")
     return now

@@ -1,4 +1,4 @@
-"""Whether a group is usable, on its way, or beyond help, going by its status and its VMs."""
+"""Whether a group is usable, pending, broken or dead, judging by its status and its VMs."""
 
 from __future__ import annotations
 
@@ -131,4 +131,4 @@ class Health:
         if self.state not in ("ACTIVE_DEGRADED", "REACTIVATING"):
             return []
         meaning = "usable, but slower" if self.state in _USABLE else "Google is restoring it"
-        return [f"Its topology is {self.state}: {meaning}. {self.topology_error or ''}".strip()]
+        return [f"The topology is {self.state}: {meaning}. {self.topology_error or ''}".strip()]

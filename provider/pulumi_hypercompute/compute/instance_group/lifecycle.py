@@ -1,14 +1,15 @@
-"""The four verbs of a managed instance group."""
+"""Creates, reads, updates and deletes managed instance groups."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import dig, unless_missing
-from ...core.reconcile.lifecycle import Observed, Phase
+from ...core.reconcile.lifecycle import Observed, Phase, Read
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.parsing import Diagnostics, ParseContext
@@ -28,28 +29,29 @@ _HOLDING = ("PROVISIONING", "STAGING", "RUNNING", "REPAIRING")
 _STALE_FOR = 60
 """Seconds after an edit for which the VMs' earlier error is taken to be left over from before it."""
 _REPLACE = (
-    "Its VMs were left alone. Undo the edit, or apply it with `pulumi up --replace URN` on the instance "
+    "The VMs were left alone. Undo the edit, or apply it with `pulumi up --replace URN` on the instance "
     "group, which releases its chips; they may not come back."
 )
 
-Found = Observed[InstanceGroupSpec]
+ObservedGroup = Observed[InstanceGroupSpec, InstanceGroupStatus]
 
 
-class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
+class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupStatus]):
     collection = InstanceGroupSpec.collection
     command = "instance-groups managed"
-    billing = "The group is still trying to run its VMs, and may be billing or start to at any time."
 
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud)
         self.members = Members(self.compute)
         self._managed: list[Json] | None = None
         self._list_at = -math.inf
-        self._deleting = self._patched = self._mark_refused = False
-        self._marking: tuple[Operation, OwnerTag] | None = None
+        self._patched = self._retag_refused = False
+        self._retag: tuple[Operation, OwnerTag] | None = None
         self._stale: tuple[str, float] = ("", -math.inf)
 
-    def interpret(self, resource_id: str, body: Json, spec: InstanceGroupSpec | None) -> Found:
+    def interpret(
+        self, resource_id: str, body: Json, spec: InstanceGroupSpec | None, read: Read
+    ) -> ObservedGroup:
         live = group_spec(resource_id, body)
         dependencies = self._dependencies(live)
         live = with_template_facts(live, dependencies, spec)
@@ -57,12 +59,9 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
             live.topology is not None
             and dig(dependencies.policy, "acceleratorTopologyMode") != "PROVISION_ONLY"
         )
-        health = Health(
-            body,
-            live,
-            self._list_if_due(resource_id, Health(body, live, None, auto_connects), spec),
-            auto_connects,
-        )
+        health = Health(body, live, None, auto_connects)
+        if read is not Read.DELETING:
+            health = replace(health, managed=self._list_if_due(resource_id, health, spec))
         # VMs that the program did not ask for are waited for by the resize request that did.
         others = (
             spec is not None and not spec.target_size and live.topology is None and bool(live.target_size)
@@ -74,7 +73,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
             phase = Phase.PENDING
         managed = health.managed or []
         # Addresses are read once, at the end of a wait.
-        detailed = not self._deleting and (phase is not Phase.PENDING or self.call.due is None)
+        detailed = phase is not Phase.PENDING or read is not Read.POLL
         status = InstanceGroupStatus(
             **self.members.outputs(managed) if detailed else {},
             topology_state=health.state,
@@ -87,7 +86,13 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
             * sum(vm.get("instanceStatus") in _HOLDING for vm in managed),
             instance_group=body.get("instanceGroup"),
         )
-        return observation(body, live, phase, detail, status, health.warnings())
+        # A group that waits for capacity, or has failed, can still be stopped or repointed.
+        observed = observation(body, live, phase, detail, status, editable_in=tuple(Phase))
+        if self._retag:
+            self._note_refusal(observed, self._retag[1], self._retag[0].error)
+        if spec and read is Read.REFRESH:
+            live = self._without_expected_resizes(observed, spec)
+        return replace(observed, spec=live, warnings=health.warnings(), can_retag=not self._retag_refused)
 
     def _dependencies(self, spec: InstanceGroupSpec) -> TemplateAndPolicy:
         policy = spec.resource_policies.workload_policy
@@ -96,8 +101,6 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
     def _list_if_due(self, group: str, summary: Health, spec: InstanceGroupSpec | None) -> list[Json] | None:
         """The VMs: fresh when they can end the wait, and otherwise now and then, for their errors."""
         now = self.call.clock.now()
-        if self._deleting:
-            return None
         impatient = spec is not None and spec.wait_until == "queued"
         if summary.settled or summary.state == "FAILED" or impatient or now >= self._list_at:
             self._managed = self.members.listed(group)
@@ -109,20 +112,22 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
         now = self.call.clock.now()
         self._list_at = now + (60 if bulk else min(3 + (now - self.call.started) / 4, 60))
 
-    def refreshed(self, observed: Found, stored: InstanceGroupSpec) -> InstanceGroupSpec:
+    def _without_expected_resizes(
+        self, observed: ObservedGroup, stored: InstanceGroupSpec
+    ) -> InstanceGroupSpec:
         asked, size = stored.target_size, observed.spec.target_size or 0
         if asked is None or asked == size:
             return observed.spec
         if size < asked and self._dependencies(observed.spec).has_run_limit:
             self.call.warn(
-                f"It has {size} of {counted(asked, 'VM')}, as their run limit ends them. That is no drift. "
-                'To ask again, run `pulumi up` with desired_state="stopped", and then with "running".'
+                f"The group has {size} of {counted(asked, 'VM')}, as their run limit ends them. That is no "
+                'drift. To ask again, run `pulumi up` with desired_state="stopped", and then with "running".'
             )
         elif size < asked or size - asked > self._requested(observed):
             return observed.spec
         return observed.spec.replace(target_size=asked)
 
-    def _requested(self, observed: Found) -> int:
+    def _requested(self, observed: ObservedGroup) -> int:
         """How many of its VMs resize requests account for. A request that is deleted leaves its VMs."""
         if observed.spec.topology or is_bulk(observed.raw):
             return 0
@@ -155,7 +160,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
         return self.compute.insert(spec.resource_id(), group_body(spec, owner_tag))
 
     def update(
-        self, observed: Found, spec: InstanceGroupSpec, changes: list[Difference], owner_tag: OwnerTag
+        self, observed: ObservedGroup, spec: InstanceGroupSpec, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation:
         name, self._patched = observed.spec.resource_id(), False
         if observed.phase is Phase.BROKEN and changes:
@@ -164,7 +169,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
         described = any(change.path[0] == "description" for change in changes)
         spec = self._completed(spec) if changes else spec
         # The description goes alone, so that a slice that refuses it still gets the rest.
-        if described or (observed.owner_tag != owner_tag and self.can_retag(observed)):
+        if described or (observed.owner_tag != owner_tag and observed.can_retag):
             return self._describe(
                 observed, spec.description if described else observed.spec.description, owner_tag
             )
@@ -176,7 +181,8 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
         self._managed = None
         return self.compute.resize(name, spec.target_size or 0)
 
-    def _describe(self, observed: Found, description: str, owner_tag: OwnerTag) -> Operation:
+    def _describe(self, observed: ObservedGroup, description: str, owner_tag: OwnerTag) -> Operation:
+        # Whether a TPU slice takes a new description is not documented, so it is tried once.
         optional = observed.spec.is_slice() and description == observed.spec.description
         self._patched = not optional
         try:
@@ -187,33 +193,18 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
             if optional:
                 self._note_refusal(observed, owner_tag, error)
             raise
-        self._marking = (operation, owner_tag) if optional else None
+        self._retag = (operation, owner_tag) if optional else None
         return operation
 
-    def _note_refusal(self, observed: Found, owner_tag: OwnerTag, error: ApiError | None) -> None:
-        if error is None or error.cause is not Cause.INVALID or self._mark_refused:
+    def _note_refusal(self, observed: ObservedGroup, owner_tag: OwnerTag, error: ApiError | None) -> None:
+        if error is None or error.cause is not Cause.INVALID or self._retag_refused:
             return
-        self._mark_refused = True
+        self._retag_refused = True
         if observed.owner_tag and observed.owner_tag.owner != owner_tag.owner:
             self.call.warn(
-                "Google does not let this slice take a new ownership mark, so the stack that made it can "
+                "Google does not let this slice take a new owner tag, so the stack that made it can "
                 'still delete it. Remove it there with deletion_policy="ABANDON".'
             )
-
-    def can_retag(self, observed: Found) -> bool:
-        # Whether a TPU slice takes a new description is not documented, so it is tried once.
-        if self._marking:
-            operation, owner_tag = self._marking
-            self._note_refusal(observed, owner_tag, operation.error)
-        return not self._mark_refused
-
-    def editable(self, observed: Found) -> bool:
-        # A group that waits for capacity, or has failed, can still be stopped or repointed.
-        return True
-
-    def delete(self, observed: Found, spec: InstanceGroupSpec) -> Operation | None:
-        self._deleting = True
-        return super().delete(observed, spec)
 
     def explain(self, error: ApiError, spec: InstanceGroupSpec) -> ApiError:
         return (
@@ -222,13 +213,9 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec]):
             else error
         )
 
-    def size(self, observed: Found) -> str:
-        vms = f"{observed.spec.target_size} x {observed.spec.machine_type or 'VM'}"
-        return (
-            f"{vms}, {counted(observed.spec.chips, 'chip')}"
-            if observed.spec.chips and observed.spec.target_size
-            else vms
-        )
+    def size(self, spec: InstanceGroupSpec) -> str:
+        vms = f"{spec.target_size} x {spec.machine_type or 'VM'}"
+        return f"{vms}, {counted(spec.chips, 'chip')}" if spec.chips and spec.target_size else vms
 
 
 def with_template_facts(

@@ -55,6 +55,7 @@ class InstanceGroupSpec(ComputeSpec):
     collection: ClassVar[str] = "instanceGroupManagers"
     naming: ClassVar[Naming] = Naming(spare=5)
     Status: ClassVar[type[Block]] = InstanceGroupStatus
+    billing: ClassVar[str] = "The group is still trying to run its VMs, and may be billing at any time."
     timeouts: ClassVar[Timeouts] = Timeouts(create=2 * HOUR, update=2 * HOUR, delete=30 * MINUTE)
     always_known: ClassVar[tuple[str, ...]] = (
         *ComputeSpec.always_known,

@@ -1,4 +1,4 @@
-"""The verbs of a resize request."""
+"""Creates, reads, cancels and deletes resize requests."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import dig, unless_missing
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Observed, Phase
+from ...core.reconcile.lifecycle import Listed, Observed, Phase, Read
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...core.schema.values import counted
@@ -25,20 +25,21 @@ from .spec import ResizeRequestSpec, ResizeRequestStatus
 _BOOTING = ("PROVISIONING", "STAGING")
 _PHASES = {"SUCCEEDED": Phase.READY, "FAILED": Phase.DEAD, "CANCELLED": Phase.DEAD}
 
-Found = Observed[ResizeRequestSpec]
+ObservedRequest = Observed[ResizeRequestSpec, ResizeRequestStatus]
 
 
-class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
+class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec, ResizeRequestStatus]):
     collection = ResizeRequestSpec.collection
     command = "instance-groups managed resize-requests"
-    billing = "Google goes on trying to fill it, and its VMs may start billing at any time."
 
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud)
         self.members = Members(self.compute)
         self._deleting = False
 
-    def interpret(self, resource_id: str, body: Json, spec: ResizeRequestSpec | None) -> Found:
+    def interpret(
+        self, resource_id: str, body: Json, spec: ResizeRequestSpec | None, read: Read
+    ) -> ObservedRequest:
         group, names = resource_id.rsplit("/", 2)[0], [each["name"] for each in body.get("instances", [])]
         live = from_json(
             ResizeRequestSpec,
@@ -50,7 +51,7 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
         state, queued = body.get("state", "CREATING"), spec is not None and spec.wait_until == "queued"
         errors = errors_in(body.get("status")) or errors_in(dig(body, "status", "lastAttempt"))
         why = from_compute(errors).message if errors and state != "SUCCEEDED" else None
-        managed = self.members.listed(group) if state == "SUCCEEDED" and not self._deleting else []
+        managed = self.members.listed(group) if state == "SUCCEEDED" and read is not Read.DELETING else []
         phase = Phase.READY if queued and state == "ACCEPTED" else _PHASES.get(state, Phase.PENDING)
         detail = f"{state} ({why})" if why else state
         if not queued and any(vm.get("instanceStatus") in _BOOTING for vm in managed):
@@ -65,7 +66,7 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
 
     def _check_group(self, name: str) -> None:
         if (body := self.compute.get(name)) is None:
-            raise RefusedError(f"Its group, {name}, does not exist.", "Check instance_group_manager.")
+            raise RefusedError(f"The instance group {name} does not exist.", "Check instance_group_manager.")
         group = group_spec(name, body)
         template = self.members.dependencies(template_of(group), None).template
         if template and (machines.is_tpu(template.machine_type) or machines.is_a4x(template.machine_type)):
@@ -85,28 +86,26 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec]):
                 'billed as such. For that, give the template capacity="flex-start".'
             )
 
-    def delete(self, observed: Found, spec: ResizeRequestSpec) -> Operation | None:
+    def delete(self, observed: ObservedRequest, spec: ResizeRequestSpec) -> Operation | None:
         state, first, self._deleting = observed.raw.get("state"), not self._deleting, True
         if state == "SUCCEEDED" and first:
-            self.call.info("Its VMs stay in the group until their run ends, or the group shrinks or goes.")
+            self.call.info("The VMs of the resize request stay until their run ends, or the group shrinks.")
         if state == "ACCEPTED":
             return self.compute.cancel(observed.spec.resource_id())
         return None if state == "CREATING" else super().delete(observed, spec)
 
-    def list_all(self, project: str) -> Iterator[tuple[str, Found]]:
+    def list_all(self, project: str) -> Iterator[Listed[ResizeRequestSpec, ResizeRequestStatus]]:
         for group, body in self.compute.everywhere(project, "instanceGroupManagers"):
             if not is_bulk(body):
-                yield from self._requests_of(f"{group}/{self.collection}")
+                yield from self._requests_of(group)
 
-    def _requests_of(self, collection: str) -> Iterator[tuple[str, Found]]:
-        for body in unless_missing(lambda: self.compute.list_all(collection)) or []:
-            resource_id = f"{collection}/{body['name']}"
-            yield resource_id, self.interpret(resource_id, body, None)
+    def _requests_of(self, group: str) -> Iterator[Listed[ResizeRequestSpec, ResizeRequestStatus]]:
+        for body in unless_missing(lambda: self.compute.list_all(f"{group}/{self.collection}")) or []:
+            name, state = f"{group}/{self.collection}/{body['name']}", body.get("state")
+            observed = self.interpret(name, body, None, Read.FULL)
+            verb = f"compute {self.command} {'cancel' if state == 'ACCEPTED' else 'delete'}"
+            command = gcloud(verb, last(group), f"--resize-requests={body['name']}", at=name)
+            yield Listed(name, observed, f"{self.size(observed.spec)}, {state}", command)
 
-    def size(self, observed: Found) -> str:
-        return f"{counted(observed.spec.count(), 'VM')}, {observed.raw.get('state')}"
-
-    def removal_command(self, resource_id: str, observed: Found) -> list[str]:
-        verb = "cancel" if observed.raw.get("state") == "ACCEPTED" else "delete"
-        target = [last(observed.spec.instance_group_manager), f"--resize-requests={last(resource_id)}"]
-        return gcloud(f"compute {self.command} {verb}", *target, at=resource_id)
+    def size(self, spec: ResizeRequestSpec) -> str:
+        return counted(spec.count(), "VM")

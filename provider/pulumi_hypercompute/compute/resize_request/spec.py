@@ -33,6 +33,7 @@ class ResizeRequestSpec(ComputeSpec):
     noun: ClassVar[str] = "resize request"
     collection: ClassVar[str] = "resizeRequests"
     Status: ClassVar[type[Block]] = ResizeRequestStatus
+    billing: ClassVar[str] = "Google is still trying to add the VMs, which may be billing at any time."
     timeouts: ClassVar[Timeouts] = Timeouts(create=12 * HOUR, update=12 * HOUR, delete=30 * MINUTE)
     always_known: ClassVar[tuple[str, ...]] = (*ComputeSpec.always_known, "state", "self_link")
     hints: ClassVar[dict[str, str]] = ComputeSpec.hints | {

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator, Sequence
-from typing import ClassVar, TypeVar
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
 
 from ...core.gcp.api_errors import Json
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase
+from ...core.reconcile.lifecycle import Lifecycle, Listed, Observed, Phase, Read
 from ...core.schema.owner_tags import split_description
 from ...core.schema.references import last
 from .api import Compute
 from .spec import ComputeSpec, ComputeStatus
 
 C = TypeVar("C", bound=ComputeSpec)
+T = TypeVar("T", bound=ComputeStatus)
 
 
-def observation(
-    body: Json, spec: C, phase: Phase, detail: str, status: ComputeStatus, warnings: Sequence[str] = ()
-) -> Observed[C]:
+def observation(body: Json, spec: C, phase: Phase, detail: str, status: T, **more: Any) -> Observed[C, T]:
     return Observed(
         uid=str(body["id"]),
         owner_tag=split_description(body.get("description", ""))[1],
@@ -32,12 +32,12 @@ def observation(
             self_link=body.get("selfLink"), creation_timestamp=body.get("creationTimestamp")
         ),
         raw=body,
-        warnings=warnings,
         created=body.get("creationTimestamp", ""),
+        **more,
     )
 
 
-class ComputeLifecycle(Lifecycle[C]):
+class ComputeLifecycle(Lifecycle[C, T]):
     collection: ClassVar[str]
     command: ClassVar[str]
     """gcloud's group of commands for this resource."""
@@ -47,34 +47,35 @@ class ComputeLifecycle(Lifecycle[C]):
         self.compute = Compute(cloud)
 
     @abc.abstractmethod
-    def interpret(self, resource_id: str, body: Json, spec: C | None) -> Observed[C]: ...
+    def interpret(self, resource_id: str, body: Json, spec: C | None, read: Read) -> Observed[C, T]: ...
 
-    def observe(self, resource_id: str, spec: C | None) -> Observed[C] | None:
-        body = self.compute.watch(resource_id)
-        return self.interpret(resource_id, body, spec) if body else None
+    @abc.abstractmethod
+    def size(self, spec: C) -> str:
+        """What the object holds, in a few words."""
 
-    def delete(self, observed: Observed[C], spec: C) -> Operation | None:
+    def observe(self, resource_id: str, spec: C | None, read: Read) -> Observed[C, T] | None:
+        if not (body := self.compute.watch(resource_id)):
+            return None
+        observed = self.interpret(resource_id, body, spec, read)
+        deleting = read is Read.BEFORE_CREATE and self.compute.is_being_deleted(resource_id, observed.uid)
+        return replace(observed, phase=Phase.DELETING) if deleting else observed
+
+    def delete(self, observed: Observed[C, T], spec: C) -> Operation | None:
         return self.compute.delete(observed.spec.resource_id())
 
-    def being_deleted(self, observed: Observed[C]) -> bool:
-        return observed.phase is Phase.DELETING or self.compute.is_being_deleted(
-            observed.spec.resource_id(), observed.uid
-        )
-
-    def list_all(self, project: str) -> Iterator[tuple[str, Observed[C]]]:
-        for resource_id, body in self.compute.everywhere(project, self.collection):
-            yield resource_id, self.interpret(resource_id, body, None)
-
-    def removal_command(self, resource_id: str, observed: Observed[C]) -> list[str]:
-        return gcloud(f"compute {self.command} delete", last(resource_id), at=resource_id)
+    def list_all(self, project: str) -> Iterator[Listed[C, T]]:
+        for name, body in self.compute.everywhere(project, self.collection):
+            observed = self.interpret(name, body, None, Read.FULL)
+            command = gcloud(f"compute {self.command} delete", last(name), at=name)
+            yield Listed(name, observed, self.size(observed.spec), command)
 
 
-class ImmutableLifecycle(ComputeLifecycle[C]):
-    """For what Google has no way to change, its description included."""
+class ImmutableLifecycle(ComputeLifecycle[C, T]):
+    """A resource that Google cannot change, its description included."""
 
-    def can_retag(self, observed: Observed[C]) -> bool:
-        return False
-
-    def refreshed(self, observed: Observed[C], stored: C) -> C:
-        # It is the same object, so any difference could only be Google's way of writing it.
-        return stored
+    def observe(self, resource_id: str, spec: C | None, read: Read) -> Observed[C, T] | None:
+        if (observed := super().observe(resource_id, spec, read)) is None:
+            return None
+        # It cannot drift, so any difference could only be Google's way of writing it.
+        kept = spec if spec and read is Read.REFRESH else observed.spec
+        return replace(observed, spec=kept, can_retag=False)

@@ -113,6 +113,7 @@ class ImmutableSpec(ComputeSpec):
     """A template or policy. Google cannot edit one, nor delete it while a group uses it."""
 
     creates_first: ClassVar[bool] = True
+    billing: ClassVar[str] = "Google does not charge for it."
 
     def replace_impact(self, status: Any) -> str:
         return (

@@ -1,4 +1,4 @@
-"""The verbs of a workload policy."""
+"""Creates, reads and deletes workload policies."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...core.gcp.api_errors import Json
 from ...core.gcp.operations import Operation
-from ...core.reconcile.lifecycle import Observed, Phase
+from ...core.reconcile.lifecycle import Listed, Observed, Phase, Read
 from ...core.schema.owner_tags import OwnerTag
 from ..shared.convert import from_json, identity, tagged_body
 from ..shared.lifecycle import ImmutableLifecycle, observation
@@ -16,26 +16,31 @@ from .spec import WorkloadPolicySpec
 _PHASES = {"READY": Phase.READY, "DELETING": Phase.DELETING, "INVALID": Phase.DEAD, "EXPIRED": Phase.DEAD}
 
 
-class WorkloadPolicyLifecycle(ImmutableLifecycle[WorkloadPolicySpec]):
+class WorkloadPolicyLifecycle(ImmutableLifecycle[WorkloadPolicySpec, ComputeStatus]):
     collection = WorkloadPolicySpec.collection
     command = "resource-policies"
-    ready_without_operation = False
-    billing = "It costs nothing."
 
     def interpret(
-        self, resource_id: str, body: Json, spec: WorkloadPolicySpec | None
-    ) -> Observed[WorkloadPolicySpec]:
+        self, resource_id: str, body: Json, spec: WorkloadPolicySpec | None, read: Read
+    ) -> Observed[WorkloadPolicySpec, ComputeStatus]:
         live = from_json(WorkloadPolicySpec, body, **identity(WorkloadPolicySpec, resource_id, body))
         if "workloadPolicy" not in body:
             live.type = "another kind of resource policy"
         state = body.get("status", "READY")
-        return observation(body, live, _PHASES.get(state, Phase.PENDING), state, ComputeStatus())
+        return observation(
+            body,
+            live,
+            _PHASES.get(state, Phase.PENDING),
+            state,
+            ComputeStatus(),
+            ready_without_operation=False,
+        )
 
     def create(self, spec: WorkloadPolicySpec, owner_tag: OwnerTag) -> Operation:
         return self.compute.insert(spec.resource_id(), tagged_body(spec, owner_tag))
 
-    def list_all(self, project: str) -> Iterator[tuple[str, Observed[WorkloadPolicySpec]]]:
-        return (pair for pair in super().list_all(project) if "workloadPolicy" in pair[1].raw)
+    def list_all(self, project: str) -> Iterator[Listed[WorkloadPolicySpec, ComputeStatus]]:
+        return (each for each in super().list_all(project) if "workloadPolicy" in each.observed.raw)
 
-    def size(self, observed: Observed[WorkloadPolicySpec]) -> str:
-        return observed.spec.accelerator_topology or observed.spec.type
+    def size(self, spec: WorkloadPolicySpec) -> str:
+        return spec.accelerator_topology or spec.type

@@ -1,12 +1,13 @@
-"""One create, read, update or delete, as the layers below Pulumi see it, and the one loop that waits."""
+"""The deadline, cancellation and messages of one create, read, update or delete, and the wait loop."""
 
 from __future__ import annotations
 
+import contextlib
 import math
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
@@ -17,7 +18,7 @@ from ..schema.values import elapsed
 T = TypeVar("T")
 
 TICK = 1.5
-"""Seconds between looks while a wait is young: 0.75 s of lag on average, at 40 reads a minute."""
+"""Seconds between polls while a wait is young: 0.75 s of lag on average, at 40 reads a minute."""
 READ_LIMIT = 90
 """Seconds of retrying for a read: longer than the minute after which rate limits refill."""
 _YOUNG = 300
@@ -43,7 +44,7 @@ class SystemClock:
 
 @dataclass(frozen=True)
 class Pending:
-    """What a look returns when it is too early. `state` goes on the resource's row."""
+    """What a poll returns when it is too early. `state` goes on the resource's row."""
 
     state: str
 
@@ -62,7 +63,7 @@ class Call:
     info: Callable[[str], None] = _ignore
     warn: Callable[[str], None] = _ignore
     due: float | None = None
-    """During a repeated look, when it fell due. A read that began since then is fresh enough to share."""
+    """During a repeated poll, when it fell due. A read that began since then is fresh enough to share."""
     unanswered: int = 0
     """How many of its requests got no clear answer, and so may have been acted on."""
 
@@ -75,7 +76,7 @@ class Call:
         return self.started + self.limit - self.clock.now()
 
     def afterwards(self, limit: float) -> Call:
-        """A short call for a last look, which works even though this one was interrupted."""
+        """A short call for a final read, which works even though this one was interrupted."""
         return replace(self, limit=limit, cancelled=lambda: False, on_status=_ignore, due=None)
 
     def report(self, state: str) -> None:
@@ -87,11 +88,11 @@ class Call:
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled():
-            raise CancelledError("Interrupted.")
+            raise CancelledError("The run was interrupted.")
 
     def timed_out(self, state: str) -> TimedOutError:
         return TimedOutError(
-            f"Gave up after {elapsed(self.limit)}, while it was: {state}",
+            f"Gave up after {elapsed(self.limit)}, with this status: {state}",
             "To allow more time, set custom_timeouts in the resource's options.",
         )
 
@@ -109,9 +110,9 @@ class Call:
         self.pause(min(0.5 * 2 ** min(attempt, 10), 30) * random.uniform(0.5, 1), state)
 
     def wait(self, poll: Callable[[], T | Pending]) -> T:
-        """Looks until the answer is not Pending, with one last look at the deadline.
+        """Polls until the answer is not Pending, with one last poll at the deadline.
 
-        Looks fall on a grid that all waits in the process have in common, so that they can share a read.
+        Polls fall on a grid that all waits in the process have in common, so that they can share a read.
         """
         began = self.clock.now()
         try:
@@ -124,6 +125,13 @@ class Call:
             return seen
         finally:
             self.due = None
+
+    @contextlib.contextmanager
+    def unshared(self) -> Iterator[None]:
+        """Reads in this block go to Google, not to a list that waits share."""
+        due, self.due = self.due, None
+        yield
+        self.due = due
 
     def interruptibly(self, work: Callable[[], T]) -> T:
         """Runs blocking I/O on a thread that is abandoned on an interrupt, or well past the deadline."""

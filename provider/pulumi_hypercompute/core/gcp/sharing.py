@@ -1,4 +1,4 @@
-"""What the calls of one run do together: read a zone once for many waits, and back off as one."""
+"""What concurrent calls share: one list call for many waits, and one backoff under a rate limit."""
 
 from __future__ import annotations
 

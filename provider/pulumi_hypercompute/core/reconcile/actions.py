@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Generic
 
 from ...errors import RefusedError
-from .lifecycle import Action
+from .lifecycle import A, Action, T
 from .state import DesiredState, StoredState
 
 
 @dataclass(frozen=True)
-class ActionDriver:
-    action: Action[Any]
+class ActionDriver(Generic[A, T]):
+    action: Action[A, T]
 
-    def create(self, desired: DesiredState) -> StoredState:
+    def create(self, desired: DesiredState[A]) -> StoredState[A, T]:
         status = self.action.run(desired.spec, None)
         return StoredState(
             id=self.action.resource_id(desired.spec, desired.owner), status=status, **vars(desired)
         )
 
-    def update(self, stored: StoredState, desired: DesiredState) -> StoredState:
+    def update(self, stored: StoredState[A, T], desired: DesiredState[A]) -> StoredState[A, T]:
         return replace(stored, status=self.action.run(desired.spec, stored.status), **vars(desired))
 
-    def read(self, stored: StoredState) -> StoredState | None:
-        return stored if self.action.holds(stored.spec, stored.status) else None
+    def read(self, stored: StoredState[A, T]) -> StoredState[A, T] | None:
+        return stored if self.action.is_current(stored.spec, stored.status) else None
 
-    def get(self, resource_id: str) -> StoredState:
-        raise RefusedError("This resource is no cloud object, so there is nothing to get.")
+    def get(self, resource_id: str) -> StoredState[A, T]:
+        raise RefusedError("This resource is not a cloud object, so there is nothing to get.")
 
-    def delete(self, stored: StoredState) -> None:
+    def delete(self, stored: StoredState[A, T]) -> None:
         pass

@@ -1,29 +1,25 @@
-"""Holds the program against the live object, and refuses whatever no preview has shown."""
+"""Refuses updates and adoptions that would lose more of the live object than preview showed."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 from ...errors import RefusedError
 from ..schema.differ import Differ, Difference, managed_fields_of, paths_overlap
 from ..schema.fields import Change, dotted
 from ..schema.merging import merge_observed
-from ..schema.spec import CloudSpec
-from .lifecycle import Observed
+from .lifecycle import Observed, S, T
 from .state import StoredState
 
 
-def _changes(live: CloudSpec, spec: CloudSpec, differ: Differ, kind: Change) -> list[Difference]:
+def _changes(live: S, spec: S, differ: Differ, kind: Change) -> list[Difference]:
     return [
         change for change in spec.customize_diff(live, differ.compare(live, spec)) if change.change is kind
     ]
 
 
-def edits(
-    live: CloudSpec, spec: CloudSpec, differ: Differ, paths: Collection[str] | None = None
-) -> list[Difference]:
+def edits(live: S, spec: S, differ: Differ, paths: Collection[str] | None = None) -> list[Difference]:
     """The in-place changes that `live` still lacks, among `paths` if given."""
     return [
         change
@@ -33,42 +29,38 @@ def edits(
 
 
 def check_adoption(
-    observed: Observed[Any], spec: CloudSpec, differ: Differ, secret_paths: Collection[str], *, resumed: bool
+    observed: Observed[S, T], spec: S, differ: Differ, secret_paths: Collection[str], *, resumed: bool
 ) -> list[str]:
     """Refuses a resume or adoption that would replace or disturb it. Returns notes for the user."""
-    untouched = "It was left untouched. Make the program match it first; a later edit then shows in preview."
+    hint = "Nothing was changed. Make the program match the cloud first; a later edit then shows in preview."
     if fixed := _changes(observed.spec, spec, differ, Change.REPLACE):
-        whose = "An earlier run made it" if resumed else "It cannot be adopted: it exists"
         listed = "\n  ".join(change.describe(secret_paths) for change in fixed)
         raise RefusedError(
-            f"{whose} with values that only a replacement could change (cloud => program):\n  {listed}",
-            untouched,
+            f"The existing {spec.noun} cannot be {'resumed' if resumed else 'adopted'}, as it has values "
+            f"that only a replacement could change (cloud => program):\n  {listed}",
+            hint,
         )
     due = edits(observed.spec, spec, differ)
     if not resumed and (listed := "\n  ".join(spec.impacts(observed.spec, due))):
         raise RefusedError(
-            f"It cannot be adopted, as matching the program would disturb it:\n  {listed}", untouched
+            f"The {spec.noun} cannot be adopted, as matching the program would disturb it:\n  {listed}", hint
         )
     return list(spec.plan_warnings(observed.spec, due, observed.status))
 
 
 def check_update(
-    observed: Observed[Any], stored: StoredState, spec: CloudSpec, differ: Differ, planned: list[Difference]
+    observed: Observed[S, T], stored: StoredState[S, T], spec: S, differ: Differ, planned: list[Difference]
 ) -> None:
     """Refuses an update that costs the live object more than it would have cost the stored one."""
-    if (
-        observed.owner_tag
-        and observed.owner_tag.supersedes(stored.owner_tag)
-        and observed.owner_tag.owner != stored.owner
-    ):
+    if observed.claimed_since(stored.owner_tag) and observed.owner != stored.owner:
         raise RefusedError(
-            "Another resource has adopted it, so it was left untouched.",
+            f"Another resource has adopted the {spec.noun}, so it was left untouched.",
             "Remove it from this program, which then deletes nothing.",
         )
     for change in _changes(observed.spec, spec, differ, Change.REPLACE):
         if any(change.path == each.path for each in planned):
             raise RefusedError(
-                f"It has changed since the last refresh: {dotted(change.path)} now needs a replacement.",
+                f"The {spec.noun} has drifted, and {dotted(change.path)} now needs a replacement.",
                 "Run `pulumi up --refresh`.",
             )
     if stored.unfinished:
@@ -84,7 +76,8 @@ def check_update(
     if unseen := "\n  ".join(loss for loss in spec.impacts(live, due) if loss not in told):
         list(spec.plan_warnings(live, due, observed.status))  # Its own refusal is more exact.
         raise RefusedError(
-            f"It was left untouched, as the edit would cost more than preview showed:\n  {unseen}",
+            f"The {spec.noun} was left untouched, as the edit would cost more than preview showed:"
+            f"\n  {unseen}",
             "Run `pulumi up --refresh`. If somebody else made an entry of that name, pick another name, "
             "or first make the program match that entry.",
         )

@@ -1,4 +1,4 @@
-"""What a resource supplies to the driver."""
+"""The interface between the driver and one kind of resource."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import abc
 import enum
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from ..gcp.api_errors import ApiError, Json
 from ..gcp.connection import Cloud
@@ -18,115 +18,123 @@ from ..schema.spec import CloudSpec, Spec
 
 S = TypeVar("S", bound=CloudSpec)
 A = TypeVar("A", bound=Spec)
+T = TypeVar("T", bound=Block)
 
 
 class Phase(enum.Enum):
     READY = enum.auto()
     """Usable, or as far along as the spec asks to wait for."""
     PENDING = enum.auto()
-    """On its way there, or healing by itself."""
+    """Becoming ready, or healing by itself."""
     BROKEN = enum.auto()
-    """It will not get there unaided, so a wait fails at once. An edit may cure it."""
+    """Will not become ready unaided, so a wait fails at once. An edit may cure it."""
     DEAD = enum.auto()
-    """It will never be usable again, so the next preview plans a replacement."""
+    """Will never be usable again, so the next preview plans a replacement."""
     DELETING = enum.auto()
 
 
+class Read(enum.Enum):
+    """Why an object is read."""
+
+    FULL = enum.auto()
+    POLL = enum.auto()
+    """In a wait for readiness. The status of a PENDING object may be left incomplete, to save calls."""
+    BEFORE_CREATE = enum.auto()
+    """A deletion under way must show as DELETING, even if that takes another call."""
+    DELETING = enum.auto()
+    """In a wait for deletion, where only the phase matters."""
+    REFRESH = enum.auto()
+    """The spec is recorded in the state, so it must leave out changes that are not drift."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class Observed(Generic[S]):
-    """An object as the cloud reports it."""
+class Observed(Generic[S, T]):
+    """An object as the cloud reports it, and all that the driver must know about it."""
 
     uid: str
-    """What tells it from an earlier or later object of the same name."""
+    """Tells it from an earlier or later object of the same name."""
     owner_tag: OwnerTag | None
     phase: Phase
     detail: str
-    """Its state in a few words, for the status row and for errors. Keep it free of running counters."""
+    """Its state in a few words, for the status row and for errors. It holds no running counter."""
     spec: S
-    """Its fields in the spec's terms, whoever set them, without the mark. Local fields do not matter."""
-    status: Block
+    """Its fields in the spec's terms, whoever set them, without the owner tag."""
+    status: T
     raw: Json
     warnings: Sequence[str] = ()
     """Shown when a create, update or refresh ends."""
     created: str = ""
     """When it was created, in RFC 3339."""
-
-
-class Lifecycle(abc.ABC, Generic[S]):
-    """The four verbs of a cloud resource. Each sends its request and returns; the driver does the waiting."""
-
-    ready_without_operation: ClassVar[bool] = True
-    """Whether the object alone shows that it is ready. If not, its operation is followed to the end too."""
-    atomic_update: ClassVar[bool] = True
+    editable_in: Sequence[Phase] = (Phase.READY, Phase.BROKEN)
+    """The phases in which an update may be sent. The driver waits for one of them."""
+    can_retag: bool = True
+    """Whether an update can write a new owner tag."""
+    needs_retry: bool = False
+    """Whether an update is due even with no changes, to send failed work again."""
+    ready_without_operation: bool = True
+    """Whether READY is conclusive. If not, the driver also waits for the operation to end."""
+    atomic_update: bool = True
     """Whether an update that fails has changed nothing that a read would miss."""
-    set_after_create: ClassVar[tuple[str, ...]] = ()
+    set_after_create: Sequence[str] = ()
     """Fields that a create request cannot carry, which an update then applies."""
-    billing: ClassVar[str] = "It may be billing."
-    """What a user should know about cost when it is left unfinished."""
+
+    @property
+    def owner(self) -> str | None:
+        return self.owner_tag.owner if self.owner_tag else None
+
+    def claimed_since(self, owner_tag: OwnerTag) -> bool:
+        """Whether it was resumed or adopted after `owner_tag` was written."""
+        return self.owner_tag is not None and self.owner_tag.supersedes(owner_tag)
+
+
+class Listed(NamedTuple, Generic[S, T]):
+    """One object of a project's listing."""
+
+    id: str
+    observed: Observed[S, T]
+    size: str
+    """What it holds, in a few words."""
+    removal_command: list[str]
+    """The gcloud command that deletes it."""
+
+
+class Lifecycle(abc.ABC, Generic[S, T]):
+    """The API calls of a cloud resource. Each sends its request and returns; the driver does the waiting."""
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self.call = cloud.call
 
     @abc.abstractmethod
-    def observe(self, resource_id: str, spec: S | None) -> Observed[S] | None:
+    def observe(self, resource_id: str, spec: S | None, read: Read) -> Observed[S, T] | None:
         """Reads the object, without waiting. `spec` says what ready means; `.get()` has none."""
+
+    @abc.abstractmethod
+    def list_all(self, project: str) -> Iterable[Listed[S, T]]: ...
 
     @abc.abstractmethod
     def create(self, spec: S, owner_tag: OwnerTag) -> Operation | None: ...
 
     def update(
-        self, observed: Observed[S], spec: S, changes: list[Difference], owner_tag: OwnerTag
+        self, observed: Observed[S, T], spec: S, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation | None:
-        """Applies all or some of `changes`, and writes `mark` if it can carry one.
+        """Applies all or some of `changes`, and writes `owner_tag` if the request can carry it.
 
-        The driver calls it again, with a fresh read, until nothing is left. `changes` may be empty when
-        only the mark is due.
+        The driver calls it again, with a fresh read, until nothing is left. `changes` is empty when only
+        the owner tag is due.
         """
         raise NotImplementedError
 
     @abc.abstractmethod
-    def delete(self, observed: Observed[S], spec: S) -> Operation | None:
+    def delete(self, observed: Observed[S, T], spec: S) -> Operation | None:
         """Takes the next step towards deletion. The driver calls it again while the object remains."""
 
-    def can_retag(self, observed: Observed[S]) -> bool:
-        """Whether an update can write a new mark."""
-        return True
-
-    def editable(self, observed: Observed[S]) -> bool:
-        """Whether Google takes an update now. The driver waits until it does."""
-        return observed.phase in (Phase.READY, Phase.BROKEN)
-
-    def refreshed(self, observed: Observed[S], stored: S) -> S:
-        """The fields as a refresh should record them, where some movement is no drift."""
-        return observed.spec
-
-    def being_deleted(self, observed: Observed[S]) -> bool:
-        """Asked only before a create, so it may cost a call where the object itself does not show it."""
-        return observed.phase is Phase.DELETING
-
-    def retries(self, observed: Observed[S]) -> bool:
-        """Whether an update with no changes is due, because it sends failed work again."""
-        return False
-
     def explain(self, error: ApiError, spec: S) -> ApiError:
-        """`error`, with a better cause or next step where the request sheds light on it."""
+        """Gives an error a more exact cause or hint, where the request shows one."""
         return error
 
-    def list_all(self, project: str) -> Iterable[tuple[str, Observed[S]]]:
-        """Every object of this kind in a project, with its id."""
-        return ()
 
-    def size(self, observed: Observed[S]) -> str:
-        """What the object holds, in a few words."""
-        return ""
-
-    def removal_command(self, resource_id: str, observed: Observed[S]) -> list[str]:
-        """The gcloud command that deletes the object."""
-        return []
-
-
-class Action(abc.ABC, Generic[A]):
+class Action(abc.ABC, Generic[A, T]):
     """A resource that owns no cloud object: it runs on create and on update, and deleting it forgets it."""
 
     def __init__(self, cloud: Cloud) -> None:
@@ -134,11 +142,11 @@ class Action(abc.ABC, Generic[A]):
         self.call = cloud.call
 
     @abc.abstractmethod
-    def run(self, spec: A, previous: Any | None) -> Block:
+    def run(self, spec: A, previous: T | None) -> T:
         """Does the work and returns the status. `previous` is the stored status, on an update."""
 
-    def holds(self, spec: A, status: Any) -> bool:
-        """Whether the stored result still stands. If not, a refresh drops it and the next `up` runs again."""
+    def is_current(self, spec: A, status: T) -> bool:
+        """Whether the stored result is still valid. If not, a refresh drops it and `up` runs it again."""
         return True
 
     def resource_id(self, spec: A, owner: str) -> str:

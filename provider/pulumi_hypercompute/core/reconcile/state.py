@@ -1,30 +1,34 @@
-"""What is remembered about a resource between runs."""
+"""The desired and stored state of a resource."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ...errors import HypercomputeError
 from ..schema.differ import Differ
 from ..schema.fields import Block
 from ..schema.owner_tags import OwnerTag
 from ..schema.references import Location
+from ..schema.spec import Spec
+
+S = TypeVar("S", bound=Spec)
+T = TypeVar("T", bound=Block)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DesiredState:
+class DesiredState(Generic[S]):
     """What a program asks for."""
 
-    spec: Any
+    spec: S
     owner: str
     defaulted: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoredState(DesiredState):
+class StoredState(DesiredState[S], Generic[S, T]):
     id: str
-    status: Block
+    status: T
     uid: str | None = None
     """None if a create was sent and the object has not been seen."""
     claim_id: str = ""
@@ -38,23 +42,22 @@ class StoredState(DesiredState):
     def owner_tag(self) -> OwnerTag:
         return OwnerTag(self.owner, self.claim_id)
 
-    def differ(self, desired: DesiredState | None = None) -> Differ:
+    def differ(self, desired: DesiredState[S] | None = None) -> Differ:
         return Differ(Location.of(self.id), self.managed_fields, (desired or self).defaulted)
 
 
 class PartialError(HypercomputeError):
     """A failure that leaves something behind, which must go into the state."""
 
-    def __init__(self, cause: Exception, stored: StoredState, billing: str) -> None:
+    def __init__(self, cause: Exception, stored: StoredState[Any, Any]) -> None:
         super().__init__(str(cause))
         self.cause = cause
         self.stored = stored
-        self.billing = billing
 
 
 @dataclass
 class Claims:
-    """The objects that resources hold on to in this run, so that no delete takes one from under them."""
+    """The objects that this run's resources still use, which no delete may remove."""
 
     _claim_ids: dict[tuple[str, str | None], set[str]] = field(default_factory=dict)
 

@@ -1,10 +1,10 @@
-"""Follows one object through a create or update: what is waited for, and what outranks what."""
+"""Sends the requests for one object, and polls it until they have taken effect."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Generic
 
 from ...errors import HypercomputeError, RefusedError
 from ..gcp.api_errors import ApiError, Cause
@@ -13,68 +13,61 @@ from ..gcp.operations import Operation
 from ..schema.differ import Difference
 from ..schema.fields import dotted
 from ..schema.owner_tags import OwnerTag
-from ..schema.spec import CloudSpec
-from .lifecycle import Lifecycle, Observed, Phase
+from .lifecycle import Lifecycle, Observed, Phase, Read, S, T
+from .verdicts import Poll, Verdict, judge_readiness, judge_update
 
-GRACE = 30
-"""Seconds for which an object and its operation may disagree before the object is believed."""
-INTERNAL_RETRIES = 3
+_RETRIES = 3
 _OPERATION_CHECK = 300
 
 
 class VanishedError(HypercomputeError):
-    def __init__(self) -> None:
-        super().__init__("It no longer exists.", "Run `pulumi up --refresh` to create it again.")
+    def __init__(self, noun: str) -> None:
+        super().__init__(f"The {noun} no longer exists.", "Run `pulumi up --refresh` to create it again.")
 
 
 class NameTakenError(RefusedError):
-    def __init__(self, observed: Observed[Any], ours: OwnerTag) -> None:
+    def __init__(self, noun: str, theirs: OwnerTag | None, ours: OwnerTag) -> None:
         whose = "was not made by this library"
-        if observed.owner_tag:
-            whose = "belongs to another " + (
-                "resource of this stack" if observed.owner_tag.stack == ours.stack else "stack"
-            )
+        if theirs:
+            whose = f"belongs to another {'resource of this ' if theirs.stack == ours.stack else ''}stack"
         super().__init__(
-            f"It already exists, {whose}, and was left untouched.",
+            f"The {noun} already exists, {whose}, and was left untouched.",
             "Pick another name, or set adopt=True to take it over without a restart. "
             "If the resource was renamed, give it an alias.",
         )
 
 
-class Tracker:
-    def __init__(
-        self, lifecycle: Lifecycle[Any], resource_id: str, spec: CloudSpec, owner_tag: OwnerTag
-    ) -> None:
+class Tracker(Generic[S, T]):
+    def __init__(self, lifecycle: Lifecycle[S, T], resource_id: str, spec: S, owner_tag: OwnerTag) -> None:
         self.lifecycle = lifecycle
         self.call = lifecycle.call
         self.id = resource_id
         self.spec = spec
         self.owner_tag = owner_tag
         self.uid: str | None = None
-        self.observed: Observed[Any] | None = None
+        self.observed: Observed[S, T] | None = None
         """The object as last seen."""
         self.in_flight = False
         """Whether a request may have been accepted whose effect has not been seen."""
         self.changed = False
         """Whether a request is known to have had an effect."""
 
-    def poll(self) -> Observed[Any] | None:
-        """The object, or None if it is gone. A namesake is not the object."""
-        observed = self.lifecycle.observe(self.id, self.spec)
+    def observe(self, read: Read = Read.FULL) -> Observed[S, T] | None:
+        """The object, or None if it is gone or another has its name."""
+        observed = self.lifecycle.observe(self.id, self.spec, read)
         if observed and self.uid is None:
-            if not (observed.owner_tag and observed.owner_tag.owner == self.owner_tag.owner):
+            if observed.owner != self.owner_tag.owner:
                 self.in_flight = False
-                raise NameTakenError(observed, self.owner_tag)
-            if observed.owner_tag.supersedes(self.owner_tag):  # A killed run got there first.
+                raise NameTakenError(self.spec.noun, observed.owner_tag, self.owner_tag)
+            if observed.claimed_since(self.owner_tag):  # A killed run's request landed just before ours.
                 self.owner_tag = OwnerTag.new(self.owner_tag.owner, after=observed.owner_tag)
-        self.observed = observed if observed and self.uid in (None, observed.uid) else None
-        if self.observed:
-            self.uid = self.observed.uid
+            self.uid = observed.uid
+        self.observed = observed if observed and observed.uid == self.uid else None
         return self.observed
 
-    def _require(self) -> Observed[Any]:
-        if (observed := self.poll()) is None:
-            raise VanishedError
+    def _require(self) -> Observed[S, T]:
+        if (observed := self.observe()) is None:
+            raise VanishedError(self.spec.noun)
         return observed
 
     def create(self) -> None:
@@ -85,159 +78,149 @@ class Tracker:
                 self.await_ready(self._send_create())
                 return
             except (ApiError, VanishedError) as error:
-                cause = error.cause if isinstance(error, ApiError) else Cause.INTERNAL
-                if self.poll():
+                if self.observe():
                     raise
                 self.in_flight &= isinstance(error, ApiError) and not error.in_operation
                 # A vanished object had an operation whose answer was lost. Asking again gets the reason.
-                if cause is not Cause.BUSY and (cause is not Cause.INTERNAL or attempt >= INTERNAL_RETRIES):
-                    raise
-                self.call.back_off(attempt, f"retrying: {error.message}")
+                self._back_off(error, attempt + 1, Cause.INTERNAL)
+
+    def _back_off(self, error: ApiError | VanishedError, failures: int, *retried: Cause) -> None:
+        """Pauses before a retry, or raises. BUSY is retried until the deadline, and `retried` a few times."""
+        cause = error.cause if isinstance(error, ApiError) else Cause.INTERNAL
+        if cause is not Cause.BUSY and (cause not in retried or failures > _RETRIES):
+            raise error
+        self.call.back_off(failures - 1, f"retrying: {error.message}")
 
     def _send_create(self) -> Operation | None:
         try:
             return self.lifecycle.create(self.spec, self.owner_tag)
-        except RefusedError:
-            self.in_flight = False
-            raise
-        except ApiError as error:
-            # Whatever the error, an earlier try whose reply was lost may have made the object.
-            if self.poll() or error.cause is Cause.EXISTS:
+        except (RefusedError, ApiError) as error:
+            # Whatever Google says now, an earlier try whose reply was lost may have made the object.
+            if isinstance(error, ApiError) and (self.observe() or error.cause is Cause.EXISTS):
                 return None
             self.in_flight = False
             raise
 
-    def await_ready(self, operation: Operation | None = None) -> Observed[Any]:
-        trusted = self.lifecycle.ready_without_operation
-        since = _Since(self.call.clock.now)
+    def await_ready(self, operation: Operation | None = None) -> Observed[S, T]:
+        timers = _Timers(self.call.clock.now)
 
-        def poll() -> Observed[Any] | Pending:
-            observed = self.poll()
-            quiet = observed is not None and (
-                observed.phase is Phase.PENDING or (trusted and observed.phase is Phase.READY)
-            )
-            if operation and not operation.done and (not quiet or self._poll_is_due(since)):
+        def poll() -> Observed[S, T] | Pending:
+            observed = self.observe(Read.POLL)
+            if operation and not operation.done and self._should_poll_operation(Phase.PENDING, timers):
                 operation.poll()
                 if operation.done:
-                    self.call.due = None  # The object must be read after its operation, not before.
-                    observed = self.poll()
+                    with self.call.unshared():  # A shared list may be older than the operation's end.
+                        observed = self.observe()
             error = operation.error if operation else None
-            running = operation is not None and not operation.done
-            phase = observed.phase if observed else None
-            lasted = since.same("phase", phase)
-            if observed and phase is Phase.READY and (trusted or not error or error.cause is Cause.INTERNAL):
-                if error:
-                    self.call.warn(f"It is usable, although its operation failed: {error.api_message}")
-                if trusted or not running or lasted >= GRACE:
-                    return observed
-            elif error and not (phase is Phase.PENDING and error.cause is Cause.INTERNAL):
+            seen = self._poll(operation, timers.unchanged("phase", observed and observed.phase))
+            verdict = judge_readiness(seen, error.cause if error else None, seen=self.uid is not None)
+            if verdict is Verdict.WAIT:
+                return _progress(operation, observed.detail if observed else "requested")
+            if error and verdict is Verdict.OPERATION_FAILED:
                 raise error
-            elif observed is None and (
-                (self.uid and not running) or (lasted >= GRACE and (self.uid or not running))
-            ):
-                raise VanishedError
-            elif observed and phase is not Phase.PENDING and not (running and lasted < GRACE):
+            if observed is None:
+                raise VanishedError(self.spec.noun)
+            if verdict is Verdict.UNUSABLE:
                 raise self._unusable(observed)
-            return Pending(
-                (operation and operation.progress) or (observed.detail if observed else "requested")
-            )
+            if error:
+                words = f"The {self.spec.noun} is usable, although its operation failed"
+                self.call.warn(f"{words}: {error.api_message}")
+            return observed
 
         return self.call.wait(poll)
 
-    def _poll_is_due(self, since: _Since) -> bool:
+    def _poll(self, operation: Operation | None, stable_for: float) -> Poll:
+        return Poll(
+            phase=self.observed.phase if self.observed else None,
+            running=operation is not None and not operation.done,
+            stable_for=stable_for,
+            ready_without_operation=bool(self.observed and self.observed.ready_without_operation),
+        )
+
+    def _should_poll_operation(self, working: Phase, timers: _Timers) -> bool:
         """While the object shows work under way, its operation can add only progress or an early failure."""
-        waited = since.same("wait", None)
-        period = _OPERATION_CHECK if self.lifecycle.ready_without_operation else min(waited / 3, 60)
-        return since.every("poll", period)
+        if (observed := self.observed) is None:
+            return True
+        conclusive = observed.ready_without_operation
+        done = working is Phase.PENDING and observed.phase is Phase.READY and conclusive
+        if observed.phase is not working and not done:
+            return True
+        waited = timers.unchanged("wait", None)
+        return timers.every("poll", _OPERATION_CHECK if conclusive else min(waited / 3, 60))
 
-    def converge(self, remaining: Callable[[Observed[Any]], list[Difference]]) -> None:
-        """Updates the object until `remaining` finds nothing and it carries our mark."""
+    def converge(self, remaining: Callable[[Observed[S, T]], list[Difference]]) -> None:
+        """Updates the object until `remaining` finds nothing and it carries our owner tag."""
 
-        def work(observed: Observed[Any]) -> set[str]:
+        def work(observed: Observed[S, T]) -> set[str]:
             due = {dotted(change.path) for change in remaining(observed)}
-            if observed.owner_tag != self.owner_tag and self.lifecycle.can_retag(observed):
-                due.add("its mark")
-            if self.lifecycle.retries(observed):
-                due.add("its failed operation")
-            return due
+            if observed.owner_tag != self.owner_tag and observed.can_retag:
+                due.add("the owner tag")
+            return due | {"the failed operation"} if observed.needs_retry else due
 
         observed, failures = self.observed or self._require(), 0
         while before := work(observed):
-            if not self.lifecycle.editable(observed):
+            if observed.phase not in observed.editable_in:
                 observed = self.call.wait(self._editable)
                 continue
             try:
-                self._step(observed, remaining(observed), lambda seen: work(seen) != before, before)
+                self._update(observed, remaining(observed), lambda seen: work(seen) != before, before)
             except ApiError as error:
                 done = work(observed := self._require()) != before
                 self.in_flight &= not error.in_operation
-                self.changed |= done or not self.lifecycle.atomic_update
-                if done and (
-                    self.lifecycle.ready_without_operation or error.cause in (Cause.INTERNAL, Cause.BUSY)
-                ):
+                self.changed |= done or not observed.atomic_update
+                if done and (observed.ready_without_operation or error.cause in (Cause.INTERNAL, Cause.BUSY)):
                     continue
-                self.changed |= error.in_operation and not self.lifecycle.ready_without_operation
-                failures += 1
-                if error.cause is not Cause.BUSY and (
-                    error.cause is not Cause.INTERNAL or failures > INTERNAL_RETRIES
-                ):
-                    raise
-                self.call.back_off(failures, f"retrying: {error.message}")
+                self.changed |= error.in_operation and not observed.ready_without_operation
+                self._back_off(error, failures := failures + 1, Cause.INTERNAL)
             if self.call.remaining < 0 and work(self.observed or observed):
                 raise self.call.timed_out("being updated")
             observed = self._require() if failures else self.observed or observed
 
-    def _editable(self) -> Observed[Any] | Pending:
+    def _editable(self) -> Observed[S, T] | Pending:
         observed = self._require()
-        if self.lifecycle.editable(observed):
+        if observed.phase in observed.editable_in:
             return observed
         if observed.phase is not Phase.PENDING:
             raise self._unusable(observed)
         return Pending(observed.detail)
 
-    def _step(
+    def _update(
         self,
-        observed: Observed[Any],
+        observed: Observed[S, T],
         changes: list[Difference],
-        moved: Callable[[Observed[Any]], bool],
-        todo: set[str],
+        is_applied: Callable[[Observed[S, T]], bool],
+        work: set[str],
     ) -> None:
-        """Sends one update, and waits until it shows."""
+        """Sends one update, and waits until the object shows it."""
         earlier, unanswered, self.in_flight = self.in_flight, self.call.unanswered, True
         try:
             operation = self.lifecycle.update(observed, self.spec, changes, self.owner_tag)
         except (RefusedError, ApiError):
             self.in_flight = earlier or self.call.unanswered > unanswered
             raise
-        since = _Since(self.call.clock.now)
+        timers = _Timers(self.call.clock.now)
 
-        def poll() -> bool | Pending:
-            self.call.due = None  # The object must be read after its operation, not before.
-            if operation:
-                operation.poll()
-                if error := operation.error:
-                    raise error
-            seen = self._require()
-            running = operation is not None and not operation.done
-            shows, ready = moved(seen), seen.phase is Phase.READY
-            lasted = since.same("state", (running, shows, ready))
-            if shows and (
-                not running or (ready and (self.lifecycle.ready_without_operation or lasted >= GRACE))
-            ):
-                return True
-            if seen.phase in (Phase.DEAD, Phase.DELETING) and lasted >= GRACE:
+        def poll() -> Pending | None:
+            _raise_if_failed(operation)
+            with self.call.unshared():  # A shared list may be older than the operation's end.
+                seen = self._require()
+            applied, ready = is_applied(seen), seen.phase is Phase.READY
+            stable_for = timers.unchanged("state", (operation and operation.done, applied, ready))
+            verdict = judge_update(self._poll(operation, stable_for), applied=applied)
+            if verdict is Verdict.UNUSABLE:
                 raise self._unusable(seen)
-            if not running and not shows and lasted >= GRACE and seen.phase is not Phase.PENDING:
+            if verdict is Verdict.NOT_APPLIED:
                 raise HypercomputeError(
-                    f"Google accepted the change of {', '.join(sorted(todo))}, but has not applied it.",
+                    f"Google accepted the change of {', '.join(sorted(work))}, but has not applied it.",
                     "Run `pulumi up` to try again, or `pulumi up --replace URN` to replace the resource.",
                 )
-            return Pending((operation and operation.progress) or ("updating" if ready else seen.detail))
+            state = "updating" if ready else seen.detail
+            return _progress(operation, state) if verdict is Verdict.WAIT else None
 
         self.call.wait(poll)
         self.in_flight, self.changed = False, True
 
-    def remove(self, observed: Observed[Any]) -> None:
+    def remove(self, observed: Observed[S, T]) -> None:
         """Deletes the object, and returns once it is gone."""
         self.uid, self.observed = observed.uid, observed
         failures = 0
@@ -247,64 +230,66 @@ class Tracker:
                 self._await_gone(None if deleting else self.lifecycle.delete(self.observed, self.spec))
             except ApiError as error:
                 failures += 1
-                # What used it may be on its way out in this same run, so "in use" gets a few tries too.
-                patient = (
-                    error.cause in (Cause.INTERNAL, Cause.IN_USE, Cause.NOT_FOUND)
-                    and failures <= INTERNAL_RETRIES
-                )
-                if (seen := self.poll()) and seen.phase is not Phase.DELETING:
-                    if error.cause is not Cause.BUSY and not patient:
-                        raise
-                    self.call.back_off(failures, f"retrying: {error.message}")
-                    self.poll()
+                if (seen := self.observe(Read.DELETING)) and seen.phase is not Phase.DELETING:
+                    # What uses it may be on its way out in this same run, so IN_USE gets a few tries too.
+                    self._back_off(error, failures, Cause.INTERNAL, Cause.IN_USE, Cause.NOT_FOUND)
+                    self.observe(Read.DELETING)
         self.in_flight = False
 
     def _await_gone(self, operation: Operation | None) -> None:
         """Returns when the object is gone, or when it is time to ask for its deletion again."""
-        since = _Since(self.call.clock.now)
+        timers = _Timers(self.call.clock.now)
         pauses = itertools.count()
 
-        def poll() -> bool | Pending:
-            if (observed := self.poll()) is None:
-                return True
+        def poll() -> Pending | None:
+            if (observed := self.observe(Read.DELETING)) is None:
+                return None
+            if self._should_poll_operation(Phase.DELETING, timers):
+                _raise_if_failed(operation)
             deleting = observed.phase is Phase.DELETING
-            if operation and (not deleting or self._poll_is_due(since)):
-                operation.poll()
-                if error := operation.error:
-                    raise error
             idle = not deleting and (operation is None or operation.done)
-            if idle and next(pauses) and since.same("idle", True) >= 1:
-                return True
-            words = "deleting" if operation and not deleting else observed.detail
-            return Pending((operation and operation.progress) or words)
+            if idle and next(pauses) and timers.unchanged("idle", True) >= 1:
+                return None
+            return _progress(operation, "deleting" if operation and not deleting else observed.detail)
 
         self.call.wait(poll)
 
-    def _unusable(self, observed: Observed[Any]) -> HypercomputeError:
+    def _unusable(self, observed: Observed[S, T]) -> HypercomputeError:
         hint = "Correct the cause, then run `pulumi up` again."
         if observed.phase is Phase.DEAD:
             replaced = self.spec.replaces_dead(observed.status)
             hint = "The next `pulumi up` replaces it." if replaced else self.spec.dead_hint
         elif observed.phase is Phase.DELETING:
             hint = "Once it is gone, `pulumi up --refresh` creates it again."
-        return HypercomputeError(f"It is not usable: {observed.detail}", hint)
+        return HypercomputeError(f"The {self.spec.noun} is not usable: {observed.detail}", hint)
 
 
-class _Since:
-    """Stopwatches for one wait."""
+def _raise_if_failed(operation: Operation | None) -> None:
+    if operation:
+        operation.poll()
+        if error := operation.error:
+            raise error
+
+
+def _progress(operation: Operation | None, otherwise: str) -> Pending:
+    return Pending((operation and operation.progress) or otherwise)
+
+
+class _Timers:
+    """The timers of one wait."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
-        self._marks: dict[str, tuple[object, float]] = {}
+        self._started: dict[str, tuple[object, float]] = {}
 
-    def same(self, key: str, value: object) -> float:
-        """For how long `key` has had this value."""
-        if key not in self._marks or self._marks[key][0] != value:
-            self._marks[key] = (value, self._now())
-        return self._now() - self._marks[key][1]
+    def unchanged(self, key: str, value: object) -> float:
+        """Seconds for which `key` has had this value."""
+        if key not in self._started or self._started[key][0] != value:
+            self._started[key] = (value, self._now())
+        return self._now() - self._started[key][1]
 
     def every(self, key: str, seconds: float) -> bool:
         """True once in each period."""
-        if due := self.same(key, None) >= seconds:
-            del self._marks[key]
+        if due := self.unchanged(key, None) >= seconds:
+            del self._started[key]
         return due

@@ -49,6 +49,8 @@ class Spec(Block):
     Status: ClassVar[type[Block]]
     """The outputs beside the arguments."""
     timeouts: ClassVar[Timeouts]
+    billing: ClassVar[str] = "The machines may be billing."
+    """What to say about cost when a create or update is left unfinished."""
     creates_first: ClassVar[bool] = False
     """Whether a generated name holds a hash of the content, so that a replacement can be made first."""
     dead_hint: ClassVar[str] = "To replace it, run `pulumi up --replace URN`."

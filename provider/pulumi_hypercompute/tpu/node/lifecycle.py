@@ -1,13 +1,14 @@
-"""The four verbs of a TPU node."""
+"""Creates, reads, updates and deletes TPU nodes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...core.gcp.api_errors import ApiError, Json
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Lifecycle, Observed
+from ...core.reconcile.lifecycle import Lifecycle, Listed, Observed, Read
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import Location, last
@@ -15,10 +16,12 @@ from ..shared.api import Tpu
 from ..shared.convert import node_body, node_fields
 from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings, refused_while
 from .convert import node_status
-from .spec import TpuNodeSpec
+from .spec import TpuNodeSpec, TpuNodeStatus
+
+ObservedNode = Observed[TpuNodeSpec, TpuNodeStatus]
 
 
-def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
+def observed_node(resource_id: str, node: Json) -> ObservedNode:
     location, status = Location.of(resource_id), node_status(node)
     spec = TpuNodeSpec(
         name=resource_id.rsplit("/", 1)[1],
@@ -37,34 +40,30 @@ def observed_node(resource_id: str, node: Json) -> Observed[TpuNodeSpec]:
         raw=node,
         warnings=node_warnings(node),
         created=node.get("createTime", ""),
+        set_after_create=("desired_state",),
     )
 
 
-class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
-    set_after_create = ("desired_state",)
-    _marks_stopped_nodes = True
+class TpuNodeLifecycle(Lifecycle[TpuNodeSpec, TpuNodeStatus]):
+    _retags_stopped_nodes = True
     """Until Google says otherwise: whether a stopped node takes an update is not documented."""
 
     @property
     def tpu(self) -> Tpu:
         return Tpu(self.cloud)
 
-    def observe(self, resource_id: str, spec: TpuNodeSpec | None) -> Observed[TpuNodeSpec] | None:
-        node = self.tpu.get(resource_id)
-        return observed_node(resource_id, node) if node else None
+    def observe(self, resource_id: str, spec: TpuNodeSpec | None, read: Read) -> ObservedNode | None:
+        if not (node := self.tpu.get(resource_id)):
+            return None
+        observed = observed_node(resource_id, node)
+        stopped = observed.spec.desired_state == "stopped"
+        return replace(observed, can_retag=self._retags_stopped_nodes or not stopped)
 
     def create(self, spec: TpuNodeSpec, owner_tag: OwnerTag) -> Operation:
         return self.tpu.create_node(spec.resource_id(), node_body(spec, owner_tag))
 
-    def can_retag(self, observed: Observed[TpuNodeSpec]) -> bool:
-        return self._marks_stopped_nodes or observed.spec.desired_state != "stopped"
-
     def update(
-        self,
-        observed: Observed[TpuNodeSpec],
-        spec: TpuNodeSpec,
-        changes: list[Difference],
-        owner_tag: OwnerTag,
+        self, observed: ObservedNode, spec: TpuNodeSpec, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation | None:
         name = observed.spec.resource_id()
         body, mask = node_patch(observed.raw, spec, changes, owner_tag)
@@ -79,24 +78,21 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec]):
         except ApiError as error:
             if changes or not refused_while(error, "STOPPED"):
                 raise
-            self._marks_stopped_nodes = False
+            self._retags_stopped_nodes = False
             return None
 
-    def delete(self, observed: Observed[TpuNodeSpec], spec: TpuNodeSpec) -> Operation:
+    def delete(self, observed: ObservedNode, spec: TpuNodeSpec) -> Operation:
         return self.tpu.delete_node(observed.spec.resource_id())
 
     def explain(self, error: ApiError, spec: TpuNodeSpec) -> ApiError:
         return explain_tpu_error(self.tpu, error, spec)
 
-    def list_all(self, project: str) -> Iterator[tuple[str, Observed[TpuNodeSpec]]]:
+    def list_all(self, project: str) -> Iterator[Listed[TpuNodeSpec, TpuNodeStatus]]:
         for parent in self.tpu.locations(project):
             for node in self.tpu.list_all(parent, "nodes"):
                 if "queuedResource" not in node:
                     resource_id = f"{parent}/nodes/{last(node['name'])}"
-                    yield resource_id, observed_node(resource_id, node)
-
-    def size(self, observed: Observed[TpuNodeSpec]) -> str:
-        return f"{observed.spec.accelerator_type}, {observed.spec.chips or '?'} chips"
-
-    def removal_command(self, resource_id: str, observed: Observed[TpuNodeSpec]) -> list[str]:
-        return gcloud("compute tpus tpu-vm delete", last(resource_id), at=resource_id, scope="zone")
+                    observed = observed_node(resource_id, node)
+                    size = f"{observed.spec.accelerator_type}, {observed.spec.chips or '?'} chips"
+                    command = gcloud("compute tpus tpu-vm delete", last(resource_id), at=parent, scope="zone")
+                    yield Listed(resource_id, observed, size, command)

@@ -1,4 +1,4 @@
-"""The four verbs of a queued request. Google cannot edit one, so edits and new marks go to its nodes."""
+"""Creates, reads and deletes queued resources. Google cannot edit one, so updates go to its nodes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from ...core.gcp.api_errors import ApiError, Cause, Json, from_status
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase
+from ...core.reconcile.lifecycle import Lifecycle, Listed, Observed, Phase, Read
 from ...core.schema.differ import Differ, Difference
 from ...core.schema.fields import dotted, fields_of
 from ...core.schema.owner_tags import OwnerTag, split_labels
@@ -23,8 +23,13 @@ from .spec import TpuQueuedResourceSpec as Spec
 
 _MAPS = ("labels", "metadata")
 _VALUES = ("description", "tags", "data_disks", "network_config")
-_LAPSED = "Its run has ended, and it holds quota until it is removed. renew=True queues it again."
+_RUN_ENDED = (
+    "The run has ended, and the queued resource holds quota until removed. renew=True queues it again."
+)
 _WITH_ADVICE = (Cause.STOCKOUT, Cause.QUOTA, Cause.RESERVATION, Cause.PERMISSION, Cause.NOT_OFFERED)
+
+
+ObservedQueuedResource = Observed[Spec, TpuQueuedResourceStatus]
 
 
 def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, str]:
@@ -86,7 +91,9 @@ def keep_spec_values(spec: Spec, live: Spec, state: str) -> Spec:
     return live.replace(**{name: vars(spec)[name] for name in kept})
 
 
-def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: Spec | None) -> Observed[Spec]:
+def observed_request(
+    resource_id: str, request: Json, nodes: list[Json], spec: Spec | None
+) -> ObservedQueuedResource:
     location, state, about = Location.of(resource_id), state_of(request), request.get("state", {})
     slices = [node_fields(node) for node in nodes or [node_copy(request)]]
     live = Spec(
@@ -100,14 +107,12 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
     owner_tags = [split_labels(node.get("labels", {}))[1] or first_tag for node in nodes]
     phase, detail = _phase(request, nodes, spec)
     addresses = {last(node["name"]): worker_ips(node) for node in nodes}
-    lapsed = spec and state in ENDED and spec.capacity == "flex-start" and not spec.renew
+    ended = spec and state in ENDED and spec.capacity == "flex-start" and not spec.renew
     return Observed(
         # A request has no id. These two never change.
         uid=f"{request.get('createTime')} {first_tag.claim_id if first_tag else ''}".strip(),
         # The oldest, so that a claim counts only once every node carries it.
-        owner_tag=min(
-            owner_tags, key=lambda owner_tag: owner_tag.generation if owner_tag else 0, default=first_tag
-        ),
+        owner_tag=min(owner_tags, key=lambda tag: tag.generation if tag else 0, default=first_tag),
         phase=phase,
         detail=detail,
         spec=keep_spec_values(spec, live, state) if spec else live,
@@ -120,20 +125,21 @@ def observed_request(resource_id: str, request: Json, nodes: list[Json], spec: S
             create_time=request.get("createTime"),
         ),
         raw={"request": request, "nodes": nodes},
-        warnings=[_LAPSED] if lapsed else [warning for node in nodes for warning in node_warnings(node)],
+        warnings=[_RUN_ENDED] if ended else [warning for node in nodes for warning in node_warnings(node)],
         created=request.get("createTime", ""),
+        # While it waits, `update` refuses an edit at once, since waiting for the nodes could take days.
+        editable_in=tuple(Phase) if state in UNSERVED else (Phase.READY,),
+        can_retag=bool(nodes),
+        atomic_update=False,
     )
 
 
-class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
-    atomic_update = False
-    billing = "It holds quota, and starts billing whenever Google serves it."
-
+class TpuQueuedResourceLifecycle(Lifecycle[Spec, TpuQueuedResourceStatus]):
     @property
     def queue(self) -> TpuQueue:
         return TpuQueue(Tpu(self.cloud))
 
-    def observe(self, resource_id: str, spec: Spec | None) -> Observed[Spec] | None:
+    def observe(self, resource_id: str, spec: Spec | None, read: Read) -> ObservedQueuedResource | None:
         request = self.queue.get(resource_id, flex_start=spec is not None and spec.capacity == "flex-start")
         if request is None:
             return None
@@ -144,19 +150,14 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
             return self.queue.create(spec.resource_id(), request_body(spec, owner_tag, self.call.clock.now()))
         except ApiError as error:
             if error.cause is Cause.EXISTS and "/nodes/" in error.api_message:
-                hint = "That node is not part of this request. Pick another node_id or node_id_prefix."
+                hint = (
+                    "That node is not part of this queued resource. Pick another node_id or node_id_prefix."
+                )
                 raise error.with_cause(Cause.INVALID, hint) from error
             raise
 
-    def can_retag(self, observed: Observed[Spec]) -> bool:
-        return bool(observed.raw["nodes"])
-
-    def editable(self, observed: Observed[Spec]) -> bool:
-        # An unserved request is refused by `update` rather than waited for, which could take days.
-        return observed.phase is Phase.READY or state_of(observed.raw["request"]) in UNSERVED
-
     def update(
-        self, observed: Observed[Spec], spec: Spec, changes: list[Difference], owner_tag: OwnerTag
+        self, observed: ObservedQueuedResource, spec: Spec, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation:
         if not observed.raw["nodes"]:
             raise no_nodes_yet(state_of(observed.raw["request"]), changes)
@@ -169,24 +170,18 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec]):
                 started.append(self.queue.tpu.update_node(f"{parent}/nodes/{last(node['name'])}", body, mask))
         return all_of(started)
 
-    def delete(self, observed: Observed[Spec], spec: Spec) -> Operation:
+    def delete(self, observed: ObservedQueuedResource, spec: Spec) -> Operation:
         return self.queue.delete(observed.spec.resource_id())
 
     def explain(self, error: ApiError, spec: Spec) -> ApiError:
         return explain_tpu_error(self.queue.tpu, error, spec)
 
-    def list_all(self, project: str) -> Iterator[tuple[str, Observed[Spec]]]:
+    def list_all(self, project: str) -> Iterator[Listed[Spec, TpuQueuedResourceStatus]]:
         for parent in self.queue.tpu.locations(project):
             for request in self.queue.tpu.list_all(parent, "queuedResources"):
                 name = f"{parent}/queuedResources/{last(request['name'])}"
-                yield name, observed_request(name, request, self.queue.nodes(name, request), None)
-
-    def size(self, observed: Observed[Spec]) -> str:
-        spec = observed.spec
-        return (
-            f"{spec.node_count} x {spec.accelerator_type}, {(spec.chips or 0) * spec.node_count or '?'} chips"
-        )
-
-    def removal_command(self, resource_id: str, observed: Observed[Spec]) -> list[str]:
-        verb = "compute tpus queued-resources delete"
-        return [*gcloud(verb, last(resource_id), at=resource_id, scope="zone"), "--force"]
+                observed = observed_request(name, request, self.queue.nodes(name, request), None)
+                spec, count = observed.spec, observed.spec.node_count
+                size = f"{count} x {spec.accelerator_type}, {(spec.chips or 0) * count or '?'} chips"
+                command = gcloud("compute tpus queued-resources delete", last(name), at=name, scope="zone")
+                yield Listed(name, observed, size, [*command, "--force"])

@@ -68,6 +68,7 @@ class TpuQueuedResourceSpec(NodeFields):
     collection: ClassVar[str] = "queuedResources"
     dead_hint: ClassVar[str] = "Set renew=True to pay for a new run."
     Status: ClassVar[type[Block]] = TpuQueuedResourceStatus
+    billing: ClassVar[str] = "The queued resource holds quota, and starts billing once it is served."
     timeouts: ClassVar[Timeouts] = Timeouts(create=24 * HOUR, update=24 * HOUR, delete=_PROVISIONING)
     always_known: ClassVar[tuple[str, ...]] = (
         *NodeFields.always_known,

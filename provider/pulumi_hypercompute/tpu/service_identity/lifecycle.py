@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.reconcile.lifecycle import Action
 from ..shared.api import Tpu
 from .spec import TpuServiceIdentitySpec, TpuServiceIdentityStatus
 
 
-class TpuServiceIdentityLifecycle(Action[TpuServiceIdentitySpec]):
-    def run(self, spec: TpuServiceIdentitySpec, previous: Any | None) -> TpuServiceIdentityStatus:
+class TpuServiceIdentityLifecycle(Action[TpuServiceIdentitySpec, TpuServiceIdentityStatus]):
+    def run(
+        self, spec: TpuServiceIdentitySpec, previous: TpuServiceIdentityStatus | None
+    ) -> TpuServiceIdentityStatus:
         parent = f"projects/{spec.project}/locations/{spec.zone}"
         email = Tpu(self.cloud).invoke("generate_service_identity", parent=parent).identity.email
         return TpuServiceIdentityStatus(email=email, member=f"serviceAccount:{email}")

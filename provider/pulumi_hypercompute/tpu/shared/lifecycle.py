@@ -1,4 +1,4 @@
-"""What the lifecycles of TPU nodes and of queued requests have in common."""
+"""What the lifecycles of TPU nodes and of queued resources have in common."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .api import Tpu
 from .convert import disk_bodies, state_of
 from .spec import NodeFields
 
-# Any other state, a new one too, is taken to pass.
+# Any other state, a new one too, is taken to be transient.
 _PHASES = {
     "READY": Phase.READY,
     "STOPPED": Phase.READY,
@@ -32,7 +32,7 @@ def node_warnings(node: Json) -> list[str]:
         return [f"The health of {name} is {health}. {node.get('healthDescription', '')}".strip()]
     if state == "STOPPED" and node.get("schedulingConfig", {}).get("spot"):
         return [
-            "It is STOPPED, and Google cannot restart a spot node. `pulumi up --replace URN` makes a new one."
+            f"{name} is STOPPED, and Google cannot restart a spot node. `pulumi up --replace URN` renews it."
         ]
     return []
 
@@ -40,7 +40,7 @@ def node_warnings(node: Json) -> list[str]:
 def node_patch(
     node: Json, spec: NodeFields, changes: list[Difference], owner_tag: OwnerTag
 ) -> tuple[Json, list[str]]:
-    """The body and exact mask that apply `changes` and `mark` to a live node."""
+    """The body and exact mask that apply `changes` and `owner_tag` to a live node."""
     fields = {change.path[0] for change in changes}
     labels = edited(node.get("labels", {}), changes, "labels") | owner_tag.labels()
     if labels != node.get("labels", {}):
@@ -75,14 +75,14 @@ def explain_tpu_error(tpu: Tpu, error: ApiError, spec: NodeFields) -> ApiError:
         return error.with_cause(
             error.cause, 'Set desired_state="running" along with the edit, and stop it afterwards.'
         )
-    if error.cause is not Cause.QUOTA or "queued requests" in error.hint:
+    if error.cause is not Cause.QUOTA:
         return error
     try:
         requests = tpu.list_all(spec.resource_id().rsplit("/", 2)[0], "queuedResources")
     except HypercomputeError:
         return error
     dead = [_sized(observed) for observed in requests if state_of(observed) in ("FAILED", "SUSPENDED")]
-    hint = f"{error.hint} These dead queued requests hold quota until they are deleted: {', '.join(dead)}."
+    hint = f"{error.hint} These dead queued resources hold quota until they are deleted: {', '.join(dead)}."
     return error.with_cause(Cause.QUOTA, hint) if dead else error
 
 

@@ -29,7 +29,7 @@ _TARGET_TYPES: dict[str, Callable[[Cloud, str], Target]] = {
 }
 
 
-class WorkerGroupLifecycle(Action[WorkerGroupSpec]):
+class WorkerGroupLifecycle(Action[WorkerGroupSpec, WorkerGroupStatus]):
     def run(self, spec: WorkerGroupSpec, previous: WorkerGroupStatus | None) -> WorkerGroupStatus:
         status = ReadinessCheck(self.cloud, spec).wait()
         before = {(each.worker, each.name): each.incarnation for each in previous.devices} if previous else {}
@@ -43,7 +43,7 @@ class WorkerGroupLifecycle(Action[WorkerGroupSpec]):
             )
         return status
 
-    def holds(self, spec: WorkerGroupSpec, status: WorkerGroupStatus) -> bool:
+    def is_current(self, spec: WorkerGroupSpec, status: WorkerGroupStatus) -> bool:
         """Whether the target is still the object that passed. One made again under its name has not."""
         if spec.target is None:
             return True

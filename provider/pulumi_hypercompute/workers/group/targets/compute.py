@@ -12,7 +12,7 @@ from ....compute.instance_group.lifecycle import InstanceGroupLifecycle
 from ....compute.shared.api import Compute
 from ....core.gcp.api_errors import Json
 from ....core.gcp.reading import unless_missing
-from ....core.reconcile.lifecycle import Phase
+from ....core.reconcile.lifecycle import Phase, Read
 from ....core.schema.references import last
 from ...shared import report as worker_report
 from ..results import Problem
@@ -30,7 +30,7 @@ class GroupTarget(Target):
         return Compute(self.cloud).get(self.name)
 
     def check(self, found: Json) -> TargetStatus:
-        group, short = self._groups.interpret(self.name, found, None), last(self.name)
+        group, short = self._groups.interpret(self.name, found, None, Read.FULL), last(self.name)
         assert isinstance(group.status, InstanceGroupStatus)
         vms, size = group.status.instances, group.spec.target_size or 0
         result = TargetStatus(
