@@ -14,9 +14,9 @@ from pulumi_hypercompute.compute.instance_group.health import Health
 from pulumi_hypercompute.compute.instance_group.spec import InstanceGroupSpec
 from pulumi_hypercompute.compute.instance_template.convert import template_spec
 from pulumi_hypercompute.compute.instance_template.spec import InstanceTemplateSpec
+from pulumi_hypercompute.compute.shared.operations import ComputeOperation
 from pulumi_hypercompute.compute.slice.spec import SliceArguments
 from pulumi_hypercompute.core.gcp.api_errors import Cause, from_response
-from pulumi_hypercompute.core.gcp.operations import Operation
 from pulumi_hypercompute.core.reconcile.lifecycle import Phase
 from pulumi_hypercompute.core.schema.differ import Differ
 from pulumi_hypercompute.core.schema.fields import fields_of
@@ -316,7 +316,7 @@ def test_a_recorded_group_is_ready_only_if_it_is_stable(recorded, name, phase):
 
 def test_recorded_operations_and_errors(recorded):
     def outcome(name):
-        operation = Operation(recorded(f"operation-{name}"), dict)
+        operation = ComputeOperation(recorded(f"operation-{name}"), dict)
         return operation.done, operation.error and operation.error.cause
 
     for name in ("mig-insert-done", "mig-delete-done", "template-insert-done", "done-with-warning"):

@@ -1,4 +1,4 @@
-"""A whole cluster: what a ClusterSpec sends, and what it reads back."""
+"""Converts between a cluster's spec and its JSON."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def _put_node_set(draft: Draft, slurm: Slurm, node_set: NodeSet, changes: list[D
 
 def edit_cluster(draft: Draft, spec: ClusterSpec, changes: list[Difference]) -> None:
     """Applies every change but those of the labels."""
-    _refuse_trespass(draft, changes)
+    _refuse_pool_edits(draft, changes)
     if under(changes, "description"):
         draft.body["description"] = spec.description
     declared = {node_set.id for node_set in spec.slurm.node_sets} if spec.slurm else set()
@@ -75,7 +75,8 @@ def edit_cluster(draft: Draft, spec: ClusterSpec, changes: list[Difference]) -> 
         _add_slurm(draft, spec.slurm)
 
 
-def _refuse_trespass(draft: Draft, changes: list[Difference]) -> None:
+def _refuse_pool_edits(draft: Draft, changes: list[Difference]) -> None:
+    """Refuses a change to an entry that a ComputeResource owns."""
     pools, pooled = draft.pool_labels(), draft.pooled_node_sets()
     taken = [
         (f"compute_resources.{name}", name) for name in touched(changes, "compute_resources") if name in pools
@@ -88,7 +89,7 @@ def _refuse_trespass(draft: Draft, changes: list[Difference]) -> None:
     for path, pool in taken:
         raise RefusedError(
             f'{path}: the cluster already has an entry of that name, from the ComputeResource "{pool}".',
-            "It was left untouched. Pick another name.",
+            "That entry was left untouched. Pick another name.",
         )
 
 
@@ -115,10 +116,10 @@ def _edit_slurm(draft: Draft, slurm: Slurm, changes: list[Difference]) -> None:
         draft.slurm["defaultPartition"] = slurm.partitions[0].id
 
 
-def cluster_spec(view: ClusterView, asked: ClusterSpec | None) -> ClusterSpec:
-    """The live cluster in a program's terms. Given that program, what ComputeResources own is left out."""
+def cluster_spec(view: ClusterView, desired: ClusterSpec | None) -> ClusterSpec:
+    """The live cluster as a spec. With `desired`, the entries that ComputeResources own are left out."""
     body, location = view.body, Location.of(view.name)
-    pools = view.pool_labels() if asked else {}
+    pools = view.pool_labels() if desired else {}
     networks = body.get("networkResources", {})
     return ClusterSpec(
         name=last(view.name),
@@ -131,14 +132,14 @@ def cluster_spec(view: ClusterView, asked: ClusterSpec | None) -> ClusterSpec:
         },
         storage_resources=view.storage(),
         compute_resources={name: config for name, config in view.compute().items() if name not in pools},
-        slurm=_slurm(view, asked) if view.slurm else None,
+        slurm=_slurm(view, desired) if view.slurm else None,
     )
 
 
-def _slurm(view: ClusterView, asked: ClusterSpec | None) -> Slurm:
+def _slurm(view: ClusterView, desired: ClusterSpec | None) -> Slurm:
     login, live = machines(LoginNodes, view.login), view.node_sets()
-    declared = {each.id: each for each in asked.slurm.node_sets} if asked and asked.slurm else {}
-    pooled = view.pooled_node_sets() if asked else {}
+    declared = {each.id: each for each in desired.slurm.node_sets} if desired and desired.slurm else {}
+    pooled = view.pooled_node_sets() if desired else {}
     node_sets = []
     for name in (name for name in live if name not in pooled):
         found = machines(NodeSet, live[name])
@@ -147,7 +148,7 @@ def _slurm(view: ClusterView, asked: ClusterSpec | None) -> Slurm:
             found.storage_configs = []
         node_sets.append(found.replace(id=name, compute_id=KEYS.name_of(found.compute_id)))
     # The node sets of others may join our partitions, and that is no drift.
-    names = {live[each.id]["id"]: each.id for each in node_sets if not asked or each.id in declared}
+    names = {live[each.id]["id"]: each.id for each in node_sets if not desired or each.id in declared}
     partitions = [
         Partition(
             id=each["id"], node_set_ids=[names[id_] for id_ in each.get("nodeSetIds", []) if id_ in names]

@@ -1,6 +1,6 @@
-"""The calls of the Hypercompute Cluster API, as plain JSON.
+"""Calls to the Hypercompute Cluster API.
 
-Google's client drops the fields that it lacks, so an entry that it read would go back altered.
+An update sends back entries that were read, so by the rule in `core.gcp.transport` all are plain JSON.
 """
 
 from __future__ import annotations
@@ -18,8 +18,7 @@ from ...core.gcp.api_errors import Json
 from ...core.gcp.call import Pending
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.reading import unless_denied, unless_missing
-from ...core.gcp.sharing import SharedList
+from ...core.gcp.reading import unless_denied
 from ...core.schema.references import last, same_name
 
 _API = "hypercomputecluster"
@@ -79,8 +78,7 @@ class Clusters:
         return self.cloud.json(_API, method, f"{self.version}/{path}", body, **query)
 
     def _list(self, parent: str, collection: str) -> list[Json]:
-        pages = self.cloud.pages(_API, f"{self.version}/{parent}/{collection}", pageSize=500)
-        return [item for page in pages for item in page.get(collection, [])]
+        return self.cloud.items(_API, f"{self.version}/{parent}/{collection}", collection, pageSize=500)
 
     def _operation(self, body: Json) -> Operation:
         return Operation(body, lambda: self._json("GET", body["name"]), steps)
@@ -91,17 +89,9 @@ class Clusters:
         return self.started
 
     def get(self, name: str) -> Json | None:
-        """Waits in one region share a list call."""
+        """A cluster, or None. Waits in one region share a list call."""
         parent = name.rsplit("/", 2)[0]
-        shared = self.cloud.connection.shared((_API, self.version, parent), SharedList)
-
-        def list_all() -> dict[str, Json]:
-            return {last(cluster["name"]): cluster for cluster in self._list(parent, "clusters")}
-
-        return shared.read(self.cloud.call, last(name), list_all) or self._get_alone(name)
-
-    def _get_alone(self, name: str) -> Json | None:
-        return unless_missing(lambda: self._json("GET", name))
+        return self.cloud.watch(_API, f"{self.version}/{name}", lambda: self._list(parent, "clusters"))
 
     def in_project(self, project: str) -> Iterator[tuple[str, Json]]:
         """Every cluster, with its id."""
@@ -118,7 +108,7 @@ class Clusters:
         return self._start("DELETE", name)
 
     def patch(self, name: str, body: Json, mask: list[str]) -> Operation:
-        """Call it inside `turn`, with a body made from what that read."""
+        """Call it inside `turn`, with a body made from the cluster that `turn` yields."""
         operation = self._start("PATCH", name, body, updateMask=",".join(mask))
         self._writers(name).last_operation = operation.body["name"]
         return operation
@@ -129,7 +119,7 @@ class Clusters:
 
     @contextlib.contextmanager
     def turn(self, name: str) -> Iterator[Json | None]:
-        """The cluster, idle and freshly read, while nothing else in this run can write it.
+        """Locks the cluster against other writers in this run, waits until it is idle, and yields it.
 
         The API has no etag and takes whole maps, so a write from a stale read would undo another's edit.
         """
@@ -150,7 +140,8 @@ class Clusters:
             nonlocal busy_at
             if earlier:
                 earlier.poll()
-            cluster = self._get_alone(name)  # A shared read may be older than the lock.
+            # Not `get`: a shared read may be older than the lock.
+            cluster = self.cloud.get(_API, f"{self.version}/{name}")
             if cluster and cluster.get("reconciling"):
                 busy_at = call.clock.now()
             elif not cluster or not earlier or earlier.done or call.clock.now() - busy_at >= _OPEN_OPERATION:
@@ -160,7 +151,7 @@ class Clusters:
         return call.wait(poll)
 
     def latest(self, name: str, cluster: Json) -> Operation | None:
-        """The operation that is at work on a cluster, or else the last one, if Google will say."""
+        """The running operation on a cluster, or else the last one. None if none can be listed."""
         busy = bool(cluster.get("reconciling"))
         if self.started and not (busy and self.started.done):
             return self.started
@@ -172,7 +163,7 @@ class Clusters:
         relevant = [
             operation
             for operation in self._operations_on(name)
-            # One that ended before the cluster began was about a namesake.
+            # One that ended before the cluster was created belongs to an earlier cluster of its name.
             if not operation.get("done")
             or (not busy and _time(operation["metadata"].get("endTime")) >= since)
         ]

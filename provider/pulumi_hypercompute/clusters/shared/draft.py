@@ -31,10 +31,10 @@ class Draft(ClusterView):
         super().__init__(name, copy.deepcopy(live))
         self.live = ClusterView(name, live)
         self.at = self.location(zone)
-        # A tag whose entry was removed by hand would claim the next entry of that name.
-        tags = {POOL_LABEL + pool for pool in self.pool_labels()}
+        # A pool label whose entry was removed by hand would claim the next entry of that name.
+        kept = {POOL_LABEL + pool for pool in self.pool_labels()}
         labels = self.body.get("labels", {}).items()
-        self.labels = {key: value for key, value in labels if key in tags or not key.startswith(POOL_LABEL)}
+        self.labels = {key: value for key, value in labels if key in kept or not key.startswith(POOL_LABEL)}
         self.body["labels"] = self.labels
 
     def put(self, collection: str, name: str, config: Block | None, users: Iterable[Json] = ()) -> None:
@@ -46,7 +46,7 @@ class Draft(ClusterView):
             return
         new = KEYS.other(name, old) if old else name
         if new in entries:
-            raise _in_the_way(f'"{name}"', new)
+            raise _id_conflict(f'The entry "{name}"', new)
         entries[new] = {"config": to_json(config, self.at)}
         for user in users:
             if collection == COMPUTE and old and user.get("computeId") == old:
@@ -95,9 +95,9 @@ class Draft(ClusterView):
 
     def patch(self, *, again: bool = False) -> tuple[Json, list[str]]:
         """The request's body and mask. With `again`, it asks for the nodes even if they have not changed."""
-        self._renew_node_sets()
-        self._tidy_partitions()
-        self._refuse_loose_ends()
+        self._replace_node_sets()
+        self._drop_empty_partitions()
+        self._validate()
         paths = [
             path
             for path in self._paths()
@@ -125,21 +125,23 @@ class Draft(ClusterView):
         login = [(*_LOGIN, key) for key in _LOGIN_MASKS] if edited <= set(_LOGIN_MASKS) else [_LOGIN]
         return [*paths, *login, *((*_SLURM, key) for key in _SLURM_FIELDS)]
 
-    def _renew_node_sets(self) -> None:
-        """Gives its other id to each node set whose edit Google refuses for an existing one."""
+    def _replace_node_sets(self) -> None:
+        """Replaces each node set whose immutable fields changed, by switching it to its alternate id."""
         before = self.live.node_sets()
         for name, node_set in self.node_sets().items():
-            if name not in before or _fixed(self, node_set) == _fixed(self.live, before[name]):
+            if name not in before or _immutable_fields(self, node_set) == _immutable_fields(
+                self.live, before[name]
+            ):
                 continue
             new = NODE_SETS.other(name, node_set["id"])
             if any(each["id"] == new for each in self.slurm["nodeSets"]):
-                raise _in_the_way(f'Node set "{name}"', new)
+                raise _id_conflict(f'Node set "{name}"', new)
             self._rename_member(node_set["id"], new)
             node_set["id"] = new
             if NODE_SETS.name_of(new) != name:
                 node_set.setdefault("computeInstance", {}).setdefault("labels", {})[NAME_LABEL] = name
 
-    def _tidy_partitions(self) -> None:
+    def _drop_empty_partitions(self) -> None:
         if self.partitions == self.live.partitions:
             return
         self.slurm["partitions"] = [each for each in self.partitions if each.get("nodeSetIds")]
@@ -149,7 +151,8 @@ class Draft(ClusterView):
             if len(ids) > 1:  # Google wants one now. The oldest is where jobs went until now.
                 self.slurm["defaultPartition"] = ids[0]
 
-    def _refuse_loose_ends(self) -> None:
+    def _validate(self) -> None:
+        """Refuses too many labels, and a reference to an entry that the cluster would not have."""
         if len(self.labels) > _MOST_LABELS:
             raise RefusedError(
                 f"The cluster would have {len(self.labels)} labels, and Google allows {_MOST_LABELS}.",
@@ -174,13 +177,13 @@ class Draft(ClusterView):
                 )
 
 
-def _fixed(view: ClusterView, node_set: Json) -> object:
-    """What a node set keeps for life: its kind of capacity and its service account."""
+def _immutable_fields(view: ClusterView, node_set: Json) -> object:
+    """What Google cannot change in a node set: its kind of capacity and its service account."""
     config = dig(view.body, COMPUTE, node_set.get("computeId", ""), "config") or {}
     return [key for key in config if key.endswith("Instances")], node_set.get("serviceAccount") or None
 
 
-def _in_the_way(what: str, api_id: str) -> RefusedError:
+def _id_conflict(what: str, api_id: str) -> RefusedError:
     return RefusedError(
         f'{what} cannot be swapped, as another entry of the cluster has the id "{api_id}".',
         "Rename one of the two.",

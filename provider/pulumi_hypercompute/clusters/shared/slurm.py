@@ -157,7 +157,7 @@ class Nodes(Block):
     service_account: ServiceAccount = ServiceAccount()
     """The identity of the VMs. Changing it replaces the nodes."""
     compute_instance: ComputeInstance = ComputeInstance()
-    """The start-up script, labels and boot disk of the VMs."""
+    """The startup script, labels and boot disk of the VMs."""
 
     @rule()
     def _check_mounts(self, diags: Diagnostics) -> None:

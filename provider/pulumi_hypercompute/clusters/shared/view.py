@@ -1,4 +1,4 @@
-"""A live cluster by the names that programs use, and which of its entries ComputeResources own."""
+"""Reads a live cluster's JSON by the names that programs use, and finds what ComputeResources own."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ class ClusterView:
         return Location(region.project, self.zone() or zone or region.zone_or_region)
 
     def pool_labels(self) -> dict[str, PoolLabel]:
-        """The tag of each compute resource that a ComputeResource owns."""
+        """The pool label of each compute resource that a ComputeResource owns."""
         labels = self.body.get("labels", {})
         return {
             name: PoolLabel.read(labels[key])
@@ -149,7 +149,7 @@ class ClusterView:
         return {name: pool for pool in self.pool_labels() for name in self.users(pool)}
 
     def usual_mounts(self) -> list[Json]:
-        """What a further node set should mount: Google wants all node sets alike."""
+        """The mounts for a new node set. Google requires all node sets to have the same."""
         pooled = self.pooled_node_sets()
         models = [*(each for name, each in self.node_sets().items() if name not in pooled), self.login]
         return next((model["storageConfigs"] for model in models if model.get("storageConfigs")), [])

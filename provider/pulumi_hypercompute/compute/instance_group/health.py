@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ...core.gcp.api_errors import ApiError, Json, from_compute
+from ...core.gcp.api_errors import ApiError, Json
 from ...core.gcp.reading import dig
 from ...core.reconcile.lifecycle import Phase
 from ...core.schema.values import counted
+from ..shared.operations import from_compute
 from .spec import InstanceGroupSpec
 
 # Trying again cannot cure these. Any other code, a new one too, is shown and waited out.

@@ -1,11 +1,11 @@
-"""Compute Engine's policies, templates, groups and VMs. Everything goes in and out as the API's own JSON.
+"""Calls to the Compute Engine API, which take and return its JSON. `core.gcp.transport` picks the transport.
 
-Changes go through google-cloud-compute, which is slow to import. Reads are plain JSON, so a refresh
-never pays that. Operations are polled here too: the client's own polling ignores a custom endpoint.
+Operations are polled here, because the client's own polling ignores a custom endpoint.
 """
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,20 +16,13 @@ from google.protobuf import json_format
 from ...core.gcp.api_errors import ApiError, Json
 from ...core.gcp.connection import TIMEOUT, Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.reading import unless_denied, unless_missing
-from ...core.gcp.sharing import SharedList
+from ...core.gcp.reading import unless_denied
+from ...core.gcp.transport import as_message, client_can_send
 from ...core.schema.references import last, relative
 from ...core.schema.spelling import snake
-from .client import client_class, message_class
+from .operations import ComputeOperation
 
 _ROOT = "compute/v1"
-# By collection: the message, and how requests name one such resource.
-_TYPES = {
-    "resourcePolicies": ("ResourcePolicy", "resource_policy"),
-    "instanceTemplates": ("InstanceTemplate", "instance_template"),
-    "instanceGroupManagers": ("InstanceGroupManager", "instance_group_manager"),
-    "resizeRequests": ("InstanceGroupManagerResizeRequest", "resize_request"),
-}
 
 
 def scope_of(name: str) -> str:
@@ -40,26 +33,19 @@ def scope_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class Compute:
-    """Objects are named in full, from "projects/" on."""
+    """Resources are named in full, from "projects/" on."""
 
     cloud: Cloud
 
     def get(self, name: str) -> Json | None:
-        return unless_missing(lambda: self.cloud.json("compute", "GET", f"{_ROOT}/{name}"))
+        return self.cloud.get("compute", f"{_ROOT}/{name}")
 
     def watch(self, name: str) -> Json | None:
-        """As `get`, but waits in one zone or region share a list call."""
-        collection, _, short = name.rpartition("/")
-        shared = self.cloud.connection.shared(("compute", collection), SharedList)
-
-        def list_all() -> dict[str, Json]:
-            return {item["name"]: item for item in self.list_all(collection)}
-
-        return shared.read(self.cloud.call, short, list_all) or self.get(name)
+        """Like `get`, but waits in one zone or region share a list call."""
+        return self.cloud.watch("compute", f"{_ROOT}/{name}", lambda: self.list_all(name.rpartition("/")[0]))
 
     def list_all(self, collection: str, **query: Any) -> list[Json]:
-        pages = self.cloud.pages("compute", f"{_ROOT}/{collection}", **query)
-        return [item for page in pages for item in page.get("items", [])]
+        return self.cloud.items("compute", f"{_ROOT}/{collection}", "items", **query)
 
     def everywhere(self, project: str, collection: str) -> Iterator[tuple[str, Json]]:
         """Every object of a collection in a project, with its full name."""
@@ -74,17 +60,13 @@ class Compute:
             self.cloud.call.warn(f"Google could not list {collection} in {', '.join(sorted(unreachable))}.")
 
     def managed_instances(self, group: str) -> list[Json]:
-        """A group's VMs, those that are yet to exist too, in the order of their names."""
-        found: list[Json] = []
-        path, token = f"{_ROOT}/{group}/listManagedInstances", None
-        while True:
-            page = self.cloud.json("compute", "POST", path, pageToken=token)
-            found += page.get("managedInstances", [])
-            if not (token := page.get("nextPageToken")):
-                return sorted(found, key=lambda vm: _natural(last(vm.get("instance") or vm["name"])))
+        """A group's VMs, including those that do not exist yet, sorted by name."""
+        path = f"{_ROOT}/{group}/listManagedInstances"
+        found = self.cloud.items("compute", path, "managedInstances", method="POST")
+        return sorted(found, key=lambda vm: _natural(last(vm.get("instance") or vm["name"])))
 
     def instances(self, names: list[str]) -> dict[str, Json]:
-        """Those of the named VMs that exist: one list a zone, or a get each where listing is not allowed."""
+        """The named VMs that exist. It lists each zone once, and gets each VM if the list fails."""
         found: dict[str, Json | None] = {}
         for zone in sorted({scope_of(name) for name in names}):
             here = [name for name in names if scope_of(name) == zone]
@@ -98,7 +80,7 @@ class Compute:
         return {name: vm for name in names if (vm := found.get(name))}
 
     def is_being_deleted(self, name: str, uid: str) -> bool:
-        """Most Compute resources show no state, so only their operations tell."""
+        """Whether a delete operation is running on it. Most Compute resources have no state field."""
         collection = f"{scope_of(name)}/operations"
         operations = unless_denied(lambda: self.list_all(collection, filter=f"targetId = {uid}")) or []
         return any(
@@ -111,11 +93,7 @@ class Compute:
 
     def patch(self, name: str, body: Json) -> Operation:
         """`body` is a JSON merge patch."""
-        if not _clears(body):
-            return self._start("patch", name, body)
-        # The client drops null and [], and so can clear nothing.
-        answer = self.cloud.json("compute", "PATCH", f"{_ROOT}/{name}", body, requestId=str(uuid.uuid4()))
-        return self._operation(name, answer)
+        return self._start("patch", name, body)
 
     def resize(self, group: str, size: int) -> Operation:
         return self._start("resize", group, size=size)
@@ -127,34 +105,43 @@ class Compute:
         return self._start("delete", name)
 
     def _start(self, verb: str, name: str, body: Json | None = None, **request: Any) -> Operation:
+        """Starts an operation. The client's names for a resource follow from the collections in `name`."""
+        from google.cloud import compute_v1  # It takes over a second, which a refresh should not pay.
+
         _, project, scope, *rest = name.split("/")
         # One id for all retries of this attempt, so that a lost reply does not repeat the change.
         request |= {"project": project, "request_id": str(uuid.uuid4())}
         if scope != "global":
-            request[scope.removesuffix("s")] = rest.pop(0)
-        request |= {
-            _TYPES[collection][1]: short for collection, short in zip(rest[::2], rest[1::2], strict=True)
-        }
-        message, parameter = _TYPES[rest[-2]]
+            request[_singular(scope)] = rest.pop(0)
+        *parents, collection = (plural[0].upper() + plural[1:] for plural in rest[::2])
+        kinds = [_singular(plural) for plural in (*parents, collection)]
+        request |= zip(map(snake, kinds), rest[1::2], strict=True)
+        message, service = "".join(kinds), "".join([*kinds[:-1], collection, "Client"])
         if verb == "insert":
-            del request[parameter]
+            del request[snake(kinds[-1])]
         if body is not None:
-            kind = message_class(message)
-            request[f"{snake(message)}_resource"] = kind.wrap(json_format.ParseDict(body, kind.pb()()))
-        regional = "Region" if scope == "regions" else ""
-        service = "ResourcePolicies" if message == "ResourcePolicy" else f"{regional}{message}s"
-        client = self.cloud.connection.client(client_class(service), "compute")
-        method = getattr(client, f"{verb}_unary")
-        answer = self.cloud.send(f"compute {verb}", lambda: method(request=request, timeout=TIMEOUT))
-        return self._operation(name, json_format.MessageToDict(type(answer).pb(answer)))
+            if not client_can_send(getattr(compute_v1, message), body, merge_patch=verb == "patch"):
+                method, path = ("POST", name.rpartition("/")[0]) if verb == "insert" else ("PATCH", name)
+                answer = self.cloud.json(
+                    "compute", method, f"{_ROOT}/{path}", body, requestId=request["request_id"]
+                )
+                return self._operation(name, answer)
+            request[f"{snake(message)}_resource"] = as_message(getattr(compute_v1, message), body)
+        # A collection that is only ever regional has no "Region" in the name of its client.
+        if scope == "regions" and hasattr(compute_v1, f"Region{service}"):
+            service = f"Region{service}"
+        client = self.cloud.connection.client(getattr(compute_v1, service), "compute")
+        unary = getattr(client, f"{verb}_unary")
+        started = self.cloud.send(f"compute {verb}", lambda: unary(request=request, timeout=TIMEOUT))
+        return self._operation(name, json_format.MessageToDict(type(started).pb(started)))
 
     def _operation(self, name: str, body: Json) -> Operation:
         path = relative(body.get("selfLink") or f"{scope_of(name)}/operations/{body['name']}")
-        return Operation(body, lambda: self.cloud.json("compute", "GET", f"{_ROOT}/{path}"))
+        return ComputeOperation(body, lambda: self.cloud.json("compute", "GET", f"{_ROOT}/{path}"))
 
 
-def _clears(value: object) -> bool:
-    return any(map(_clears, value.values())) if isinstance(value, dict) else value is None or value == []
+def _singular(plural: str) -> str:
+    return re.sub("ies$", "y", plural).removesuffix("s")
 
 
 def _natural(name: str) -> list[tuple[int, str]]:

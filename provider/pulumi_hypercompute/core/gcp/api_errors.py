@@ -1,4 +1,4 @@
-"""Google's errors, sorted by what the user or the driver should do about them."""
+"""Classifies Google's errors by what the user or the driver should do about them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ Json = dict[str, Any]
 
 
 class Cause(enum.Enum):
-    """Each value is a label and the next step."""
+    """Why a request failed, with a label for messages and a hint at the next step."""
+
+    def __init__(self, label: str, hint: str) -> None:
+        self.label, self.hint = label, hint
 
     TRANSIENT = (
         "Google is not answering",
@@ -42,10 +45,10 @@ class Cause(enum.Enum):
 
 
 class ApiError(HypercomputeError):
-    """A refusal or failure at Google, in Google's own words."""
+    """An error from a Google API, with Google's own message."""
 
     def __init__(self, cause: Cause, api_message: str, hint: str = "", *, in_operation: bool = False) -> None:
-        super().__init__(f"{cause.value[0]}: {api_message}", hint or cause.value[1])
+        super().__init__(f"{cause.label}: {api_message}", hint or cause.hint)
         self.cause = cause
         self.api_message = api_message
         self.in_operation = in_operation
@@ -80,7 +83,7 @@ _WORDING = [
         (Cause.INTERNAL, r"unable to complete the operation\. Please try again"),
     )
 ]
-_BY_STATUS = {
+BY_HTTP_STATUS = {
     400: Cause.INVALID,
     401: Cause.CREDENTIALS,
     403: Cause.PERMISSION,
@@ -106,13 +109,13 @@ _BY_RPC_CODE = {
 
 
 def _by_wording(text: str, otherwise: Cause) -> Cause:
-    # Quoted parts are the user's own names and values, which must not steer the verdict.
+    # Quoted parts are the user's own names and values, which must not affect the cause.
     unquoted = re.sub(r"'projects/[^']*'|\"[^\"]*\"", "", text)
     return next((cause for cause, pattern in _WORDING if pattern.search(unquoted)), otherwise)
 
 
 def from_response(status: int, content: bytes) -> ApiError:
-    """The error of a call that Google turned down."""
+    """The error in an HTTP response."""
     try:
         error = json.loads(content)["error"]
         api_message = str(error["message"])
@@ -120,33 +123,21 @@ def from_response(status: int, content: bytes) -> ApiError:
         codes = [error.get("status", ""), *(part.get("reason", "") for part in parts)]
     except (ValueError, KeyError, TypeError, AttributeError):
         # A proxy's or load balancer's page. Its 404 says nothing about the object.
-        cause = Cause.OTHER if status in (404, 409) else _BY_STATUS.get(status, Cause.OTHER)
+        cause = Cause.OTHER if status in (404, 409) else BY_HTTP_STATUS.get(status, Cause.OTHER)
         return ApiError(cause, f"HTTP {status}, with a body that is not one of Google's errors")
     return ApiError(
-        _by_wording(" ".join([*map(str, codes), api_message]), _BY_STATUS.get(status, Cause.OTHER)),
+        _by_wording(" ".join([*map(str, codes), api_message]), BY_HTTP_STATUS.get(status, Cause.OTHER)),
         api_message,
     )
 
 
 def from_status(error: Json) -> ApiError:
-    """The error inside a TPU or cluster operation, or a failed queued request."""
-    api_message = error.get("message", "no reason was given")
-    cause = _by_wording(api_message, _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER))
-    return ApiError(cause, api_message, in_operation=True)
+    """The error in a google.rpc.Status, such as that of a failed operation."""
+    return operation_error(error.get("message", ""), _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER))
 
 
-def from_compute(errors: list[Json], status: int = 0) -> ApiError:
-    """The errors inside a Compute operation, or in the status of a group or its VMs."""
-    api_message = "; ".join(
-        dict.fromkeys(f"{error.get('code', '')}: {error.get('message', '')}" for error in errors)
-    )
-    otherwise = (
-        Cause.INTERNAL
-        if status >= 500 or "INTERNAL_ERROR" in api_message
-        else _BY_STATUS.get(status, Cause.OTHER)
-    )
-    if "PERMISSIONS_ERROR" in api_message:
-        otherwise = Cause.PERMISSION
+def operation_error(api_message: str, otherwise: Cause) -> ApiError:
+    """The error of a failed operation. `otherwise` is its cause unless the message names a better one."""
     return ApiError(
         _by_wording(api_message, otherwise), api_message or "no reason was given", in_operation=True
     )

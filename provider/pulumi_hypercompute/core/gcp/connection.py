@@ -1,4 +1,4 @@
-"""Sends requests to Google, and rides out the faults that pass."""
+"""Sends requests to Google, and retries after transient errors and rate limits."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from google.api_core.exceptions import GoogleAPICallError
 from google.auth import exceptions as auth_exceptions
 from google.auth.transport.requests import AuthorizedSession
 
+from ..schema.references import last
 from . import credentials
 from .api_errors import ApiError, Cause, Json, from_response
 from .call import Call
+from .reading import unless_missing
 from .settings import Settings
-from .sharing import SharedBackoff
+from .sharing import SharedBackoff, SharedList
 
 T = TypeVar("T")
 
@@ -28,7 +30,7 @@ TIMEOUT = 60
 
 
 class Connection:
-    """What lasts for a whole run: credentials, clients, and whatever else its calls share."""
+    """The credentials, clients and other values that all calls of one run share."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -74,7 +76,7 @@ class Cloud:
 
         Requests with the same `quota` name back off together on a rate limit.
         """
-        backoff = self.connection.shared(("gate", quota), SharedBackoff)
+        backoff = self.connection.shared(("backoff", quota), SharedBackoff)
         for attempt in itertools.count():
             backoff.wait(self.call)
             try:
@@ -102,13 +104,28 @@ class Cloud:
 
         return self.send(f"{api} {method}", request)
 
-    def pages(self, api: str, path: str, **query: Any) -> Iterator[Json]:
+    def pages(self, api: str, path: str, method: str = "GET", **query: Any) -> Iterator[Json]:
         token = None
         while True:
-            page = self.json(api, "GET", path, pageToken=token, **query)
+            page = self.json(api, method, path, pageToken=token, **query)
             yield page
             if not (token := page.get("nextPageToken")):
                 return
+
+    def items(self, api: str, path: str, key: str, **query: Any) -> list[Json]:
+        """The items under `key` in every page of a list."""
+        return [item for page in self.pages(api, path, **query) for item in page.get(key, [])]
+
+    def get(self, api: str, path: str) -> Json | None:
+        """A resource, or None if it does not exist."""
+        return unless_missing(lambda: self.json(api, "GET", path))
+
+    def watch(self, api: str, path: str, list_all: Callable[[], list[Json]]) -> Json | None:
+        """Like `get`, but concurrent waits on one collection share a call of `list_all`."""
+        collection, _, name = path.rpartition("/")
+        shared = self.connection.shared((api, collection), SharedList)
+        listed = shared.read(self.call, name, lambda: {last(item["name"]): item for item in list_all()})
+        return listed or self.get(api, path)
 
 
 def _translated(request: Callable[[], T]) -> T:

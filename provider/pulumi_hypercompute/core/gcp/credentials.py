@@ -45,7 +45,7 @@ class _Shared(credentials.Credentials):
 
 
 def source_of(settings: Settings) -> tuple[str, str | None]:
-    """The setting that names the identity, and its value. Configuration outranks the environment."""
+    """The setting that names the identity, and its value. Stack configuration takes precedence."""
     for configured in (True, False):
         for key in ("accessToken", "credentials"):
             if (value := settings.get(key)) and (key in settings.config) == configured:
@@ -82,7 +82,7 @@ def _base(key: str, value: str | None, scopes: list[str]) -> Any:
             ) from None
     if key == "accessToken":
         return user_credentials.Credentials(value)
-    # Neither the value nor the parser's complaint is repeated: either could hold the key.
+    # Neither the value nor the parser's error is repeated: either could hold the key.
     fix = "Give the path of a key file, or its JSON, in gcp:credentials or GOOGLE_CREDENTIALS."
     try:
         info = json.loads(

@@ -1,11 +1,11 @@
-"""Long-running operations, in the format of the TPU and cluster APIs and in Compute's."""
+"""A long-running operation, in the format of google.longrunning."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .api_errors import ApiError, Cause, Json, from_compute, from_status
+from .api_errors import ApiError, Cause, Json, from_status
 
 
 @dataclass
@@ -14,20 +14,18 @@ class Operation:
     """The operation as last seen."""
     fetch: Callable[[], Json]
     describe: Callable[[Json], str] = lambda _: ""
-    """Words for its progress, if the API reports any."""
+    """Describes its progress, if the API reports any."""
     forgotten: bool = False
 
     @property
     def done(self) -> bool:
-        return self.forgotten or self.body.get("done") is True or self.body.get("status") == "DONE"
+        return self.forgotten or self.body.get("done") is True
 
     @property
     def error(self) -> ApiError | None:
-        error = self.body.get("error")
-        if error is None:
-            return None
-        if "status" in self.body:
-            return from_compute(error.get("errors", []), self.body.get("httpErrorStatusCode", 0))
+        return self.parse_error(self.body["error"]) if "error" in self.body else None
+
+    def parse_error(self, error: Json) -> ApiError:
         return from_status(error)
 
     @property
@@ -35,7 +33,7 @@ class Operation:
         return "" if self.done else self.describe(self.body)
 
     def poll(self) -> None:
-        """Reads it again, unless it is done. One that cannot be read counts as done: the object decides."""
+        """Reads it again. One that has expired or may not be read counts as done, with no error."""
         if self.done:
             return
         try:

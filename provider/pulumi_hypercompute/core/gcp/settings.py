@@ -19,7 +19,7 @@ DEFAULTS = {
     "zone": ("GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
     "defaultLabels": (),
 }
-"""The `gcp:` keys that fill in arguments, each with the variables that stand in for it."""
+"""The `gcp:` keys that fill in arguments, each with the environment variables to fall back on."""
 
 CONNECTION = {
     "credentials": ("GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"),
@@ -101,7 +101,7 @@ class Settings:
         return (self.get("billingProject") or self.get("project")) if override else None
 
     def endpoint(self, api: str) -> str:
-        """The URL before the version, for "tpu", "compute", "hypercomputecluster" or "iamcredentials"."""
+        """An API's URL, without the version. `api` is the first label of its host name."""
         if self.emulator:
             return f"http://{self.emulator}"
         key = f"{_ENDPOINT_KEYS.get(api, api)}CustomEndpoint"

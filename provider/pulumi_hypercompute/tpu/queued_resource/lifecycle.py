@@ -17,7 +17,8 @@ from ..shared.api import Tpu, all_of
 from ..shared.convert import node_fields, state_of, worker_ips
 from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings
 from . import deadlines
-from .api import TpuQueue, failure_of, node_copy, node_names, request_body, request_fields
+from .api import TpuQueue
+from .convert import failure_of, node_copy, node_names, request_body, request_fields
 from .spec import ENDED, UNSERVED, WINDOW, TpuQueuedResourceStatus, no_nodes_yet
 from .spec import TpuQueuedResourceSpec as Spec
 

@@ -1,8 +1,4 @@
-"""The Cloud TPU API's nodes. Everything goes in and out as the API's own JSON.
-
-Changes go through google-cloud-tpu. Reads are plain JSON, since that client drops the fields that it
-lacks and cannot parse a finished operation that holds one.
-"""
+"""Calls to the Cloud TPU API, which take and return its JSON. `core.gcp.transport` picks the transport."""
 
 from __future__ import annotations
 
@@ -10,13 +6,10 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from google.protobuf import json_format
-
 from ...core.gcp.api_errors import Json
 from ...core.gcp.connection import TIMEOUT, Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.reading import unless_missing
-from ...core.gcp.sharing import SharedList
+from ...core.gcp.transport import as_message, client_can_send
 from ...core.schema.spelling import camel
 
 
@@ -27,14 +20,6 @@ def client_module() -> Any:
     from google.cloud import tpu_v2
 
     return tpu_v2
-
-
-def as_message(message_class: Any, body: Json) -> Any | None:
-    """`body` as the client's type, or None if that type cannot carry all of it."""
-    try:
-        return message_class.wrap(json_format.ParseDict(body, message_class.pb()()))
-    except json_format.ParseError:
-        return None
 
 
 def all_of(operations: list[Operation]) -> Operation:
@@ -58,21 +43,14 @@ class Tpu:
     cloud: Cloud
 
     def get(self, name: str, version: str = "v2") -> Json | None:
-        """A node or a queued request. Waits in one zone share a list call."""
-        parent, collection, short = name.rsplit("/", 2)
-        shared = self.cloud.connection.shared((version, parent, collection), SharedList)
-
-        def list_all() -> dict[str, Json]:
-            return {
-                item["name"].rsplit("/", 1)[1]: item for item in self.list_all(parent, collection, version)
-            }
-
-        listed = shared.read(self.cloud.call, short, list_all)
-        return listed or unless_missing(lambda: self.cloud.json("tpu", "GET", f"{version}/{name}"))
+        """A node or a queued resource. Waits in one zone share a list call."""
+        parent, collection, _ = name.rsplit("/", 2)
+        return self.cloud.watch(
+            "tpu", f"{version}/{name}", lambda: self.list_all(parent, collection, version)
+        )
 
     def list_all(self, parent: str, collection: str, version: str = "v2") -> list[Json]:
-        pages = self.cloud.pages("tpu", f"{version}/{parent}/{collection}", pageSize=1000)
-        return [item for page in pages for item in page.get(collection, [])]
+        return self.cloud.items("tpu", f"{version}/{parent}/{collection}", collection, pageSize=1000)
 
     def locations(self, project: str) -> list[str]:
         """The full name of every zone that the project may use."""
@@ -81,16 +59,18 @@ class Tpu:
 
     def create_node(self, name: str, body: Json) -> Operation:
         parent, _, node_id = name.rsplit("/", 2)
-        if (node := as_message(client_module().Node, body)) is None:
+        if not client_can_send(client_module().Node, body):
             return self.operation(self.cloud.json("tpu", "POST", f"v2/{parent}/nodes", body, nodeId=node_id))
-        return self.start("create_node", parent=parent, node_id=node_id, node=node)
+        return self.start(
+            "create_node", parent=parent, node_id=node_id, node=as_message(client_module().Node, body)
+        )
 
     def update_node(self, name: str, body: Json, mask: list[str]) -> Operation:
         """`mask` holds snake_case paths. Each replaces its whole map or list."""
-        node = as_message(client_module().Node, {**body, "name": name})
-        if node is None:
+        if not client_can_send(client_module().Node, body):
             paths = ",".join(map(camel, mask))
             return self.operation(self.cloud.json("tpu", "PATCH", f"v2/{name}", body, updateMask=paths))
+        node = as_message(client_module().Node, {**body, "name": name})
         return self.start("update_node", node=node, update_mask={"paths": mask})
 
     def delete_node(self, name: str) -> Operation:

@@ -1,4 +1,4 @@
-"""What the Cloud TPU API can be asked: nodes, types, runtimes and guest attributes."""
+"""Lookups in the Cloud TPU API: nodes, accelerator types, runtime versions and guest attributes."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _pages(cloud: Cloud, parent: str, collection: str) -> Listing:
 
 
 def _zone_by_zone(cloud: Cloud, project: str, collection: str) -> Listing:
-    def ask(parent: str) -> Listing | ApiError | TimedOutError:
+    def list_zone(parent: str) -> Listing | ApiError | TimedOutError:
         try:
             return _pages(Cloud(cloud.connection, cloud.call.afterwards(_ZONE_LIMIT)), parent, collection)
         except (ApiError, TimedOutError) as error:
@@ -51,7 +51,7 @@ def _zone_by_zone(cloud: Cloud, project: str, collection: str) -> Listing:
 
     parents = Tpu(cloud).locations(project)
     with ThreadPoolExecutor(16) as pool:
-        answers = list(pool.map(ask, parents))
+        answers = list(pool.map(list_zone, parents))
     errors = [answer for answer in answers if not isinstance(answer, Listing)]
     if errors and len(errors) == len(answers):
         raise errors[0]

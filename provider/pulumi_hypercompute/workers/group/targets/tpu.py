@@ -7,7 +7,8 @@ from ....core.gcp.api_errors import Json
 from ....core.schema.references import last
 from ....core.schema.values import counted
 from ....tpu.node.convert import node_status
-from ....tpu.queued_resource.api import TpuQueue, failure_of, node_names
+from ....tpu.queued_resource.api import TpuQueue
+from ....tpu.queued_resource.convert import failure_of, node_names
 from ....tpu.shared.api import Tpu
 from ....tpu.shared.convert import state_of
 from ....tpu.shared.lookups import guest_attributes

@@ -1,0 +1,121 @@
+"""Converts between a queued resource's spec and its JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.gcp.api_errors import Json
+from ...core.gcp.reading import dig
+from ...core.schema import values
+from ...core.schema.owner_tags import OwnerTag
+from ...core.schema.references import last
+from ..shared.convert import node_body
+from . import deadlines
+from .spec import RESERVATION, TpuQueuedResourceSpec
+
+ALPHA = "v2alpha1"
+ALPHA_LABEL = f"{values.TAG_PREFIX}api"
+"""Marks a queued resource that must be read in v2alpha1."""
+
+
+def request_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: float) -> Json:
+    """The QueuedResource to create."""
+    flex_start = spec.capacity == "flex-start"
+    # The tier goes on the queued resource, not on its node.
+    node = node_body(spec.replace(capacity=None), owner_tag)
+    wanted: Json = {"parent": spec.resource_id().rsplit("/", 2)[0], "node": node}
+    if spec.node_count == 1:
+        wanted["nodeId"] = spec.node_id or spec.name
+    else:
+        several = {"nodeCount": spec.node_count, "nodeIdPrefix": spec.node_id_prefix or spec.name}
+        wanted["multiNodeParams" if flex_start else "multisliceParams"] = several
+    body: Json = {"tpu": {"nodeSpec": [wanted]}}
+    if policy := _queueing_policy(spec, now):
+        body["queueingPolicy"] = policy
+    if spec.capacity == "spot":
+        body["spot"] = {}
+    elif spec.capacity == "reserved":
+        named = spec.reservation and RESERVATION.expand(spec.reservation, spec.location())
+        body["reservationName"] = named or f"{wanted['parent']}/reservations/-"
+    elif flex_start:
+        body["provisioningModel"] = "FLEX_START"
+        if len(node["labels"]) < 64:
+            node["labels"][ALPHA_LABEL] = ALPHA
+        if spec.max_run_duration:
+            body["runDuration"] = {"maxRunDuration": f"{values.seconds(spec.max_run_duration)}s"}
+    return body
+
+
+def _queueing_policy(spec: TpuQueuedResourceSpec, now: float) -> Json:
+    """A policy holds one field, so two limits become an interval of times."""
+    if spec.valid_after and spec.valid_until:
+        start, end = (deadlines.resolved(moment, now) for moment in (spec.valid_after, spec.valid_until))
+        return {"validInterval": {"startTime": deadlines.rfc3339(start), "endTime": deadlines.rfc3339(end)}}
+    if not (moment := spec.valid_after or spec.valid_until):
+        return {}
+    word = "validAfter" if spec.valid_after else "validUntil"
+    kind, seconds = deadlines.meaning(moment)
+    return {f"{word}Time": deadlines.rfc3339(seconds)} if kind == "at" else {f"{word}Duration": f"{seconds}s"}
+
+
+def failure_of(request: Json) -> Json:
+    """The error of a FAILED queued resource. It is empty for any other."""
+    return dig(request, "state", "failedData", "error") or {}
+
+
+def _node_specs(request: Json) -> list[Json]:
+    specs: list[Json] = request.get("tpu", {}).get("nodeSpec") or [{}]
+    return specs
+
+
+def _several(node_spec: Json) -> Json:
+    several: Json = node_spec.get("multisliceParams") or node_spec.get("multiNodeParams") or {}
+    return several
+
+
+def node_copy(request: Json) -> Json:
+    """The Node in a queued resource's node spec. Later edits of the real nodes do not show in it."""
+    node: Json = _node_specs(request)[0].get("node", {})
+    return node
+
+
+def node_names(request: Json) -> list[str]:
+    short, names = last(request["name"]), []
+    for spec in _node_specs(request):
+        if several := _several(spec):
+            prefix = several.get("nodeIdPrefix") or short
+            names += [f"{prefix}-{index}" for index in range(int(several.get("nodeCount", 0)))]
+        else:
+            names.append(spec.get("nodeId") or short)
+    return names
+
+
+def request_fields(request: Json) -> dict[str, Any]:
+    """A QueuedResource's own fields, without its node's, as arguments for its spec."""
+    first, policy = _node_specs(request)[0], request.get("queueingPolicy", {})
+    reservation = request.get("reservationName", "")
+
+    def moment(word: str, bound: str) -> str | None:
+        found = policy.get(f"{word}Duration") or policy.get(f"{word}Time")
+        return found or policy.get("validInterval", {}).get(bound)  # type: ignore[no-any-return]
+
+    return {
+        "capacity": _capacity(request),
+        "reservation": reservation if reservation and last(reservation) != "-" else None,
+        "max_run_duration": request.get("runDuration", {}).get("maxRunDuration"),
+        "node_count": len(node_names(request)),
+        "node_id": first.get("nodeId"),
+        "node_id_prefix": _several(first).get("nodeIdPrefix"),
+        "valid_after": moment("validAfter", "startTime"),
+        "valid_until": moment("validUntil", "endTime"),
+    }
+
+
+def _capacity(request: Json) -> str:
+    model, flags = request.get("provisioningModel"), node_copy(request).get("schedulingConfig", {})
+    if model == "FLEX_START":
+        return "flex-start"
+    if model == "SPOT" or "spot" in request or "bestEffort" in request or flags.get("spot"):
+        return "spot"
+    reserved = request.get("reservationName") or request.get("guaranteed", {}).get("reserved")
+    return "reserved" if reserved or flags.get("reserved") or model == "RESERVATION_BOUND" else "on-demand"
