@@ -16,6 +16,7 @@ from .references import Location
 from .spelling import camel
 
 NOT_SENT = object()
+_Mapped = dict[str, tuple[Field, "Api", Path]]
 
 
 def _unchanged(value: Any) -> Any:
@@ -56,8 +57,7 @@ class Dialect:
 PROTO3 = Dialect()
 
 
-@functools.cache
-def mapped_fields(block: type) -> dict[str, tuple[Field, Api, Path]]:
+def _mapped_fields(block: type) -> _Mapped:
     """The fields of a block that the API has, each with its marker and its path in the JSON."""
     mapped = {}
     for name, field in fields_of(block).items():
@@ -66,6 +66,9 @@ def mapped_fields(block: type) -> dict[str, tuple[Field, Api, Path]]:
             path = camel(name) if api.path is None else api.path
             mapped[name] = field, api, tuple(filter(None, path.split(".")))
     return mapped
+
+
+mapped_fields: Callable[[type], _Mapped] = functools.cache(_mapped_fields)
 
 
 def json_path(block: type, path: Path) -> Path:
