@@ -15,7 +15,6 @@ from ..shared.blocks import INSTANCE, StorageResource
 from ..shared.changes import (
     NODE_COUNTS,
     node_impacts,
-    node_warnings,
     require_beta_api,
     swap_reason,
     touched,
@@ -163,8 +162,3 @@ def impacts(current: ClusterFields, wanted: ClusterFields, changes: list[Differe
     for change in under(changes, *_LOGIN, "count"):
         if not change.uncertain and change.new < change.old:
             yield f"Login nodes: {change.old} -> {change.new}. Sessions on those that go are ended."
-
-
-def plan_warnings(changes: list[Difference]) -> Iterator[str]:
-    for name in touched(changes, *_NODE_SETS):
-        yield from node_warnings(name, under(changes, *_NODE_SETS, name))

@@ -7,12 +7,7 @@ from typing import Annotated, Any
 from ...core.schema import values
 from ...core.schema.fields import Change, Flag, Keys, Parse
 from ...core.schema.spec import CloudSpec, Labels
-from ..shared.blocks import (
-    ApiVersion,
-    ComputeResourceConfig,
-    NetworkResource,
-    StorageResource,
-)
+from ..shared.blocks import ApiVersion, ComputeResourceConfig, NetworkResource, StorageResource
 from ..shared.ids import KEYS, LABEL
 from ..shared.slurm import Slurm
 

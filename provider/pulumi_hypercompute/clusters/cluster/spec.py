@@ -14,15 +14,11 @@ from ...core.schema.references import SUBNETWORK, Location, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured, with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from ...errors import RefusedError
-from ..shared.blocks import (
-    TPU_FAMILIES,
-    InClusterZone,
-    given_fields,
-)
-from ..shared.changes import check_version
+from ..shared.blocks import TPU_FAMILIES, InClusterZone, given_fields
+from ..shared.changes import check_version, node_warnings, touched, under
 from ..shared.ids import CLUSTER
 from ..shared.slurm import A4X_RACK, HOME, check_member, known
-from .changes import customize_diff, impacts, plan_warnings, refuse_unsafe, stored_data
+from .changes import customize_diff, impacts, refuse_unsafe, stored_data
 from .fields import ClusterFields
 
 _MOUNT_ROOTS = {"filestore": "/shared", "lustre": "/scratch", "bucket": "/data"}
@@ -62,10 +58,8 @@ class ClusterSpec(ClusterFields):
     }
 
     def location(self) -> Location:
-        return Location(self.project or "", self.region) if self._is_located() else Location("")
-
-    def _is_located(self) -> bool:
-        return self.project is not UNKNOWN and self.region is not UNKNOWN
+        unknown = self.project is UNKNOWN or self.region is UNKNOWN
+        return Location("") if unknown else Location(self.project or "", self.region)
 
     def resource_id(self) -> str:
         return f"projects/{self.project}/locations/{self.region}/clusters/{self.name}"
@@ -93,7 +87,8 @@ class ClusterSpec(ClusterFields):
     def plan_warnings(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
         refuse_unsafe(current, self, changes)
         yield from self.impacts(current, changes)
-        yield from plan_warnings(changes)
+        for name in touched(changes, "slurm", "node_sets"):
+            yield from node_warnings(name, under(changes, "slurm", "node_sets", name))
 
     def replace_impact(self, status: ClusterStatus) -> str:
         data = stored_data(self.storage_resources.values())

@@ -129,11 +129,8 @@ class ComputeResourceSpec(CloudSpec):
     def _check_zone(self, diags: Diagnostics) -> None:
         region = Location.of(self.cluster).zone_or_region
         if self.config.zone and region_of(self.config.zone) != region:
-            diags.error(
-                f"config.{self.config.kind}",
-                f"give a zone of the cluster's region, {region}",
-                self.config.zone,
-            )
+            fix = f"give a zone of the cluster's region, {region}"
+            diags.error(f"config.{self.config.kind}", fix, self.config.zone)
 
     @rule()
     def _check_name(self, diags: Diagnostics) -> None:

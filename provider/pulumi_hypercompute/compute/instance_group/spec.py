@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
@@ -139,14 +140,10 @@ class InstanceGroupSpec(ComputeSpec):
         return self.topology is not None and machines.is_tpu(self.machine_type or "")
 
     def shape(self) -> shapes.Shape | None:
-        try:
-            return (
-                machines.shape_for(self.machine_type, self.topology)
-                if self.machine_type and self.topology
-                else None
-            )
-        except ValueError:
-            return None
+        with contextlib.suppress(ValueError):
+            if self.machine_type and self.topology:
+                return machines.shape_for(self.machine_type, self.topology)
+        return None
 
     def completed(self) -> Self:
         """The spec with what its topology and capacity require, in the fields that it leaves unset."""

@@ -124,10 +124,8 @@ class SliceArguments(Block):
         if shape is UNKNOWN:
             self.machine_type = UNKNOWN
         elif typed and shape.accelerator_type != typed.accelerator_type:
-            fix = (
-                f'{shape.machine_type} as {shape.topology} is "{shape.accelerator_type}"; make the two agree'
-            )
-            diags.error("accelerator_type", fix, written)
+            fact = f'{shape.machine_type} as {shape.topology} is "{shape.accelerator_type}"'
+            diags.error("accelerator_type", f"{fact}; make the two agree", written)
 
     @rule()
     def _find_location(self, diags: Diagnostics) -> None:
@@ -175,11 +173,8 @@ class SliceArguments(Block):
                 if disk.source is not None and disk.mode == "READ_WRITE" and shape.hosts > 1:
                     why = f'{shape.hosts} hosts cannot all write to one disk; use "READ_ONLY"'
                     diags.error(f"disks.{index}.mode", why, disk.mode)
-                if self.zone and DISK.location_of(disk.source or "") not in (
-                    None,
-                    self.zone,
-                    region_of(self.zone),
-                ):
+                location = DISK.location_of(disk.source or "")
+                if self.zone and location not in (None, self.zone, region_of(self.zone)):
                     why = f"a slice in {self.zone} cannot attach a disk from another zone"
                     diags.error(f"disks.{index}.source", why, disk.source)
 
@@ -193,9 +188,8 @@ def _of_type(accelerator_type: str) -> shapes.Shape:
     shape = blocks.get(accelerator_type.lower()) or shapes.of_type(accelerator_type)
     if shape is None:
         similar = shapes.similar_type(accelerator_type.lower())
-        fix = "pass machine_type and topology instead" + (
-            f', or did you mean "{similar}"?' if similar else ""
-        )
+        aside = f', or did you mean "{similar}"?' if similar else ""
+        fix = f"pass machine_type and topology instead{aside}"
         raise ValueError(f"this library does not know its machine type; {fix}")
     return _offered(shape)
 

@@ -87,9 +87,9 @@ def property_diff(
             field = fields_of(type(new if isinstance(new, Block) else old))[segment]
             old, new = (getattr(each, segment) if isinstance(each, Block) else None for each in (old, new))
         path = (path + step).lstrip(".")
-    return PropertyDiff(
-        path, "add" if change.old is None else "delete" if change.new is None else "update", replaces
-    )
+    if change.old is None:
+        return PropertyDiff(path, "add", replaces)
+    return PropertyDiff(path, "delete" if change.new is None else "update", replaces)
 
 
 def paths_overlap(one: str, other: str) -> bool:
@@ -166,10 +166,7 @@ class Differ:
         self, path: Path, field: Field, old: dict[str, Any], new: dict[str, Any], change: Change
     ) -> Iterator[Difference]:
         for key in sorted(old.keys() | new.keys()):
-            foreign = (
-                key not in new and field.has(Flag.SHARED) and dotted((*path, key)) not in self.managed_fields
-            )
-            if not foreign:
+            if key in new or not field.has(Flag.SHARED) or dotted((*path, key)) in self.managed_fields:
                 yield from self._item((*path, key), field, old.get(key), new.get(key), change)
 
     def _item(self, path: Path, field: Field, old: Any, new: Any, change: Change) -> Iterator[Difference]:
@@ -202,17 +199,11 @@ def managed_fields_of(block: Block, defaulted: Collection[str] = (), path: Path 
     managed_fields = set()
     for name, field in fields_of(type(block)).items():
         value, here = getattr(block, name), (*path, name)
-        if (
-            (field.has_server_default or field.has(Flag.COMPUTED))
-            and value is not None
-            and dotted(here) not in defaulted
-        ):
+        if field.filled_in and value is not None and dotted(here) not in defaulted:
             managed_fields.add(dotted(here))
-        items = (
-            {(*here, key): item for key, item in entries(field, value).items()}
-            if field.container
-            else {here: value}
-        )
+        items = {here: value}
+        if field.container:
+            items = {(*here, key): item for key, item in entries(field, value).items()}
         for where, item in items.items():
             if field.has(Flag.SHARED):
                 managed_fields.add(dotted(where))

@@ -112,6 +112,11 @@ class Field:
         """Whether leaving the field unset accepts whatever value the cloud has."""
         return self.marker(ServerDefault) is not None or self.has(Flag.DEFAULTED)
 
+    @property
+    def filled_in(self) -> bool:
+        """Whether the field may have a value that the program did not give."""
+        return self.has_server_default or self.has(Flag.COMPUTED)
+
     @functools.cached_property
     def reference(self) -> Ref | None:
         return self.marker(Ref)

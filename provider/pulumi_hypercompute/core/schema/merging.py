@@ -68,13 +68,7 @@ def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ())
 
 def as_inputs(block: B, given: Collection[str]) -> B:
     """`block` without server defaults and computed fields: the inputs that would produce it."""
-
-    def visit(field: Field, where: str, value: Any) -> Any:
-        return (
-            None if (field.has_server_default or field.has(Flag.COMPUTED)) and where not in given else value
-        )
-
-    return _rewrite(block, visit)
+    return _rewrite(block, lambda field, at, value: None if field.filled_in and at not in given else value)
 
 
 def without_secrets(block: B, paths: Collection[str]) -> B:

@@ -59,10 +59,8 @@ class OwnerTag:
 
 def split_labels(labels: Mapping[str, str]) -> tuple[dict[str, str], OwnerTag | None]:
     """The user's labels, and the owner tag."""
-    owner_tag = (
-        OwnerTag(labels[OWNER_LABEL], labels.get(CLAIM_ID_LABEL, "")) if OWNER_LABEL in labels else None
-    )
-    return {key: value for key, value in labels.items() if not key.startswith(TAG_PREFIX)}, owner_tag
+    tag = OwnerTag(labels[OWNER_LABEL], labels.get(CLAIM_ID_LABEL, "")) if OWNER_LABEL in labels else None
+    return {key: value for key, value in labels.items() if not key.startswith(TAG_PREFIX)}, tag
 
 
 def split_description(description: str) -> tuple[str, OwnerTag | None]:

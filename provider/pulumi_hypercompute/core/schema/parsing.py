@@ -50,14 +50,14 @@ class Diagnostics:
     def warn(self, name: str, advice: str, value: Any = _NO_VALUE) -> None:
         self.warnings.append(self._line(name, advice, value))
 
-    def normalize(self, name: str, value: Any, normalizer: Callable[[Any], Any]) -> Any:
+    def normalize(self, name: str, value: Any, normalizer: Callable[[Any], Any], quote: bool = True) -> Any:
         """The normalized value. An invalid one is reported and becomes unknown, so later checks skip it."""
         if value is UNKNOWN:
             return UNKNOWN
         try:
             return normalizer(value)
         except ValueError as error:
-            self.error(name, str(error), value)
+            self.error(name, str(error), value if quote else _NO_VALUE)
             return UNKNOWN
 
     @staticmethod
@@ -148,7 +148,7 @@ def _parse_field(declared: Field, value: Any, diags: Diagnostics) -> Any:
         return _parse_item(declared, name, value, diags)
     if not isinstance(value, declared.container):
         fix = "give a list, as in [...]" if declared.container is list else "give a dict, as in {...}"
-        diags.error(name, fix, *([] if declared.has(Flag.SENSITIVE) else [value]))
+        diags.error(name, fix, _NO_VALUE if declared.has(Flag.SENSITIVE) else value)
         return UNKNOWN
     if isinstance(value, dict):
         return dict(_parse_map(declared, value, diags.at(name)))
@@ -194,10 +194,4 @@ def _parse_item(declared: Field, name: str, value: Any, diags: Diagnostics) -> A
         return UNKNOWN
     custom = declared.marker(Parse) or declared.reference
     normalizer = custom.normalize if custom else _BY_TYPE[declared.type]
-    if not declared.has(Flag.SENSITIVE):
-        return diags.normalize(name, value, normalizer)
-    try:
-        return normalizer(value)
-    except ValueError as error:
-        diags.error(name, str(error))
-        return UNKNOWN
+    return diags.normalize(name, value, normalizer, quote=not declared.has(Flag.SENSITIVE))

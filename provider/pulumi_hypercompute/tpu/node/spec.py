@@ -54,15 +54,7 @@ class TpuNodeSpec(NodeFields):
     collection: ClassVar[str] = "nodes"
     Status: ClassVar[type[Block]] = TpuNodeStatus
     timeouts: ClassVar[Timeouts] = Timeouts(create=2 * HOUR, update=30 * MINUTE, delete=30 * MINUTE)
-    always_known: ClassVar[tuple[str, ...]] = (
-        *NodeFields.always_known,
-        "zone",
-        "accelerator_type",
-        "runtime_version",
-        "capacity",
-        "hosts",
-        "state",
-    )
+    always_known: ClassVar[tuple[str, ...]] = (*NodeFields.always_known, "hosts")
     hints: ClassVar[dict[str, str]] = {
         **NodeFields.hints,
         "node_count": _QUEUED_ONLY,
@@ -111,19 +103,15 @@ class TpuNodeSpec(NodeFields):
             return dict.fromkeys(vars(ZoneConfig()), UNKNOWN)
         overrides: dict[str, Any] = {} if own.data_disks is None else {"data_disks": own.data_disks}
         nics = own.network_configs if own.network_config is None else [own.network_config]
-        return (
-            overrides
-            if nics is None
-            else overrides | {"network_config": NetworkConfig(), "network_configs": nics}
-        )
+        if nics is not None:
+            overrides |= {"network_config": NetworkConfig(), "network_configs": nics}
+        return overrides
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         # Dropping "running" asks nothing of the node, but the state must learn that a stop is now respected.
         return state_only(
             super().customize_diff(current, changes),
-            lambda change: (
-                change.path == ("desired_state",) and change.new is None and change.old == "running"
-            ),
+            lambda each: each.path == ("desired_state",) and each.new is None and each.old == "running",
         )
 
     def replace_impact(self, status: TpuNodeStatus) -> str:

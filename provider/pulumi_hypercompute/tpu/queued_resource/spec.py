@@ -70,14 +70,6 @@ class TpuQueuedResourceSpec(NodeFields):
     Status: ClassVar[type[Block]] = TpuQueuedResourceStatus
     billing: ClassVar[str] = "The queued resource holds quota, and starts billing once it is served."
     timeouts: ClassVar[Timeouts] = Timeouts(create=24 * HOUR, update=24 * HOUR, delete=_PROVISIONING)
-    always_known: ClassVar[tuple[str, ...]] = (
-        *NodeFields.always_known,
-        "zone",
-        "accelerator_type",
-        "runtime_version",
-        "capacity",
-        "state",
-    )
     hints: ClassVar[dict[str, str]] = {
         **NodeFields.hints,
         "best_effort": 'Spot has replaced that tier; say capacity="spot"',

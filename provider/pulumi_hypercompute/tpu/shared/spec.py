@@ -49,11 +49,9 @@ def known_shape(accelerator_type: str, topology: str | None = None) -> shapes.Sh
     """The shape of a type that the cloud reported or a check has passed."""
     try:
         shape = shapes.of_type(accelerator_type)
-        return (
-            shapes.of_topology(shapes.GENERATIONS[shape.generation], topology)
-            if shape and topology
-            else shape
-        )
+        if shape and topology:
+            return shapes.of_topology(shapes.GENERATIONS[shape.generation], topology)
+        return shape
     except ValueError:
         return None
 
@@ -63,6 +61,10 @@ class NodeFields(CloudSpec):
         r"[A-Za-z0-9][-A-Za-z0-9_.~+]*",
         'letters, digits, "-", "_" and ".", starting with a letter or digit',
         spare=4,
+    )
+    always_known: ClassVar[tuple[str, ...]] = (
+        *CloudSpec.always_known,
+        *("zone", "accelerator_type", "runtime_version", "capacity", "state"),
     )
     hints: ClassVar[dict[str, str]] = {
         "spot": 'say capacity="spot"',
@@ -263,10 +265,8 @@ class NodeFields(CloudSpec):
             nics = {f"network_configs.{index}": nic for index, nic in enumerate(self.network_configs)}
             for where, nic in (nics or {"network_config": self.network_config}).items():
                 with diags.if_known():
-                    if nic.subnetwork and SUBNETWORK.location_of(nic.subnetwork) not in (
-                        None,
-                        region_of(self.zone or ""),
-                    ):
+                    region = SUBNETWORK.location_of(nic.subnetwork or "")
+                    if nic.subnetwork and region not in (None, region_of(self.zone or "")):
                         why = f"a node in {self.zone} cannot use a subnetwork from another region; {fix}"
                         diags.error(f"{where}.subnetwork", why, nic.subnetwork)
 
