@@ -213,6 +213,16 @@ def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason
     assert program.changes() == [("PATCH", "g")]
 
 
+def test_a_field_that_the_client_lacks_is_sent_as_plain_json(program, cloud, monkeypatch):
+    program.up("InstanceTemplate", "new", name="new", **EVERY_TEMPLATE_FIELD)
+    monkeypatch.setattr("pulumi_hypercompute.core.gcp.transport._has_fields", lambda *_: False)
+    program.up("InstanceTemplate", "old", name="old", **EVERY_TEMPLATE_FIELD)
+    by_client, plain = (sent.body["properties"] for sent in cloud.requests if sent.method == "POST")
+    assert paths_in([plain]) == paths_in([by_client])
+    # Only the client writes a 64-bit integer as a string.
+    assert [body["disks"][0]["initializeParams"]["diskSizeGb"] for body in (by_client, plain)] == ["100", 100]
+
+
 @pytest.mark.parametrize("generation", ["v5p", "v6e", "tpu7x"])
 def test_every_shape_in_the_catalogue_gives_a_slice(generation):
     listed = [shape for shape in shapes.catalogue() if shape.generation == generation]

@@ -163,7 +163,7 @@ class OwnNodeSetArgs(TypedDict, total=False):
     service_account: pulumi.Input[ServiceAccountArgs] | None
     """The identity of the VMs. Changing it replaces the nodes."""
     compute_instance: pulumi.Input[ComputeInstanceArgs] | None
-    """The start-up script, labels and boot disk of the VMs."""
+    """The startup script, labels and boot disk of the VMs."""
     id: pulumi.Input[str] | None
     """Its name: at most 15 lower-case letters and digits. Default: made from the resource's name."""
 
@@ -182,7 +182,7 @@ class NewNetworkArgs(TypedDict, total=False):
     network: Required[pulumi.Input[str]]
     """The name of the VPC network to create."""
     description: pulumi.Input[str] | None
-    """Text for people."""
+    """A free-text description."""
 
 
 @pulumi.output_type
@@ -240,7 +240,7 @@ class NewFilestoreArgs(TypedDict, total=False):
     protocol: pulumi.Input[str] | None
     """ "NFSV3" or "NFSV41"."""
     description: pulumi.Input[str] | None
-    """Text for people."""
+    """A free-text description."""
 
 
 @pulumi.output_type
@@ -262,7 +262,7 @@ class NewLustreArgs(TypedDict, total=False):
     per_unit_storage_throughput: pulumi.Input[int] | None
     """MB/s for each TiB: 125, 250, 500 or 1000. Default: chosen by Google."""
     description: pulumi.Input[str] | None
-    """Text for people."""
+    """A free-text description."""
 
 
 @pulumi.output_type
@@ -440,7 +440,7 @@ class NodeSetArgs(TypedDict, total=False):
     service_account: pulumi.Input[ServiceAccountArgs] | None
     """The identity of the VMs. Changing it replaces the nodes."""
     compute_instance: pulumi.Input[ComputeInstanceArgs] | None
-    """The start-up script, labels and boot disk of the VMs."""
+    """The startup script, labels and boot disk of the VMs."""
     id: Required[pulumi.Input[str]]
     """Its name: at most 15 lower-case letters and digits."""
     compute_id: Required[pulumi.Input[str]]
@@ -475,11 +475,11 @@ class SlurmArgs(TypedDict, total=False):
     login_nodes: Required[pulumi.Input[LoginNodesArgs]]
     """The machines that people sign in to."""
     node_sets: pulumi.Input[Sequence[pulumi.Input[NodeSetArgs]]] | None
-    """Groups of like compute nodes."""
+    """Groups of identical compute nodes."""
     partitions: pulumi.Input[Sequence[pulumi.Input[PartitionArgs]]] | None
     """Job queues."""
     default_partition: pulumi.Input[str] | None
-    """Where a job goes that names none. It is required with two or more partitions."""
+    """The partition of jobs that name none. It is required with two or more partitions."""
     prolog_bash_scripts: pulumi.Input[Sequence[pulumi.Input[str]]] | None
     """Scripts that run on each node before a job. Default: chosen by Google."""
     epilog_bash_scripts: pulumi.Input[Sequence[pulumi.Input[str]]] | None

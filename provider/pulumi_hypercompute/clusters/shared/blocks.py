@@ -88,7 +88,7 @@ class OneOf(Block):
 
     @property
     def kind(self) -> str:
-        """The field that is set. It is "" for a live entry of a kind that we do not know."""
+        """The field that is set. It is "" for a live entry of a kind that this release does not know."""
         return next((name for name, value in vars(self).items() if value is not None), "")
 
     @property
@@ -108,7 +108,7 @@ class NewNetwork(Block):
     network: Annotated[str, NETWORK]
     """The name of the VPC network to create."""
     description: str = ""
-    """Text for people."""
+    """A free-text description."""
 
 
 class ExistingNetwork(Block):
@@ -146,7 +146,7 @@ class NewFilestore(Block):
     protocol: Annotated[str, Parse(values.choice("NFSV3", "NFSV41"))] = "NFSV3"
     """"NFSV3" or "NFSV41"."""
     description: str = ""
-    """Text for people."""
+    """A free-text description."""
 
     @rule()
     def _one_share(self, diags: Diagnostics) -> None:
@@ -164,7 +164,7 @@ class NewLustre(Block):
     per_unit_storage_throughput: Annotated[int | None, INT64, Parse(_throughput), ServerDefault()] = None
     """MB/s for each TiB: 125, 250, 500 or 1000. Default: chosen by Google."""
     description: str = ""
-    """Text for people."""
+    """A free-text description."""
 
 
 class Autoclass(Block):
@@ -250,7 +250,7 @@ class StorageResource(OneOf):
 
     @property
     def owned(self) -> bool:
-        """Whether its data goes when the entry does."""
+        """Whether removing the entry deletes its data."""
         return self.kind.startswith("new_")
 
     @property

@@ -94,7 +94,7 @@ class Draft(ClusterView):
                 partition["nodeSetIds"] = list(filter(None, (new if each == old else each for each in ids)))
 
     def patch(self, *, again: bool = False) -> tuple[Json, list[str]]:
-        """The request's body and mask. With `again`, it asks for the nodes even if they have not changed."""
+        """The request's body and mask. With `again`, the nodes are sent even if they have not changed."""
         self._replace_node_sets()
         self._drop_empty_partitions()
         self._validate()

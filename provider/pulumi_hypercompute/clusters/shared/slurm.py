@@ -199,11 +199,11 @@ class Slurm(Block):
     login_nodes: LoginNodes
     """The machines that people sign in to."""
     node_sets: Annotated[list[NodeSet], KeyedBy("id"), Flag.SHARED] = []
-    """Groups of like compute nodes."""
+    """Groups of identical compute nodes."""
     partitions: Annotated[list[Partition], KeyedBy("id"), Flag.SHARED] = []
     """Job queues."""
     default_partition: Annotated[str | None, Parse(LABEL.normalize), ServerDefault(lambda *_: True)] = None
-    """Where a job goes that names none. It is required with two or more partitions."""
+    """The partition of jobs that name none. It is required with two or more partitions."""
     prolog_bash_scripts: Scripts = None
     """Scripts that run on each node before a job. Default: chosen by Google."""
     epilog_bash_scripts: Scripts = None

@@ -17,7 +17,7 @@ from ...core.gcp.api_errors import ApiError, Json
 from ...core.gcp.connection import TIMEOUT, Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_denied
-from ...core.gcp.transport import as_message, client_can_send
+from ...core.gcp.transport import client_message
 from ...core.schema.references import last, relative
 from ...core.schema.spelling import snake
 from .operations import ComputeOperation
@@ -110,7 +110,8 @@ class Compute:
 
         _, project, scope, *rest = name.split("/")
         # One id for all retries of this attempt, so that a lost reply does not repeat the change.
-        request |= {"project": project, "request_id": str(uuid.uuid4())}
+        request_id = str(uuid.uuid4())
+        request |= {"project": project, "request_id": request_id}
         if scope != "global":
             request[_singular(scope)] = rest.pop(0)
         *parents, collection = (plural[0].upper() + plural[1:] for plural in rest[::2])
@@ -120,13 +121,12 @@ class Compute:
         if verb == "insert":
             del request[snake(kinds[-1])]
         if body is not None:
-            if not client_can_send(getattr(compute_v1, message), body, merge_patch=verb == "patch"):
+            resource = client_message(getattr(compute_v1, message), body, merge_patch=verb == "patch")
+            if resource is None:
                 method, path = ("POST", name.rpartition("/")[0]) if verb == "insert" else ("PATCH", name)
-                answer = self.cloud.json(
-                    "compute", method, f"{_ROOT}/{path}", body, requestId=request["request_id"]
-                )
+                answer = self.cloud.json("compute", method, f"{_ROOT}/{path}", body, requestId=request_id)
                 return self._operation(name, answer)
-            request[f"{snake(message)}_resource"] = as_message(getattr(compute_v1, message), body)
+            request[f"{snake(message)}_resource"] = resource
         # A collection that is only ever regional has no "Region" in the name of its client.
         if scope == "regions" and hasattr(compute_v1, f"Region{service}"):
             service = f"Region{service}"

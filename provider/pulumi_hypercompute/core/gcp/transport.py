@@ -15,15 +15,13 @@ from google.protobuf import json_format
 from .api_errors import ApiError, Cause, Json
 
 
-def client_can_send(message_class: Any, body: Json, *, merge_patch: bool = False) -> bool:
-    return _has_fields(message_class.pb().DESCRIPTOR, body) and not (merge_patch and _clears(body))
-
-
-def as_message(message_class: Any, body: Json) -> Any:
-    """`body` as one of the client's messages. A value that is out of range is a validation error."""
+def client_message(message_class: Any, body: Json, *, merge_patch: bool = False) -> Any | None:
+    """`body` as the client's message, or None if the rule says to send it as plain JSON."""
+    if not _has_fields(message_class.pb().DESCRIPTOR, body) or (merge_patch and _clears(body)):
+        return None
     try:
         return message_class.wrap(json_format.ParseDict(body, message_class.pb()()))
-    except json_format.ParseError as error:
+    except json_format.ParseError as error:  # A value is out of range, which Google would refuse too.
         raise ApiError(Cause.INVALID, str(error)) from error
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...core.gcp.api_errors import Json
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_denied
-from ...core.gcp.transport import as_message, client_can_send
+from ...core.gcp.transport import client_message
 from ...core.schema.owner_tags import OWNER_LABEL
 from ...core.schema.references import last
 from ..shared.api import Tpu, client_module
@@ -45,12 +45,12 @@ class TpuQueue:
     def create(self, name: str, body: Json) -> Operation:
         parent, _, short = name.rsplit("/", 2)
         request_id = str(uuid.uuid4())
-        if client_can_send(client_module().QueuedResource, body):
+        if (message := client_message(client_module().QueuedResource, body)) is not None:
             return self.tpu.start(
                 "create_queued_resource",
                 parent=parent,
                 queued_resource_id=short,
-                queued_resource=as_message(client_module().QueuedResource, body),
+                queued_resource=message,
                 request_id=request_id,
             )
         version = ALPHA if "provisioningModel" in body else "v2"

@@ -15,7 +15,7 @@ from .spec import RESERVATION, TpuQueuedResourceSpec
 
 ALPHA = "v2alpha1"
 ALPHA_LABEL = f"{values.TAG_PREFIX}api"
-"""Marks a queued resource that must be read in v2alpha1."""
+"""The label on a queued resource that must be read in v2alpha1."""
 
 
 def request_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: float) -> Json:

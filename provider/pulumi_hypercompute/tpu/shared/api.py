@@ -9,7 +9,7 @@ from typing import Any
 from ...core.gcp.api_errors import Json
 from ...core.gcp.connection import TIMEOUT, Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.transport import as_message, client_can_send
+from ...core.gcp.transport import client_message
 from ...core.schema.spelling import camel
 
 
@@ -45,9 +45,8 @@ class Tpu:
     def get(self, name: str, version: str = "v2") -> Json | None:
         """A node or a queued resource. Waits in one zone share a list call."""
         parent, collection, _ = name.rsplit("/", 2)
-        return self.cloud.watch(
-            "tpu", f"{version}/{name}", lambda: self.list_all(parent, collection, version)
-        )
+        list_all = functools.partial(self.list_all, parent, collection, version)
+        return self.cloud.watch("tpu", f"{version}/{name}", list_all)
 
     def list_all(self, parent: str, collection: str, version: str = "v2") -> list[Json]:
         return self.cloud.items("tpu", f"{version}/{parent}/{collection}", collection, pageSize=1000)
@@ -59,18 +58,15 @@ class Tpu:
 
     def create_node(self, name: str, body: Json) -> Operation:
         parent, _, node_id = name.rsplit("/", 2)
-        if not client_can_send(client_module().Node, body):
+        if (node := client_message(client_module().Node, body)) is None:
             return self.operation(self.cloud.json("tpu", "POST", f"v2/{parent}/nodes", body, nodeId=node_id))
-        return self.start(
-            "create_node", parent=parent, node_id=node_id, node=as_message(client_module().Node, body)
-        )
+        return self.start("create_node", parent=parent, node_id=node_id, node=node)
 
     def update_node(self, name: str, body: Json, mask: list[str]) -> Operation:
         """`mask` holds snake_case paths. Each replaces its whole map or list."""
-        if not client_can_send(client_module().Node, body):
+        if (node := client_message(client_module().Node, {**body, "name": name})) is None:
             paths = ",".join(map(camel, mask))
             return self.operation(self.cloud.json("tpu", "PATCH", f"v2/{name}", body, updateMask=paths))
-        node = as_message(client_module().Node, {**body, "name": name})
         return self.start("update_node", node=node, update_mask={"paths": mask})
 
     def delete_node(self, name: str) -> Operation:
