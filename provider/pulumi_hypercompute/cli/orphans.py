@@ -66,9 +66,8 @@ def orphans(
     from ..core.schema.references import Location
     from ..engine.default_owner import default_owner
     from ..engine.orphans import find_orphans
-    from ..engine.registration import RECORD_KEY
     from ..engine.runtime import Runtime
-    from ..engine.state import ResourceMeta, migrate
+    from ..engine.state import RECORD_KEY, ResourceMeta, migrate
 
     source = _Stack(cwd.resolve(), stack)
     config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])

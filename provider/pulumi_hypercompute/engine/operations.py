@@ -1,19 +1,24 @@
-"""Diff, create, update, refresh, lookup and delete, over plain data, for any host."""
+"""Check, diff, create, update, refresh, lookup and delete, over plain data, for any host."""
 
 from __future__ import annotations
 
 import enum
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
+from ..core.gcp.settings import CONNECTION
+from ..core.reconcile.state import DesiredState
+from ..core.schema.fields import Flag
 from ..core.schema.merging import as_inputs
+from ..core.schema.owner_tags import owner_key, stack_key
+from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import relative
 from ..errors import HypercomputeError, RefusedError
 from . import planning
-from .checking import meta_for
-from .registration import Registration
 from .request import RequestContext
-from .state import Props, ResourceMeta, read_desired, read_stored, write_inputs
+from .runtime import Runtime
+from .state import Props, Registration, ResourceMeta, read_desired, read_stored, write_inputs
 
 
 class Purpose(enum.Enum):
@@ -27,12 +32,57 @@ class Purpose(enum.Enum):
     """Only to label the result of a refresh, so the diff neither fails nor warns."""
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     id: str
     outputs: Props
     inputs: Props | None = None
     """New inputs, if a refresh found drift."""
+
+
+def check(request: RequestContext) -> tuple[Props, list[str]]:
+    """The inputs to store, and the validation errors."""
+    registration, runtime, old = request.registration, request.runtime, ResourceMeta.of(request.olds)
+    if registration is None:  # ignore_changes=["*"] has put the stored inputs in place of the program's.
+        runtime.checked.setdefault(request.meta.owner, "")
+        return request.sealed(request.news), []
+    runtime.run |= registration.run
+    owner = _owner(registration, old, runtime)
+    settings = runtime.settings(registration.config)
+    defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
+    context = ParseContext(registration.name, owner, **defaults, default_labels=settings.default_labels())
+    report = Diagnostics(context)
+    # For an ignored path Pulumi passes on the stored input, which may be a default of ours.
+    ours = set(registration.ignored) & set(old.defaulted)
+    spec = parse(request.spec, {key: value for key, value in request.news.items() if key not in ours}, report)
+    meta = replace(_meta(registration, runtime), owner=owner, defaulted=sorted(report.defaulted))
+    runtime.require_identity(meta)
+    for path in sorted(set(meta.secrets).intersection(request.spec.flagged(Flag.IN_ID))):
+        report.warn(path, "the secret becomes part of the id, which Pulumi stores and shows in clear")
+    for warning in report.warnings:
+        request.warn_once(warning)
+    if report.errors:
+        return {}, [request.redacted(error) for error in dict.fromkeys(report.errors)]
+    if request.olds:
+        now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
+        spec = planning.keep_equivalent_inputs(read_desired(request.spec, request.olds), now)
+    return request.sealed(write_inputs(spec, meta)), []
+
+
+def _owner(registration: Registration, old: ResourceMeta, runtime: Runtime) -> str:
+    stack = stack_key(*registration.stack, registration.owner_setting or runtime.default_owner)
+    owner = old.owner or owner_key(stack, registration.urn_path)
+    if (rival := runtime.checked.setdefault(owner, registration.urn_path)) != registration.urn_path:
+        names = " and ".join(f'"{path.partition("::")[2]}"' for path in (rival, registration.urn_path))
+        raise RefusedError(
+            f"{names} would own the same cloud object: one of them was renamed from the other's name.",
+            "Give the new resource a logical name that this stack has not used.",
+        )
+    return owner
+
+
+def _meta(registration: Registration, runtime: Runtime) -> ResourceMeta:
+    connection = {key: value for key, value in registration.config.items() if key in CONNECTION}
+    return replace(registration.options, emulated=runtime.emulated, connection=connection)
 
 
 def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
@@ -48,9 +98,7 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
         if not plan.replaces:
             request.runtime.claims.add(stored.id, stored.uid, stored.claim_id)
     # Only an update stores these in the outputs, which are all that a refresh or a delete is given.
-    stale = any(
-        getattr(old, key) != getattr(new, key) for key in ("connection", "secret_config_keys", "secrets")
-    )
+    stale = any(vars(old)[key] != vars(new)[key] for key in ("connection", "secret_config_keys", "secrets"))
     return replace(plan, changes=plan.changes or stale)
 
 
@@ -86,7 +134,7 @@ def refresh(request: RequestContext) -> Result | None:
 
 def lookup(request: RequestContext, registration: Registration) -> Result:
     """Reads an object for `.get()`."""
-    request.meta = meta_for(registration, request.runtime)
+    request.meta = _meta(registration, request.runtime)
     if found := _read_unmanaged(request):
         return found
     raise HypercomputeError(f"The {request.noun} does not exist.", "Check the id.")

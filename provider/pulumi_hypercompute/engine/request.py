@@ -15,9 +15,8 @@ from ..core.reconcile.state import PartialError, StoredState
 from ..errors import HypercomputeError, RefusedError
 from ..registry import lifecycle_of, spec_of
 from .redaction import copies, redact, seal, secret_values
-from .registration import RECORD_KEY, Registration
 from .runtime import Runtime
-from .state import Props, ResourceMeta, migrate, write_outputs
+from .state import RECORD_KEY, Props, Registration, ResourceMeta, migrate, write_outputs
 
 if TYPE_CHECKING:
     from ..core.reconcile.actions import ActionDriver
@@ -74,10 +73,13 @@ class RequestContext:
             for props in (self.olds, self.news):
                 if RECORD_KEY in props:
                     self.runtime.require_same_cloud(ResourceMeta.of(props))
-            with contextlib.nullcontext() if self.verb in ("plan", "read") else self.runtime.running():
-                yield
+            if self.verb not in ("plan", "read"):
+                self.runtime.running.add(id(self))
+            yield
         except Exception as error:
             raise self._failure(error) from None  # The cause's text is not redacted.
+        finally:
+            self.runtime.running.discard(id(self))
 
     @property
     def name(self) -> str:
@@ -87,9 +89,9 @@ class RequestContext:
     @functools.cached_property
     def secret_paths(self) -> frozenset[str]:
         """The arguments that are secret, or whose stored or live value was."""
-        metas = map(ResourceMeta.of, (self.olds, self.news))
-        stored = frozenset(path for meta in metas for path in (*meta.secrets, *meta.formerly_secret))
-        return stored.union(self.registration.secrets if self.registration else ())
+        new = self.registration.options if self.registration else ResourceMeta.of(self.news)
+        old = ResourceMeta.of(self.olds)
+        return frozenset({*old.secrets, *old.formerly_secret, *new.secrets, *new.formerly_secret})
 
     @functools.cached_property
     def _secrets(self) -> set[str]:

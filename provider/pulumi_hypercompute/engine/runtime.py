@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,10 +34,11 @@ class Runtime:
         self.warned: set[tuple[str, str]] = set()
         self.run: dict[str, float] = {}
         """`Registration.run`, once a program has sent it."""
+        self.running: set[int] = set()
+        """The creates, updates and deletes that are being served."""
         self._config: dict[str, str] = {}
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
-        self._running = 0
         self._hinted = False
 
     def configure(self, setting: Callable[[str], Any]) -> None:
@@ -66,8 +66,7 @@ class Runtime:
             )
         if self.emulated and not meta.emulated:
             raise RefusedError(
-                "The resource was made in Google Cloud, and this run would talk to the emulator. "
-                "No call was made.",
+                "The resource was made in Google Cloud, and this run uses the emulator. No call was made.",
                 f"Unset {EMULATOR_VARIABLE}, or rehearse with `hypercompute sandbox`.",
             )
 
@@ -90,23 +89,13 @@ class Runtime:
             key = json.dumps(meta.connection, sort_keys=True)
             return self._connections.setdefault(key, Connection(self.settings(meta.connection)))
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        with self._lock:
-            self._running += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._running -= 1
-
     def parallel_hint(self, waited: float) -> str | None:
         """Advice, given once, when every one of Pulumi's slots is taken by a wait."""
         given = self.environ.get("PULUMI_PARALLEL", "")
         limit = int(self.run.get("parallel") or (given if given.isdecimal() else 4 * (os.cpu_count() or 1)))
         with self._lock:
             more_to_come = self.run.get("declared", limit + 1) > limit
-            if self._hinted or waited < _LONG_WAIT or self._running != limit or not more_to_come:
+            if self._hinted or waited < _LONG_WAIT or len(self.running) != limit or not more_to_come:
                 return None
             self._hinted = True
         return (

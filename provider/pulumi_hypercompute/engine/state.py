@@ -11,8 +11,9 @@ from ..core.schema.fields import dump, load
 from ..core.schema.merging import without_secrets
 from ..core.schema.spec import Spec
 from ..errors import RefusedError
-from .registration import RECORD_KEY
 
+RECORD_KEY = "__hc"
+"""The property that holds all but arguments and status. Pulumi's diffs omit keys that start with "__"."""
 FORMAT = 1
 Props = dict[str, Any]
 MIGRATIONS: dict[int, Callable[[str, Props], Props]] = {}
@@ -62,6 +63,25 @@ class ResourceMeta:
     def stored(self, **more: Any) -> Props:
         keyed = {key: getattr(self, name) for name, key in _META_KEYS.items()} | more
         return {RECORD_KEY: {"format": FORMAT} | {key: value for key, value in keyed.items() if value}}
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What a program says about a resource beside its arguments. Each host fills it from what it is told."""
+
+    name: str
+    urn_path: str
+    """The URN's type and name, spelt with the dynamic type tokens, since the owner is a hash of it."""
+    stack: tuple[str, str, str]
+    """The organization, project and stack."""
+    owner_setting: str
+    config: dict[str, str]
+    """The `gcp:` settings that may be stored, without that prefix."""
+    options: ResourceMeta
+    """The secrets and resource options. The engine works out the other attributes."""
+    ignored: list[str]
+    run: dict[str, float]
+    """Pulumi's `--parallel` as "parallel", and the number of resources as "declared", where known."""
 
 
 def migrate(kind: str, props: Props) -> Props:

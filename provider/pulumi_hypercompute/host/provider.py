@@ -9,12 +9,11 @@ from pulumi import dynamic
 
 from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
 from ..core.schema.unknown import has_unknown
-from ..engine import checking, operations
+from ..engine import operations
 from ..engine.operations import Purpose
-from ..engine.registration import RECORD_KEY
 from ..engine.request import RequestContext, RequestError, Verb
 from ..engine.runtime import Runtime
-from ..engine.state import Props
+from ..engine.state import RECORD_KEY, Props
 from ..errors import HypercomputeError
 from .sdk_patches import Patches
 from .wire import decode, encode, token
@@ -31,7 +30,7 @@ class Provider(dynamic.ResourceProvider):
 
     def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
         with self._request("plan", "", _olds, _news) as request:
-            inputs, errors = checking.check(request)
+            inputs, errors = operations.check(request)
         # Naming the property would make Pulumi print its whole value, secrets included.
         return dynamic.CheckResult(encode(inputs), [dynamic.CheckFailure("", error) for error in errors])
 
@@ -59,9 +58,7 @@ class Provider(dynamic.ResourceProvider):
         with self._request("read", id_, props, {}) as request:
             registration = request.registration
             found = operations.lookup(request, registration) if registration else operations.refresh(request)
-        return (
-            dynamic.ReadResult(found.id, found.outputs, found.inputs) if found else dynamic.ReadResult("", {})
-        )
+        return dynamic.ReadResult(*(found or ("", {})))
 
     def delete(self, _id: str, _props: Props) -> None:
         with self._request("delete", _id, _props, {}) as request:
@@ -69,18 +66,13 @@ class Provider(dynamic.ResourceProvider):
 
     @contextlib.contextmanager
     def _request(self, verb: Verb, resource_id: str, olds: Props, news: Props) -> Iterator[RequestContext]:
-        host = self.patches.current_request()
         (old, looked_up), (new, declared) = decode(olds), decode(news)
-        request = RequestContext(
-            self.kind, self.runtime, host, verb, resource_id, old, new, declared or looked_up
-        )
+        host, registration = self.patches.current_request(), declared or looked_up
+        request = RequestContext(self.kind, self.runtime, host, verb, resource_id, old, new, registration)
         try:
             with request.serving():
                 if RECORD_KEY not in (news or olds):  # Older SDKs drop it.
-                    raise HypercomputeError(
-                        "This Pulumi SDK is too old for pulumi-hypercompute.",
-                        "Install pulumi 3.235 or later.",
-                    )
+                    raise HypercomputeError("This Pulumi SDK is too old.", "Install pulumi 3.235 or later.")
                 yield request
         except RequestError as error:
             partial_id, outputs = error.partial or (None, {})

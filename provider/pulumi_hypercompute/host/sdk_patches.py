@@ -7,17 +7,20 @@ Each patch warns and falls back to the stock behaviour by itself, and no resourc
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import grpc
 import pulumi.dynamic
+from google.protobuf.empty_pb2 import Empty
 
 from ..engine.request import Level
 
@@ -26,13 +29,8 @@ _ROWS = "messages on each resource's row"
 _WAITS = "more than four waits at once"
 _CTRL_C = "a prompt Ctrl-C"
 _PARTIAL = "partial state and one-line errors"
-
-
-def _protocol() -> Any:
-    """The SDK's messages and stubs, which it declares internal."""
-    from pulumi.runtime import proto
-
-    return proto
+_protocol = functools.partial(import_module, "pulumi.runtime.proto")
+"""Imports the SDK's messages and stubs, which it declares internal."""
 
 
 def _locals_with(frame: FrameType | None, *names: str) -> Any:
@@ -66,17 +64,11 @@ def _widen(server: Any) -> None:
 
 def _hear_cancel(server: Any, interrupted: threading.Event) -> None:
     """Sets `interrupted` on Ctrl-C, which the stock host ignores."""
-
-    def cancel(_request: bytes, _context: Any) -> bytes:
-        interrupted.set()
-        return b""
-
-    handler: Any = grpc.unary_unary_rpc_method_handler(cancel)
+    handler: Any = grpc.unary_unary_rpc_method_handler(lambda *_: interrupted.set(), None, lambda _: b"")
     service = grpc.method_handlers_generic_handler("pulumirpc.ResourceProvider", {"Cancel": handler})
     server._state.generic_handlers.insert(0, service)
     # Stubs from a newer protoc also register each method, and grpcio then skips the generic handlers.
-    registered = server._state.registered_method_handlers
-    if registered:
+    if registered := server._state.registered_method_handlers:
         (method,) = (name for name in registered if name.endswith("/Cancel"))
         registered[method] = handler
 
@@ -108,7 +100,7 @@ class Request:
     saves_partial_state: bool = False
 
     def abandoned(self) -> bool:
-        return self.patches.attempt(_PARTIAL, lambda: self.context and not self.context.is_active()) is True
+        return self.context is not None and not self.context.is_active()
 
     def log(self, level: Level, subject: str, message: str) -> None:
         def send() -> Any:
@@ -122,14 +114,11 @@ class Request:
         if not self.urn or self.patches.attempt(_ROWS, send) is None:
             _print("warning" if level == "warning" else "", subject, message)
 
-    def fail_with(self, message: str, resource_id: str | None, outputs: dict[str, Any]) -> None:
-        """Makes Pulumi show `message` for the exception that follows, and save `outputs` given an id."""
-
-        def send() -> bool:
-            self.context.set_trailing_metadata(_error_details(message, resource_id, outputs))
-            return True
-
-        if not (self.context and self.patches.attempt(_PARTIAL, send)):
+    def fail_with(self, message: str, *partial: Any) -> None:
+        """Makes Pulumi show `message` for the exception that follows, and save an id and outputs."""
+        if self.context and (details := self.patches.attempt(_PARTIAL, _error_details, message, *partial)):
+            self.context.set_trailing_metadata(details)
+        else:
             sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
 
 
@@ -147,17 +136,15 @@ class Patches:
             self.attempt(_WAITS, lambda: _widen(_host_server()))
             self.attempt(_CTRL_C, lambda: _hear_cancel(_host_server(), interrupted))
             # Tried now, so that no error message promises a partial state that cannot be sent.
-            self.attempt(_PARTIAL, lambda: _error_details("", "", {}))
+            self.attempt(_PARTIAL, _error_details, "", "", {})
 
-    def attempt(self, feature: str, action: Callable[[], Any]) -> Any:
+    def attempt(self, feature: str, action: Callable[..., Any], *args: Any) -> Any:
         """The result of `action`, or None once anything for that feature has failed."""
         try:
-            return None if feature in self._lost else action()
+            return None if feature in self._lost else action(*args)
         except Exception as error:
             if self._lost.setdefault(feature, error) is error:
-                self._warn(
-                    f"This Pulumi SDK or grpcio does not allow {feature} ({error!r}). Runs are still safe."
-                )
+                self._warn(f"The SDK or grpcio does not allow {feature} ({error!r}). Runs are still safe.")
             return None
 
     def current_request(self) -> Request:
@@ -175,14 +162,11 @@ def self_test() -> list[str]:
     patches, server, heard = Patches(problems.append), grpc.server(ThreadPoolExecutor(4)), threading.Event()
 
     def send_cancel() -> None:
-        from google.protobuf.empty_pb2 import Empty
-
         _protocol().add_ResourceProviderServicer_to_server(_protocol().ResourceProviderServicer(), server)
         with _channel(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}") as channel:
             server.start()
             _hear_cancel(server, heard)
-            with contextlib.suppress(grpc.RpcError):
-                _protocol().ResourceProviderStub(channel).Cancel(Empty(), timeout=30)
+            _protocol().ResourceProviderStub(channel).Cancel(Empty(), timeout=30)
         if not heard.is_set():
             raise LookupError("a Cancel did not reach its handler")
 
@@ -192,11 +176,11 @@ def self_test() -> list[str]:
             raise LookupError(f"the SDK's dynamic host has no `{text}`")
 
     for feature in (_WAITS, _CTRL_C):
-        patches.attempt(feature, lambda: find_in_host("server = grpc.server("))
+        patches.attempt(feature, find_in_host, "server = grpc.server(")
     patches.attempt(_ROWS, lambda: (_protocol().EngineStub, _protocol().LogRequest(ephemeral=True)))
-    patches.attempt(_WAITS, lambda: _widen(server))
+    patches.attempt(_WAITS, _widen, server)
     patches.attempt(_CTRL_C, send_cancel)
-    patches.attempt(_PARTIAL, lambda: find_in_host("def Create(self, request, context)"))
-    patches.attempt(_PARTIAL, lambda: _error_details("", "", {}))
+    patches.attempt(_PARTIAL, find_in_host, "def Create(self, request, context)")
+    patches.attempt(_PARTIAL, _error_details, "", "", {})
     server.stop(0)
     return problems

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import pulumi
 import pulumi.dynamic
 
-from ..engine.registration import RECORD_KEY
+from ..engine.state import RECORD_KEY
 from ..host.wire import token
 from ._context import context, timeout_seconds, with_outputs
 from ._outputs import Deferred, prepare

@@ -104,16 +104,11 @@ def _transfer(resource: Any, *rest: Any, **more: Any) -> Any:
     return vars(resource).get(_RESOLVERS) or _stock_transfer()(resource, *rest, **more)
 
 
-@functools.cache
-def _patch() -> None:
-    vars(import_module("pulumi.runtime.rpc"))["transfer_properties"] = _transfer
-
-
 def defer_outputs(resource: pulumi.Resource) -> bool:
     """Keeps the SDK from making the resource's Outputs when it is registered. False if that is off."""
     if is_on(os.environ, STOCK_HOST_VARIABLE) or not _available(_stock_transfer):
         return False
-    _patch()
+    vars(import_module("pulumi.runtime.rpc"))["transfer_properties"] = _transfer
     vars(resource)[_RESOLVERS] = _Resolvers()
     return True
 
