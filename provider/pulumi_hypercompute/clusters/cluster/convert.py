@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...core.gcp.api_errors import Json
-from ...core.gcp.reading import dig
 from ...core.schema.differ import Difference
 from ...core.schema.mapper import (
+    dig,
     from_json,
     json_path,
     to_json,

@@ -6,9 +6,9 @@ import copy
 from collections.abc import Iterable
 
 from ...core.gcp.api_errors import Json
-from ...core.gcp.reading import dig
 from ...core.schema.fields import Block, Path
 from ...core.schema.mapper import (
+    dig,
     json_path,
     to_json,
 )

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ...core.gcp.api_errors import Json
-from ...core.gcp.reading import dig
 from ...core.schema.mapper import (
+    dig,
     from_json,
 )
 from ...core.schema.names import digest

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...core.gcp.api_errors import Json
-from ...core.gcp.reading import dig
 from ...core.schema.differ import Difference
-from ...core.schema.mapper import json_path, mapped_fields, put, to_json
+from ...core.schema.mapper import dig, json_path, mapped_fields, put, to_json
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last, relative
 from ..shared.convert import from_json, identity, tagged_body

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from ...core.gcp.api_errors import ApiError, Json
-from ...core.gcp.reading import dig
 from ...core.reconcile.lifecycle import Phase
+from ...core.schema.mapper import dig
 from ...core.schema.values import counted
 from ..shared.operations import from_compute
 from .spec import InstanceGroupSpec

@@ -8,9 +8,10 @@ from dataclasses import replace
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.reading import dig, unless_missing
+from ...core.gcp.reading import unless_missing
 from ...core.reconcile.lifecycle import Observed, Phase, Read
 from ...core.schema.differ import Difference
+from ...core.schema.mapper import dig
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.parsing import Diagnostics, ParseContext
 from ...core.schema.references import same_name

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from ...catalog import machines
 from ...core.gcp.api_errors import ApiError, Cause, Json
-from ...core.gcp.reading import dig, unless_denied, unless_missing
+from ...core.gcp.reading import unless_denied, unless_missing
+from ...core.schema.mapper import dig
 from ...core.schema.references import Location, last, relative
 from ..instance_template.convert import template_spec
 from ..instance_template.spec import InstanceTemplateSpec

@@ -8,9 +8,10 @@ from ...catalog import machines
 from ...core.gcp.api_errors import Json
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.reading import dig, unless_missing
+from ...core.gcp.reading import unless_missing
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Listed, Observed, Phase, Read
+from ...core.schema.mapper import dig
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...core.schema.values import counted

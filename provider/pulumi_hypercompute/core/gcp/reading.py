@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..schema.mapper import dig as dig
 from .api_errors import ApiError, Cause
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...core.gcp.api_errors import Json
-from ...core.gcp.reading import dig
 from ...core.schema.mapper import (
+    dig,
     from_json,
 )
 from ..shared.convert import worker_ips

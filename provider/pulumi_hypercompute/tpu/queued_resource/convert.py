@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.gcp.api_errors import Json
-from ...core.gcp.reading import dig
 from ...core.schema import values
+from ...core.schema.mapper import dig
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ..shared.convert import node_body
