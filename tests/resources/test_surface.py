@@ -9,7 +9,7 @@ import pytest
 import pulumi_hypercompute as hc
 from pulumi_hypercompute import errors
 from pulumi_hypercompute.core.schema.fields import fields_of
-from pulumi_hypercompute.host.wire import token
+from pulumi_hypercompute.host import token
 from pulumi_hypercompute.registry import KINDS, spec_of
 from pulumi_hypercompute.resources import (
     cluster,

@@ -64,10 +64,11 @@ def orphans(
     from ..core.schema import values
     from ..core.schema.owner_tags import OwnerTag, stack_key
     from ..core.schema.references import Location
+    from ..engine import RECORD_KEY
     from ..engine.default_owner import default_owner
     from ..engine.orphans import find_orphans
     from ..engine.runtime import Runtime
-    from ..engine.state import RECORD_KEY, ResourceMeta, migrate
+    from ..engine.state import ResourceMeta, migrate
 
     source = _Stack(cwd.resolve(), stack)
     config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])

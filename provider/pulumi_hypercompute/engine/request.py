@@ -14,9 +14,10 @@ from ..core.gcp.settings import is_on
 from ..core.reconcile.state import PartialError, StoredState
 from ..errors import HypercomputeError, RefusedError
 from ..registry import lifecycle_of, spec_of
+from . import RECORD_KEY
 from .redaction import copies, redact, seal, secret_values
 from .runtime import Runtime
-from .state import RECORD_KEY, Props, Registration, ResourceMeta, migrate, write_outputs
+from .state import Props, Registration, ResourceMeta, migrate, write_outputs
 
 if TYPE_CHECKING:
     from ..core.reconcile.actions import ActionDriver

@@ -11,9 +11,8 @@ from ..core.schema.fields import dump, load
 from ..core.schema.merging import without_secrets
 from ..core.schema.spec import Spec
 from ..errors import RefusedError
+from . import RECORD_KEY
 
-RECORD_KEY = "__hc"
-"""The property that holds all but arguments and status. Pulumi's diffs omit keys that start with "__"."""
 FORMAT = 1
 Props = dict[str, Any]
 MIGRATIONS: dict[int, Callable[[str, Props], Props]] = {}

@@ -9,14 +9,15 @@ from pulumi import dynamic
 
 from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
 from ..core.schema.unknown import has_unknown
-from ..engine import operations
+from ..engine import RECORD_KEY, operations
 from ..engine.operations import Purpose
 from ..engine.request import RequestContext, RequestError, Verb
 from ..engine.runtime import Runtime
-from ..engine.state import RECORD_KEY, Props
+from ..engine.state import Props
 from ..errors import HypercomputeError
+from . import token
 from .sdk_patches import Patches
-from .wire import decode, encode, token
+from .wire import decode, encode
 
 
 class Provider(dynamic.ResourceProvider):

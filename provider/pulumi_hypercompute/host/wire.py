@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import base64
 from dataclasses import replace
 from typing import Any
 
 import pulumi
 
 from ..core.schema.unknown import UNKNOWN
-from ..engine.state import RECORD_KEY, Props, Registration, ResourceMeta
+from ..engine import RECORD_KEY
+from ..engine.state import Props, Registration, ResourceMeta
 
 _WIRE_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 """How Pulumi's protocol spells an unknown value."""
-
-
-def token(kind: str) -> str:
-    """The `__provider` of a kind: a pickle, written by hand so that it never varies, of `provider(kind)`."""
-    return base64.b64encode(f"cpulumi_hypercompute.host.entry\nprovider\n(V{kind}\ntR.".encode()).decode()
 
 
 def decode(props: Props) -> tuple[Props, Registration | None]:

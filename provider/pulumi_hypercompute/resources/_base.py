@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import pulumi
 import pulumi.dynamic
 
-from ..engine.state import RECORD_KEY
-from ..host.wire import token
+from ..engine import RECORD_KEY
+from ..host import token
 from ._context import context, timeout_seconds, with_outputs
 from ._outputs import Deferred, prepare
 

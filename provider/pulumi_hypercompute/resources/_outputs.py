@@ -13,7 +13,7 @@ from typing import Any
 
 import pulumi
 
-from ..engine.state import RECORD_KEY
+from ..engine import RECORD_KEY
 from . import _sdk
 
 
