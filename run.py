@@ -3,7 +3,8 @@
 
 python3 run.py demo                 a tour of the library, on the emulator
 python3 run.py test [PYTEST ARGS]   ruff, mypy, import-linter and the tests
-python3 run.py test --peers         the tests that need gcloud, OpenTofu, TensorFlow or a fresh install
+python3 run.py test --peers         the tests that need gcloud, OpenTofu or TensorFlow
+python3 run.py test --release       the tests that build the package and install it afresh
 python3 run.py bench [ARGS]         the benchmarks, beside OpenTofu
 python3 run.py COMMAND [ARGS]       any command, such as `hypercompute doctor`
 """
@@ -106,14 +107,15 @@ def add_peers(*names: str) -> None:
 
 
 def test(arguments: list[str]) -> int:
-    # More workers than cores, since a test of the CLI spends much of its time waiting.
-    workers = min((os.cpu_count() or 1) + (1 if "--peers" in arguments else 3), 8)
+    # More workers than cores, since a test of the CLI spends some of its time waiting.
+    workers = min((os.cpu_count() or 1) + 2, 8)
     pytest = ["pytest", "--numprocesses", str(workers), "--dist", "worksteal"]
     if "--peers" in arguments:
         add_peers()
-        steps = [[*pytest, "-m", "peers", *arguments]]
+    if suites := [name for name in ("peers", "release") if f"--{name}" in arguments]:
+        steps = [[*pytest, "-m", " or ".join(suites), *arguments]]
     else:
-        steps = [*CHECKS, [*pytest, *arguments]]
+        steps = [*CHECKS, [*pytest, "--preload", *arguments]]
     failed = []
     for step in steps:
         say(" ".join(step))

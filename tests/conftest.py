@@ -15,7 +15,7 @@ from pulumi_hypercompute.sandbox.fence import shared_fence
 
 pytest_plugins = ["pulumi_hypercompute.testing"]
 if (Path(__file__).parent / "support" / "fixtures.py").exists():
-    pytest_plugins.append("tests.support.fixtures")
+    pytest_plugins += ["tests.support.fixtures", "tests.support.speed"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -23,11 +23,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 KEPT_SETTINGS = ("HYPERCOMPUTE_PEER_", "HYPERCOMPUTE_CACHE_DIR", "HYPERCOMPUTE_LIVE_")
+OPT_IN = ("peers", "release")
 escapes = []
 
 
 def pytest_addoption(parser):
-    parser.addoption("--peers", action="store_true", help="also run the tests marked `peers`")
+    for suite in OPT_IN:
+        parser.addoption(f"--{suite}", action="store_true", help=f"also run the tests marked `{suite}`")
 
 
 def pytest_configure(config):
@@ -48,9 +50,10 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--peers"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("peers")])
-        items[:] = [item for item in items if not item.get_closest_marker("peers")]
+    for suite in OPT_IN:
+        if not config.getoption(f"--{suite}"):
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(suite)])
+            items[:] = [item for item in items if not item.get_closest_marker(suite)]
 
 
 def is_local(host):

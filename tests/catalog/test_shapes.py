@@ -25,7 +25,7 @@ def test_every_listed_type_leads_back_to_its_own_row():
         assert not shape.machine_type or shapes.of_machine(shape.machine_type, shape.topology) == shape
 
 
-def test_r14_the_table_tells_cores_from_chips(command):
+def test_the_table_tells_cores_from_chips(command):
     assert command("v5p-8").splitlines() == [
         "TYPE   TOPOLOGY  CHIPS  HOSTS  MACHINE TYPE     RESOURCES",
         "v5p-8  2x2x1     4      1      ct5p-hightpu-4t  TpuNode, AcceleratorSlice",

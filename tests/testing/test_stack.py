@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from filelock import FileLock, Timeout
@@ -94,17 +95,21 @@ def test_a_project_is_copied_and_cannot_reach_anything_real(tmp_path, monkeypatc
 
 
 @pytest.mark.cli
+@pytest.mark.cold
 @pytest.mark.skipif(sys.platform != "linux", reason="plugins are found through /proc")
 def test_what_outlives_a_killed_command_ends_with_the_stack(tmp_path):
+    # The program writes nothing: a write to the pipe of a killed CLI would end it, or its language host.
     program = """
-        import filelock, time
+        import filelock, signal
         with filelock.FileLock("alive"):
-            print("holding", flush=True)
-            time.sleep(600)
+            open("holding", "w").close()
+            signal.pause()
     """
     with Stack(tmp_path, None, program) as stack:
         process = stack.start("preview")
-        assert any("holding" in line for line in process.stdout)
+        while not (tmp_path / "holding").exists():
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.02)
         os.killpg(process.pid, signal.SIGKILL)
         assert process.wait() == -signal.SIGKILL
         with pytest.raises(Timeout):

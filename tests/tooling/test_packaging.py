@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from pulumi_hypercompute.sandbox import pulumi_cli
 
-pytestmark = [pytest.mark.peers, pytest.mark.cli]
+pytestmark = [pytest.mark.release, pytest.mark.cli]
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))

@@ -86,6 +86,10 @@ def test_reach(host):
 @pytest.mark.peers
 def test_peer():
     raise AssertionError
+
+@pytest.mark.release
+def test_release():
+    raise AssertionError
 """)
     env = os.environ | {"GOOGLE_CREDENTIALS": "real", "PULUMI_ACCESS_TOKEN": "real"}
     text = subprocess.run(
@@ -93,7 +97,7 @@ def test_peer():
     ).stdout
 
     assert re.findall(r"^ERROR .*test_reach\[(.*?)\]", text, re.MULTILINE) == ["192.0.2.1", "cloud.invalid"]
-    assert "5 passed, 1 deselected" in text
+    assert "5 passed, 2 deselected" in text
 
 
 @pytest.mark.cli

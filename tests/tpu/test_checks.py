@@ -124,7 +124,7 @@ def test_what_is_merely_doubtful_gets_a_warning(engine, kind, edit, warning):
     assert warning in engine.preview(kind, "it", **SMALL | edit).text
 
 
-def test_r14_preview_shows_chips_not_cores(engine):
+def test_preview_shows_chips_not_cores(engine):
     inputs = engine.preview(NODE, "it", zone=ZONE, accelerator_type="v5p-8").inputs
     assert (inputs["chips"], inputs["hosts"], inputs["accelerator_config"]["topology"]) == (4, 1, "2x2x1")
 

@@ -1,12 +1,12 @@
 """Moving over from pulumi-gcp and gcloud, and living beside pulumi-gcp."""
 
+import importlib
 import inspect
 import json
 import re
 import subprocess
 import sys
 
-import pytest
 import requests
 
 import pulumi_hypercompute as hc
@@ -65,7 +65,7 @@ def arguments_of(function):
 
 
 def test_every_argument_of_v2vm_is_taken_under_its_own_name():
-    tpu = pytest.importorskip("pulumi_gcp.tpu")
+    tpu = importlib.import_module("pulumi_gcp.tpu")
     assert arguments_of(tpu.V2VmArgs.__init__) <= arguments_of(hc.TpuNode.__init__)
     blocks = {
         name: found[0]
@@ -79,14 +79,13 @@ def test_every_argument_of_v2vm_is_taken_under_its_own_name():
 
 
 def test_a_block_may_be_one_of_pulumi_gcps_objects(engine):
-    tpu = pytest.importorskip("pulumi_gcp.tpu")
+    tpu = importlib.import_module("pulumi_gcp.tpu")
     block = with_outputs(tpu.V2VmNetworkConfigArgs(enable_external_ips=True))
     step = engine.preview(NODE, "it", **BARE, network_config=block)
     assert step.inputs["network_config"] == {"enable_external_ips": True}
 
 
 def test_the_example_feeds_a_node_from_pulumi_gcp(engine, cloud):
-    pytest.importorskip("pulumi_gcp")
     program = ROOT / "examples" / "with_pulumi_gcp" / "__main__.py"
     ran = subprocess.run(
         [sys.executable, "-c", UNDER_MOCKS, program], capture_output=True, text=True, timeout=120
@@ -104,7 +103,7 @@ def test_the_example_feeds_a_node_from_pulumi_gcp(engine, cloud):
     settled(engine, NODE, arguments)
 
 
-def test_r27_a_running_node_is_taken_over_with_nothing_but_a_mark(engine, cloud):
+def test_a_running_node_is_taken_over_with_nothing_but_a_mark(engine, cloud):
     make(cloud, "nodes", BY_GCLOUD, nodeId="old")
     before = cloud.get(f"{PARENT}/nodes/old")
     assert '"v6e-8" => "v6e-4"' in failure(engine.up, NODE, "it", **MATCHING | {"accelerator_type": "v6e-4"})

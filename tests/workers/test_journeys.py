@@ -1,7 +1,6 @@
 """The gate and the launch settings through the real Pulumi CLI."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -52,7 +51,6 @@ pulumi.export("device", gate.devices.apply(lambda devices: devices[3]))
     assert worker.calls == calls
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_example_counts_chips_with_the_real_fragment(hypercompute_stack, hypercompute_emulator, tmp_path):
     cloud, stack = hypercompute_emulator, hypercompute_stack(EXAMPLE)
     stack.up()

@@ -103,7 +103,7 @@ def test_the_live_cluster_alone_tells_the_names_behind_a_swap(engine, cloud, nam
     assert_settled(stateless, program)
 
 
-def test_r25_a_larger_count_is_shown_applied_and_read_back(start_cloud):
+def test_a_larger_count_is_shown_applied_and_read_back(start_cloud):
     engine = Engine(cloud := start_cloud())
     up(engine, lab({f"{GPU_SET}.static_node_count": 14}))
     before, larger = cloud.get(NAME), lab({f"{GPU_SET}.static_node_count": 16})

@@ -51,11 +51,12 @@ def test_the_object_outranks_its_operation(start_cloud, sample, kind):
     whole_life(cloud, sample, lambda: cloud.inject(Fault(kind)))
 
 
-@each_sample
+# For a ComputeResource, the object that this fault takes away would be the whole cluster.
+@pytest.mark.parametrize(
+    "sample", [each for each in all_samples() if each.kind != "ComputeResource"], ids=str
+)
 def test_a_create_that_fails_inside_google_and_leaves_nothing_is_tried_again(engine, cloud, sample):
     arguments = sample.arguments | sample.needs(engine)
-    if sample.kind == "ComputeResource":
-        pytest.skip("the object that this fault takes away would be the whole cluster")
     cloud.inject(Fault("operation-fails-and-object-goes"))
     assert "retrying: internal error at Google" in engine.up(sample.kind, "it", **arguments).text
     engine.refresh()

@@ -148,7 +148,7 @@ REPLACING = [
 
 
 @pytest.mark.parametrize("kind", [NODE, REQUEST])
-def test_r13_every_other_field_replaces_and_says_what_is_lost(engine, kind):
+def test_every_other_field_replaces_and_says_what_is_lost(engine, kind):
     engine.up(kind, "it", **FULL)
     for edit in REPLACING:
         step = engine.preview(kind, "it", **FULL | edit)
@@ -161,14 +161,14 @@ def test_r13_every_other_field_replaces_and_says_what_is_lost(engine, kind):
 @pytest.mark.parametrize(
     ("one", "other"), [("v5p-512", "v5p-4x4x16"), ("v5p-4x4x16", "v5p-512"), ("tpu7x-512", "tpu7x-4x4x16")]
 )
-def test_r15_two_topologies_of_one_size_differ(engine, one, other):
+def test_two_topologies_of_one_size_differ(engine, one, other):
     base = {"zone": ZONE, "runtime_version": "tpu-vm-base"}
     engine.up(NODE, "it", **base, accelerator_type=one)
     assert engine.preview(NODE, "it", **base, accelerator_type=other).op == "replace"
 
 
 @pytest.mark.parametrize("kind", [NODE, REQUEST])
-def test_r16_a_new_default_runtime_replaces_nothing(engine, monkeypatch, kind):
+def test_a_new_default_runtime_replaces_nothing(engine, monkeypatch, kind):
     assert engine.up(kind, "it", **SMALL).outputs["runtime_version"] == "v2-alpha-tpuv6e"
     monkeypatch.setitem(
         shapes.GENERATIONS, "v6e", dataclasses.replace(shapes.GENERATIONS["v6e"], runtime="v3")

@@ -21,7 +21,7 @@ def create_fault(kind, **more):
 
 
 @pytest.mark.parametrize("obstacle", [{"stocked_out": True}, {"quota": 4}, {"not_offered": ["v6e"]}], ids=str)
-def test_r9_a_zone_that_cannot_take_it_is_passed_by(start_cloud, obstacle):
+def test_a_zone_that_cannot_take_it_is_passed_by(start_cloud, obstacle):
     cloud = start_cloud(Scenario(zones={ZONE: obstacle}))
     engine = Engine(cloud)
 
@@ -41,7 +41,7 @@ def test_no_other_zone_is_tried_for_a_fault_that_would_follow(engine, cloud, fau
     assert (tried(cloud), cloud.objects(), engine.state) == ([ZONE], [], {})
 
 
-def test_r10_r11_when_every_zone_fails_each_outcome_is_listed(start_cloud):
+def test_when_every_zone_fails_each_outcome_is_listed(start_cloud):
     obstacles = [{"stocked_out": True}, {"quota": 4}, {"not_offered": ["v6e-8"]}]
     cloud = start_cloud(Scenario(zones=dict(zip(ZONES, obstacles, strict=True))))
     engine = Engine(cloud)
@@ -55,7 +55,7 @@ def test_r10_r11_when_every_zone_fails_each_outcome_is_listed(start_cloud):
     assert (tried(cloud), cloud.objects(), engine.state) == (ZONES, [], {})
 
 
-def test_r10_a_reservation_is_blamed_only_when_one_was_asked_for(start_cloud):
+def test_a_reservation_is_blamed_only_when_one_was_asked_for(start_cloud):
     cloud = start_cloud(Scenario(reservations=[{"name": "small", "zone": ZONE, "chips": 4}]))
     engine = Engine(cloud)
     assert "reservation problem" in failure(engine.up, NODE, "it", **SMALL, capacity="reserved")
@@ -65,7 +65,7 @@ def test_r10_a_reservation_is_blamed_only_when_one_was_asked_for(start_cloud):
     assert f"out of stock: {FULL_RESERVATION}" in text and "No reservation was asked for" in text
 
 
-def test_r11_a_rate_limit_is_waited_out_in_the_same_zone(start_cloud):
+def test_a_rate_limit_is_waited_out_in_the_same_zone(start_cloud):
     cloud = start_cloud(Scenario.instant(creates_per_minute=2))
     engine = Engine(cloud)
     for index in range(3):
@@ -74,7 +74,7 @@ def test_r11_a_rate_limit_is_waited_out_in_the_same_zone(start_cloud):
     assert set(tried(cloud)) == {ZONE} and len(cloud.objects()) == 3
 
 
-def test_r11_a_quota_error_is_not_retried(engine, cloud):
+def test_a_quota_error_is_not_retried(engine, cloud):
     cloud.set_quota(ZONE, 4)
     assert "PerProjectPerZoneForTPUAPI" in failure(engine.up, NODE, "it", **SMALL, retry_stockouts=True)
     assert tried(cloud) == [ZONE]
@@ -122,7 +122,7 @@ def test_after_a_crash_it_is_found_in_the_zone_that_it_reached(engine, cloud):
     assert [row.id for row in cloud.objects()] == [made.id]
 
 
-def test_r19_each_zone_has_its_own_disks_and_network(engine, cloud):
+def test_each_zone_has_its_own_disks_and_network(engine, cloud):
     def own(zone, disk):
         return {
             "data_disks": [{"source_disk": f"projects/demo/zones/{zone}/disks/{disk}", "mode": "READ_ONLY"}],
@@ -148,7 +148,7 @@ def test_r19_each_zone_has_its_own_disks_and_network(engine, cloud):
 
 
 @pytest.mark.parametrize("state", ["PREEMPTED", "TERMINATED"])
-def test_r7_a_dead_node_is_deleted_and_then_made_again(engine, cloud, state):
+def test_a_dead_node_is_deleted_and_then_made_again(engine, cloud, state):
     cloud.set_node_state(engine.up(NODE, "it", **ROAMING).id, state)
     engine.refresh()
     assert engine.outputs("it")["state"] == state
@@ -162,7 +162,7 @@ def test_r7_a_dead_node_is_deleted_and_then_made_again(engine, cloud, state):
     assert states(cloud) == {"us-east1-d/nodes/n": "READY"}
 
 
-def test_r7_a_state_that_passes_plans_nothing(engine, cloud):
+def test_a_state_that_passes_plans_nothing(engine, cloud):
     node = engine.up(NODE, "it", **ROAMING).id
     for state in ("REPAIRING", "RESTARTING", "REIMAGING", "HIDDEN", "UNKNOWN", "STOPPED"):
         cloud.set_node_state(node, state)
@@ -178,7 +178,7 @@ def test_a_node_that_is_preempted_as_it_is_made_gives_way_to_the_next_zone(engin
     assert states(cloud) == {"us-east1-d/nodes/n": "READY"}
 
 
-def test_r3_a_quota_error_names_the_dead_requests_and_deletes_none(engine, cloud):
+def test_a_quota_error_names_the_dead_requests_and_deletes_none(engine, cloud):
     cloud.set_quota(ZONE, 20)
     cloud.preempt(Engine(cloud, "theirs").up(REQUEST, "q", **SMALL, name="stale", node_count=2).id)
     cloud.advance(60)

@@ -59,7 +59,7 @@ def reserved(name, parent=PARENT):
         ),
     ],
 )
-def test_r12_the_tier_and_window_go_on_the_request(engine, cloud, arguments, sent):
+def test_the_tier_and_window_go_on_the_request(engine, cloud, arguments, sent):
     body = whole_life(engine, REQUEST, TWO | arguments)[1]
     assert "schedulingConfig" not in body.pop("tpu")["nodeSpec"][0]["node"]
     assert body == sent
@@ -94,7 +94,7 @@ def test_created_means_active_with_every_worker(start_cloud, switches):
     assert len(changes(cloud)) == 1
 
 
-def test_r4_a_queued_request_keeps_its_place(engine, cloud):
+def test_a_queued_request_keeps_its_place(engine, cloud):
     cloud.stock_out(ZONE)
     got = engine.up(REQUEST, "it", **QUEUED).outputs
     assert (got["state"], got["node_names"], got["worker_ips"]) == (
@@ -117,7 +117,7 @@ def test_r4_a_queued_request_keeps_its_place(engine, cloud):
     assert len(changes(cloud)) == 1
 
 
-def test_r1_a_request_that_outlasts_the_wait_stays_in_the_state(engine, cloud):
+def test_a_request_that_outlasts_the_wait_stays_in_the_state(engine, cloud):
     cloud.stock_out(ZONE)
     engine.timeouts["create"] = 10
     assert "starts billing once it is served" in failure(engine.up, REQUEST, "it", **TWO)
@@ -129,7 +129,7 @@ def test_r1_a_request_that_outlasts_the_wait_stays_in_the_state(engine, cloud):
 
 
 @pytest.mark.parametrize("resumed", [False, True])
-def test_r4_the_wait_lasts_as_long_as_the_request_is_valid(engine, cloud, resumed):
+def test_the_wait_lasts_as_long_as_the_request_is_valid(engine, cloud, resumed):
     cloud.stock_out(ZONE)
     if resumed:
         engine.up(REQUEST, "it", **QUEUED, valid_until="7d")
@@ -152,7 +152,7 @@ def test_r4_the_wait_lasts_as_long_as_the_request_is_valid(engine, cloud, resume
         ({"reservation": "gone"}, "Check the reservation's"),
     ],
 )
-def test_r1_a_failed_request_ends_the_wait_and_is_replaced(start_cloud, arguments, reason):
+def test_a_failed_request_ends_the_wait_and_is_replaced(start_cloud, arguments, reason):
     cloud = start_cloud(Scenario(reservations=[{"name": "other", "zone": ZONE}]))
     engine, began = Engine(cloud), cloud.clock.now()
     cloud.stock_out(ZONE)
@@ -175,7 +175,7 @@ def test_r1_a_failed_request_ends_the_wait_and_is_replaced(start_cloud, argument
         (lambda cloud: cloud.fail_queued_resource(ID), "FAILED: an internal error"),
     ],
 )
-def test_r3_r7_a_dead_request_is_replaced_whole_with_the_reason(engine, cloud, happen, reason):
+def test_a_dead_request_is_replaced_whole_with_the_reason(engine, cloud, happen, reason):
     engine.up(REQUEST, "it", **TWO, capacity="spot")
     before = {row.id for row in cloud.objects()}
     happen(cloud)
@@ -188,7 +188,7 @@ def test_r3_r7_a_dead_request_is_replaced_whole_with_the_reason(engine, cloud, h
     assert not before & {row.id for row in cloud.objects()}
 
 
-def test_r7_a_node_under_repair_plans_nothing(engine, cloud):
+def test_a_node_under_repair_plans_nothing(engine, cloud):
     engine.up(REQUEST, "it", **TWO)
     cloud.set_node_state("nodes/q-0", "REPAIRING")
     settled(engine, REQUEST, TWO)

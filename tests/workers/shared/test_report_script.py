@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 
 import pytest
 
@@ -11,8 +10,6 @@ from pulumi_hypercompute.workers.group.results import RequiredDevices, explain
 from pulumi_hypercompute.workers.shared import report as worker_report
 from pulumi_hypercompute.workers.shared.report import report_script
 from tests.workers.guest import GOOGLE, NVIDIA, Guest
-
-pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 FOUR = RequiredDevices("TPU", 4)
 
