@@ -100,9 +100,5 @@ def partitions(cloud):
     return {each["id"]: each["nodeSetIds"] for each in slurm(cloud).get("partitions", [])}
 
 
-def writes(cloud):
-    return [sent for sent in cloud.requests if sent.method != "GET"]
-
-
 def by_hand(cloud, **fields):
     cloud.modify(NAME, {"orchestrator": {"slurm": fields}})

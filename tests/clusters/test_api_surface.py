@@ -21,8 +21,8 @@ from tests.clusters.programs import (
     preview,
     slurm,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.discovery import schema
 from tests.support.engine import Failed
 

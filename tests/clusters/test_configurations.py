@@ -19,8 +19,8 @@ from tests.clusters.programs import (
     pool,
     preview,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.engine import UNKNOWN, Failed
 
 BELGIUM = {"zone": "europe-west1-b", "machine_type": "n2-standard-4"}

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from pulumi_hypercompute.emulator import Fault
-from tests.clusters.programs import KINDS, NEW_HOME, ZONE, lab, writes
+from tests.clusters.programs import KINDS, NEW_HOME, ZONE, lab
+from tests.support.checks import writes
 
 pytestmark = pytest.mark.cli
 

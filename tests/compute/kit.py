@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pulumi
 
 import pulumi_hypercompute as hc
+from tests.support.checks import writes
 from tests.support.engine import Failed
 
 ZONE, REGION = "us-east5-b", "us-east5"
@@ -69,11 +70,7 @@ class Program:
 
     def changes(self):
         """The calls so far that change something, as (method, last segment of the path)."""
-        return [
-            (sent.method, sent.path.rpartition("/")[2])
-            for sent in self.cloud.requests
-            if sent.method != "GET" and not sent.path.endswith("listManagedInstances")
-        ]
+        return [(sent.method, sent.path.rpartition("/")[2]) for sent in writes(self.cloud)]
 
     def is_settled(self):
         self.engine.refresh()

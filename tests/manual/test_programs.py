@@ -13,6 +13,33 @@ EXAMPLES = sorted(
     {path.parent for path in ROOT.glob("examples/*/Pulumi.yaml")} - {ROOT / "examples/with_pulumi_gcp"}
 )
 
+# The kinds of object that each class makes in the emulator.
+KINDS = {
+    "TpuNode": {"node"},
+    "TpuQueuedResource": {"queued-resource", "node"},
+    "AcceleratorSlice": {"template", "group"},
+    "WorkloadPolicy": {"policy"},
+    "InstanceTemplate": {"template"},
+    "InstanceGroup": {"group"},
+    "ResizeRequest": {"resize-request"},
+    "Cluster": {"cluster"},
+}
+USABLE = {"READY", "ACTIVE", "STABLE", "SUCCEEDED"}
+
+
+def assert_deployed(source, stack, cloud):
+    """The emulator holds what the program declares, ready for use, and under the ids in the state."""
+    declared = {kind for name in re.findall(r"\bhc\.(\w+)\(", source) for kind in KINDS.get(name, ())}
+    rows = cloud.objects()
+    assert declared
+    assert declared <= {row.kind for row in rows}
+    assert [row for row in rows if row.state not in USABLE] == []
+    resources = stack.state()["deployment"]["resources"]
+    ids = {each["id"] for each in resources if each["custom"] and each["type"].rpartition(":")[2] in KINDS}
+    # A queued resource's nodes are no resources of the stack.
+    queued = {row.name for row in rows if row.kind == "node" and "queued-resource" in declared}
+    assert ids | queued == {row.name for row in rows}
+
 
 def programs():
     for page in PAGES:
@@ -23,15 +50,17 @@ def programs():
 
 
 @pytest.mark.parametrize("source", list(programs()))
-def test_a_program_in_the_manual_comes_up(hypercompute_stack, source):
-    assert hypercompute_stack(source).up("--parallel=64").changes["create"] >= 1
+def test_a_program_in_the_manual_comes_up(hypercompute_stack, hypercompute_emulator, source):
+    stack = hypercompute_stack(source)
+    stack.up("--parallel=64")
+    assert_deployed(source, stack, hypercompute_emulator)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_an_example_comes_up_shows_no_drift_and_goes(hypercompute_stack, hypercompute_emulator, example):
     stack = hypercompute_stack(example)
     stack.up()
-    assert hypercompute_emulator.objects()
+    assert_deployed((example / "__main__.py").read_text("utf-8"), stack, hypercompute_emulator)
     assert stack.preview("--refresh").changes == {}
     stack.destroy()
     assert hypercompute_emulator.objects() == []

@@ -24,6 +24,7 @@ def hypercompute(line, folder):
 
 
 @pytest.mark.cli
+@pytest.mark.cold
 def test_the_readme_shows_the_real_preview(hypercompute_stack):
     program = first_block("README.md", "python")
     stack = hypercompute_stack(program)

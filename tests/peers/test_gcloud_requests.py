@@ -8,8 +8,8 @@ import pytest
 from tests.peers.edits import DELETES, EDITS
 from tests.peers.intents import CLUSTER, CREATES, NODE, V6E, V6E_FLAGS
 from tests.peers.meaning import MARK, REQUEST_ID, differences, leaves, meaning
+from tests.support.checks import is_write
 from tests.support.engine import Engine, Failed
-from tests.support.gcloud import is_change
 
 PAGE = Path(__file__).parents[2] / "docs" / "peers.md"
 RESERVED = "--reserved-instances=id=base,reservation=zones/us-central1-b/reservations/block"
@@ -18,7 +18,7 @@ RESERVED = "--reserved-instances=id=base,reservation=zones/us-central1-b/reserva
 def changes(cloud, action):
     cloud.clear_requests()
     action()
-    return [sent for sent in cloud.requests if is_change(sent)]
+    return [sent for sent in cloud.requests if is_write(sent)]
 
 
 def started(cloud, case, arguments=None):
@@ -93,7 +93,7 @@ def test_what_gcloud_made_is_not_taken_by_surprise(gcloud, engine, cloud):
     # gcloud gives public addresses unasked, and this program would take them away.
     with pytest.raises(Failed, match="enable_external_ips"):
         engine.up("TpuNode", "x", name="x", adopt=True, **V6E)
-    assert not any(map(is_change, cloud.requests))
+    assert not any(map(is_write, cloud.requests))
 
 
 def inputs(engine):

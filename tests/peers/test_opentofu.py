@@ -5,9 +5,9 @@ import pytest
 from pulumi_hypercompute.emulator import Emulator, ManualClock
 from tests.peers.intents import HOME
 from tests.peers.meaning import MARK, meaning
+from tests.support.checks import is_write
 from tests.support.discovery import answer_problems
 from tests.support.engine import Engine
-from tests.support.gcloud import is_change
 from tests.support.tofu import IMAGE, Tofu, clusters, slices
 
 pytestmark = pytest.mark.peers
@@ -98,7 +98,7 @@ def test_we_adopt_what_it_made(tmp_path, cloud):
     engine, seen = Engine(cloud), len(cloud.requests)
     for kind, arguments in program.items():
         engine.up(kind, kind, adopt=True, **arguments)
-    group, cluster = filter(is_change, cloud.requests[seen:])
+    group, cluster = filter(is_write, cloud.requests[seen:])
     assert list(group.body) == ["description"] and meaning(group)[MARK]
     assert meaning(cluster)["?updateMask"] == ["labels"] and meaning(cluster)[MARK]
     assert cloud.get(LAB)["labels"]["goog-terraform-provisioned"] == "true"

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from tests.support.checks import is_write
 from tests.support.peer_fence import Peer, installed
 
 SETTINGS = {
@@ -24,12 +25,6 @@ def from_gcloud(exchange):
     return "google-cloud-sdk" in exchange.headers.get("User-Agent", "")
 
 
-def is_change(exchange):
-    """Some reads are POSTs."""
-    reads = ("/wait", "/listManagedInstances", ":getGuestAttributes")
-    return exchange.method != "GET" and not exchange.path.endswith(reads)
-
-
 class Gcloud(Peer):
     """Each change is first answered as under way, and has ended by gcloud's next call."""
 
@@ -47,7 +42,7 @@ class Gcloud(Peer):
         emulator.on_exchange(self._finish_work)
 
     def _finish_work(self, exchange):
-        if from_gcloud(exchange) and is_change(exchange):
+        if from_gcloud(exchange) and is_write(exchange):
             self.emulator.advance(LONGER_THAN_ANY_WORK)
 
     def __call__(self, line):

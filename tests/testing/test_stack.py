@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 
 import pytest
@@ -98,14 +99,18 @@ def test_a_project_is_copied_and_cannot_reach_anything_real(tmp_path, monkeypatc
 @pytest.mark.cold
 @pytest.mark.skipif(sys.platform != "linux", reason="plugins are found through /proc")
 def test_what_outlives_a_killed_command_ends_with_the_stack(tmp_path):
-    # The program writes nothing: a write to the pipe of a killed CLI would end it, or its language host.
+    # The language host ends the program soon after the CLI dies. A child of the program stays, as plugins do.
     program = """
+        import subprocess, sys
+        subprocess.run([sys.executable, "child.py"], process_group=0)
+    """
+    child = """
         import filelock, signal
-        with filelock.FileLock("alive"):
-            open("holding", "w").close()
+        with filelock.FileLock("alive"), open("holding", "w"):
             signal.pause()
     """
     with Stack(tmp_path, None, program) as stack:
+        (tmp_path / "child.py").write_text(textwrap.dedent(child))
         process = stack.start("preview")
         while not (tmp_path / "holding").exists():
             assert process.poll() is None, process.stdout.read()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.engine import Failed
+from tests.support.checks import writes
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
@@ -17,19 +17,8 @@ SMALL = {"zone": ZONE, "accelerator_type": "v6e-8"}
 KEY = "projects/demo/locations/us-east5/keyRings/ring/cryptoKeys/boot"
 
 
-def changes(cloud):
-    """The calls that were no reads."""
-    return [sent for sent in cloud.requests if sent.method != "GET"]
-
-
 def states(cloud):
     return {row.name.split("/", 3)[3]: row.state for row in cloud.objects()}
-
-
-def failure(command, *args, **arguments):
-    with pytest.raises(Failed) as raised:
-        command(*args, **arguments)
-    return str(raised.value)
 
 
 def settled(engine, kind, arguments, name="it"):
@@ -45,7 +34,7 @@ def whole_life(engine, kind, arguments):
     """Up, refresh, an empty preview and destroy. Returns the up, and the body that it sent."""
     engine.emulator.clear_requests()
     step = engine.up(kind, "it", **arguments)
-    body = changes(engine.emulator)[0].body
+    body = writes(engine.emulator)[0].body
     settled(engine, kind, arguments)
     engine.destroy()
     assert engine.emulator.objects() == []

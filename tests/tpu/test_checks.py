@@ -4,8 +4,9 @@ import copy
 
 import pytest
 
+from tests.support.checks import failure
 from tests.support.engine import UNKNOWN
-from tests.tpu.helpers import KEY, NODE, REQUEST, SMALL, ZONE, failure
+from tests.tpu.helpers import KEY, NODE, REQUEST, SMALL, ZONE
 
 FAR_DISK = {"source_disk": "projects/demo/zones/europe-west4-a/disks/data", "mode": "READ_ONLY"}
 NEAR_DISK = {"source_disk": f"projects/demo/zones/{ZONE}/disks/data", "mode": "READ_ONLY"}

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.tpu.helpers import NODE, REQUEST, SMALL, ZONE, changes, failure, whole_life
+from tests.support.checks import failure, writes
+from tests.tpu.helpers import NODE, REQUEST, SMALL, ZONE, whole_life
 
 DEFAULT_NETWORK = {"network": "projects/demo/global/networks/default", "enable_external_ips": True}
 OWN_NETWORK = {"network": "tpu-network", "subnetwork": "tpu-subnet"}
@@ -236,7 +237,7 @@ def test_values_from_stack_config_send_what_clean_ones_do(engine, cloud):
             network_config={"enable_external_ips": flag, "queue_count": count},
             labels={"slices": label},
         )
-        body = changes(cloud)[0].body
+        body = writes(cloud)[0].body
         del body["tpu"]["nodeSpec"][0]["node"]["labels"]["hypercompute-nonce"]
         engine.destroy()
         return body

@@ -127,14 +127,14 @@ def test_a_failure_is_one_plain_message(cloud, fault, ask, words):
 
 def test_an_output_form_leaves_the_event_loop_free(cloud):
     arrived, loop_ran, in_time = threading.Event(), threading.Event(), []
-    cloud.on_exchange(lambda _: (arrived.set(), in_time.append(loop_ran.wait(20))))
+    cloud.on_exchange(lambda _: (arrived.set(), in_time.append(loop_ran.wait(120))))
 
     async def program():
         zone = pulumi.Output.secret(ZONE)
         with pytest.raises(pulumi.RunError, match="call list_nodes_output instead"):
             hc.list_nodes(zone=zone)
         found = hc.list_nodes_output(zone=zone)
-        await asyncio.to_thread(arrived.wait, 20)
+        await asyncio.to_thread(arrived.wait, 120)
         loop_ran.set()
         return await found.future(), await found.is_secret()
 

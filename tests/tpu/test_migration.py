@@ -13,7 +13,8 @@ import pulumi_hypercompute as hc
 from pulumi_hypercompute.core.schema.fields import fields_of
 from pulumi_hypercompute.resources._context import with_outputs
 from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
-from tests.tpu.helpers import NODE, PARENT, REQUEST, ROOT, ZONE, changes, failure, settled
+from tests.support.checks import failure, writes
+from tests.tpu.helpers import NODE, PARENT, REQUEST, ROOT, ZONE, settled
 
 BY_GCLOUD = {
     "acceleratorType": "v6e-8",
@@ -107,11 +108,11 @@ def test_a_running_node_is_taken_over_with_nothing_but_a_mark(engine, cloud):
     make(cloud, "nodes", BY_GCLOUD, nodeId="old")
     before = cloud.get(f"{PARENT}/nodes/old")
     assert '"v6e-8" => "v6e-4"' in failure(engine.up, NODE, "it", **MATCHING | {"accelerator_type": "v6e-4"})
-    assert changes(cloud) == []
+    assert writes(cloud) == []
 
     after = cloud.get(engine.up(NODE, "it", **MATCHING).id)
 
-    assert [call.query["updateMask"] for call in changes(cloud)] == ["labels"]
+    assert [call.query["updateMask"] for call in writes(cloud)] == ["labels"]
     assert after["labels"].items() > before["labels"].items()
     assert after | {"labels": {}} == before | {"labels": {}}
     settled(engine, NODE, MATCHING | {"adopt": None})
@@ -121,7 +122,7 @@ def test_what_would_disturb_a_node_takes_an_edit_that_preview_has_shown(engine, 
     make(cloud, "nodes", BY_GCLOUD, nodeId="old")
     losses = ("enable_external_ips: the workers lose their public addresses", "data_disks: a disk")
     refusal = failure(engine.up, NODE, "it", **BARE)
-    assert all(loss in refusal for loss in losses) and changes(cloud) == []
+    assert all(loss in refusal for loss in losses) and writes(cloud) == []
 
     engine.up(NODE, "it", **MATCHING)
     assert all(loss in engine.preview(NODE, "it", **BARE).text for loss in losses)
@@ -140,6 +141,6 @@ def test_a_waiting_request_is_taken_over_in_its_place(engine, cloud):
     cloud.restock(ZONE)
     cloud.advance(60)
     settled(engine, REQUEST, arguments)
-    assert changes(cloud) == []
+    assert writes(cloud) == []
     engine.destroy()
     assert cloud.objects() == []

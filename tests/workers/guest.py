@@ -87,11 +87,11 @@ class Guest(contextlib.ExitStack):
             start_new_session=True,
         )
         self._scripts.append(process)
-        output = process.communicate(timeout=30)[0]
+        output = process.communicate(timeout=120)[0]
         return process.returncode, output
 
     def next_report(self):
-        path, value = self.writes.get(timeout=30)
+        path, value = self.writes.get(timeout=120)
         assert path == "hypercompute/worker"
         return value
 

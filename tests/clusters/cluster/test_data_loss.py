@@ -13,8 +13,8 @@ from tests.clusters.programs import (
     node_sets,
     preview,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.engine import UNKNOWN, Failed
 
 OWN_HOME = lab({"storage_resources.home": NEW_HOME})

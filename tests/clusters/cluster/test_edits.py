@@ -22,8 +22,8 @@ from tests.clusters.programs import (
     preview,
     slurm,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.engine import Engine, Failed
 
 API_KINDS = {

@@ -19,8 +19,8 @@ from tests.clusters.programs import (
     pool,
     preview,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.engine import Engine, Failed
 
 

@@ -16,8 +16,8 @@ from tests.clusters.programs import (
     partitions,
     pool,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.engine import Engine
 
 ACCOUNT = {"email": "slurm@demo.iam.gserviceaccount.com"}

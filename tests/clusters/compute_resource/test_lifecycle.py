@@ -27,8 +27,8 @@ from tests.clusters.programs import (
     pool,
     slurm,
     up,
-    writes,
 )
+from tests.support.checks import writes
 from tests.support.engine import Engine, Failed
 
 

@@ -13,11 +13,11 @@ from pulumi_hypercompute.registry import lifecycle_of, spec_of
 from tests.support.engine import Engine, Failed, Killed
 from tests.support.samples import all_samples, cloud_kinds, samples_of
 
-STEP = 0.3  # Long enough for one look to find each step unfinished.
+STEP = 0.3  # Long enough for one poll to find each step unfinished.
 SETTLED = 600
 
 
-class Knife:
+class Cutter:
     """Cuts a run at its nth request: as kill -9 does, or as Ctrl-C does."""
 
     def __init__(self, monkeypatch):
@@ -27,12 +27,12 @@ class Knife:
             if self.cut is None:
                 return send(session, request, **options)
             engine, how, moment = self.cut
-            if self.fell and how == "kill":
+            if self.was_cut and how == "kill":
                 raise Killed
             self.left -= 1
             if self.left != -1:
                 return send(session, request, **options)
-            self.fell, self.on_read = True, request.method == "GET" or "/listManaged" in request.url
+            self.was_cut, self.on_read = True, request.method == "GET" or "/listManaged" in request.url
             if moment == "after":
                 send(session, request, **options)
             engine.runtime.interrupted.set()
@@ -42,18 +42,18 @@ class Knife:
 
     def run(self, command, engine, how, moment, nth):
         """Whether the command made enough calls to be cut."""
-        self.cut, self.left, self.fell = (engine, how, moment), nth, False
+        self.cut, self.left, self.was_cut = (engine, how, moment), nth, False
         try:
             command()
         except (Killed, Failed):
-            if not self.fell:
+            if not self.was_cut:
                 raise
         finally:
             self.cut = None
-        return self.fell
+        return self.was_cut
 
 
-def surveyed(engine, kind):
+def listed_as_owned(engine, kind):
     cloud = Cloud(Connection(Settings({}, engine.environ)), Call(engine.emulator.clock, 60))
     return {name: found for name, found, *_ in lifecycle_of(kind)(cloud).list_all("demo") if found.owner_tag}
 
@@ -74,7 +74,7 @@ def test_every_cloud_resource_has_a_sample():
 
 @pytest.mark.parametrize(("sample", "verb", "how"), list(cases()))
 def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, verb, how):
-    cloud, knife = start_cloud(Scenario.uniform(STEP)), Knife(monkeypatch)
+    cloud, cutter = start_cloud(Scenario.uniform(STEP)), Cutter(monkeypatch)
     engine = Engine(cloud)
     before = sample.arguments | sample.needs(engine)
     after = before | {"update": sample.update, "replace": sample.replace}.get(verb, {})
@@ -94,13 +94,13 @@ def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, ver
     destroy()
     for nth in itertools.count():
         for moment, then in itertools.product(("before", "after"), ("again", "destroy")):
-            if moment == "after" and knife.on_read:
+            if moment == "after" and cutter.on_read:
                 continue  # The server does not act on a read, so both sides of one are the same cut.
             if verb != "create":
                 engine.up(sample.kind, "it", **before)
             existing = ours()
-            if not knife.run(destroy if verb == "delete" else up, engine, how, moment, nth):
-                assert nth >= 2, "every verb looks, and then acts"
+            if not cutter.run(destroy if verb == "delete" else up, engine, how, moment, nth):
+                assert nth >= 2, "every verb reads, and then acts"
                 return
             where = f"cut {moment} call {nth}, then {then}"
             at_the_cut = ours()
@@ -113,7 +113,7 @@ def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, ver
                 destroy()
                 if ours() and how == "kill" and verb in ("create", "replace"):
                     # The state never heard of it, so it must be findable, and the next `up` must take it.
-                    assert surveyed(engine, sample.kind), where
+                    assert listed_as_owned(engine, sample.kind), where
                     up()
                     destroy()
             else:

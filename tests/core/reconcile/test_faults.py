@@ -14,7 +14,7 @@ def names(cloud):
     return {row.name for row in cloud.objects()}
 
 
-def whole_life(cloud, sample, disturb):
+def disturbed_lifecycle(cloud, sample, disturb):
     """Creates, updates and deletes, calling `disturb` before each, and checks each result."""
     engine = Engine(cloud)
     arguments = sample.arguments | sample.needs(engine)
@@ -40,7 +40,7 @@ def test_passing_faults_are_ridden_out(start_cloud, sample, method):
             for kind in ("429", "403-rate-limit", "500", "503", "reset", "lose-reply"):
                 cloud.inject(Fault(kind, each))
 
-    whole_life(cloud, sample, disturb)
+    disturbed_lifecycle(cloud, sample, disturb)
     assert len({sent.fault for sent in cloud.requests if sent.fault}) == 6
 
 
@@ -48,7 +48,7 @@ def test_passing_faults_are_ridden_out(start_cloud, sample, method):
 @pytest.mark.parametrize("kind", ["operation-stays-open", "operation-fails", "forget-operation"])
 def test_the_object_outranks_its_operation(start_cloud, sample, kind):
     cloud = start_cloud(Scenario.uniform(1))
-    whole_life(cloud, sample, lambda: cloud.inject(Fault(kind)))
+    disturbed_lifecycle(cloud, sample, lambda: cloud.inject(Fault(kind)))
 
 
 # For a ComputeResource, the object that this fault takes away would be the whole cluster.

@@ -6,6 +6,7 @@ import pytest
 
 from pulumi_hypercompute.core.schema.owner_tags import CLAIM_ID_LABEL, OWNER_LABEL
 from pulumi_hypercompute.emulator import Fault, Scenario
+from tests.support.checks import writes
 from tests.support.engine import UNKNOWN, Engine, Failed
 from tests.support.samples import all_samples
 
@@ -20,11 +21,6 @@ def cloud(start_cloud):
 
 def identities(cloud):
     return {row.name: row.id for row in cloud.objects()}
-
-
-def changes_sent(cloud):
-    reads = ("listManagedInstances", "/wait")
-    return [sent.path for sent in cloud.requests if sent.method != "GET" and not sent.path.endswith(reads)]
 
 
 @each_sample
@@ -52,7 +48,7 @@ def test_another_stacks_is_refused_untouched_unless_adopted(engine, cloud, sampl
     if "name" not in sample.replace:  # Some are replaced only for what is in their id.
         with pytest.raises(Failed, match="only a replacement could change"):
             other.up(sample.kind, "it", **arguments | sample.replace, adopt=True)
-    assert (other.state, changes_sent(cloud)) == ({}, [])
+    assert (other.state, writes(cloud)) == ({}, [])
 
     other.up(sample.kind, "it", **arguments, adopt=True)
     assert identities(cloud) == existing
@@ -73,7 +69,7 @@ def test_a_namesake_made_by_somebody_else_is_not_deleted(engine, cloud, sample):
     stale.fork().destroy("it")
     stale.refresh()
     assert "it" not in stale.state
-    assert changes_sent(cloud) == []
+    assert writes(cloud) == []
 
 
 @each_sample
@@ -86,7 +82,7 @@ def test_a_delete_spares_what_this_run_has_taken_over(engine, cloud, sample):
     cloud.clear_requests()
     engine.fork().up(sample.kind, "new", **arguments)  # A later run, after this one died here.
     engine.finish()
-    assert changes_sent(cloud) == []
+    assert writes(cloud) == []
 
 
 @each_sample
@@ -111,7 +107,7 @@ def test_get_reads_without_owning(engine, cloud, sample):
     cloud.clear_requests()
     got = Engine(cloud, stack="other").get(sample.kind, made.id)
     assert (got["name"], got["project"]) == (made.outputs["name"], "demo")
-    assert changes_sent(cloud) == []
+    assert writes(cloud) == []
     with pytest.raises(Failed, match="does not exist"):
         engine.get(sample.kind, made.id + "x")
     with pytest.raises(Failed, match="not the id of"):

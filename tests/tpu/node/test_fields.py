@@ -7,8 +7,9 @@ import pytest
 from pulumi_hypercompute.catalog import shapes
 from pulumi_hypercompute.core.schema.fields import Change, fields_of
 from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
+from tests.support.checks import writes
 from tests.support.discovery import schema
-from tests.tpu.helpers import KEY, NODE, REQUEST, SMALL, ZONE, changes, settled, whole_life
+from tests.tpu.helpers import KEY, NODE, REQUEST, SMALL, ZONE, settled, whole_life
 
 AUTH = "https://www.googleapis.com/auth/"
 NIC = {
@@ -114,7 +115,7 @@ def test_a_field_is_set_and_dropped_in_place_with_its_exact_mask(engine, cloud, 
     for arguments in (base | IN_PLACE[mask], base):
         cloud.clear_requests()
         assert engine.up(kind, "it", **arguments).op == "update"
-        sent = [(call.method, call.path, call.query["updateMask"]) for call in changes(cloud)]
+        sent = [(call.method, call.path, call.query["updateMask"]) for call in writes(cloud)]
         assert sent == [("PATCH", f"/v2/{name}", mask) for name in nodes]
         assert all((cloud.get(name) == node) == (arguments is base) for name, node in nodes.items())
         settled(engine, kind, arguments)
@@ -285,7 +286,7 @@ def test_every_field_of_the_api_is_sent_observed_or_left_out(
 ):
     for index, arguments in enumerate(programs):
         engine.up(kind, f"it-{index}", **arguments)
-    sent = {path for call in changes(cloud) for path in paths_in(call.body)}
+    sent = {path for call in writes(cloud) for path in paths_in(call.body)}
     assert paths_of({"$ref": message}) - sent == {*observed.split(), *left_out}
 
 

@@ -3,8 +3,9 @@
 import pytest
 
 from pulumi_hypercompute.emulator import Fault, Scenario
+from tests.support.checks import failure, writes
 from tests.support.engine import Engine
-from tests.tpu.helpers import NODE, PARENT, REQUEST, SMALL, ZONE, changes, failure, settled, states
+from tests.tpu.helpers import NODE, PARENT, REQUEST, SMALL, ZONE, settled, states
 
 ZONES = [ZONE, "us-east1-d", "europe-west4-a"]
 ROAMING = {"name": "n", "zones": ZONES, "accelerator_type": "v6e-8", "capacity": "spot"}
@@ -13,7 +14,7 @@ FULL_RESERVATION = "Insufficient reserved capacity. Contact customer support to 
 
 
 def tried(cloud):
-    return [call.path.split("/")[5] for call in changes(cloud) if call.path.endswith("/nodes")]
+    return [call.path.split("/")[5] for call in writes(cloud) if call.path.endswith("/nodes")]
 
 
 def create_fault(kind, **more):
@@ -105,7 +106,7 @@ def test_a_node_stays_put_until_its_zone_leaves_the_list(engine, cloud):
         {"zones": ZONES},
     ):
         assert engine.up(NODE, "it", **ROAMING | where).outputs["zone"] == "us-east1-d"
-    assert changes(cloud) == []
+    assert writes(cloud) == []
 
     step = engine.up(NODE, "it", **ROAMING | {"zones": ["europe-west4-a", ZONE]})
     assert step.op == "replace" and 'zone: "us-east1-d" => "europe-west4-a"' in step.text
@@ -142,7 +143,7 @@ def test_each_zone_has_its_own_disks_and_network(engine, cloud):
         cloud.clear_requests()
         arguments["by_zone"] = arguments["by_zone"] | {zone: own(zone, "next")}
         assert engine.up(NODE, "it", **arguments).op == "update"
-        assert [call.query["updateMask"] for call in changes(cloud)] == masks
+        assert [call.query["updateMask"] for call in writes(cloud)] == masks
     assert cloud.get(node)["dataDisks"][0]["sourceDisk"] == "projects/demo/zones/us-east1-d/disks/next"
     settled(engine, NODE, arguments)
 
@@ -158,7 +159,7 @@ def test_a_dead_node_is_deleted_and_then_made_again(engine, cloud, state):
     step = engine.up(NODE, "it", **ROAMING)
 
     assert f"replaced because it is dead ({state}" in step.text and "running chips" not in step.text
-    assert [call.method for call in changes(cloud)] == ["DELETE", "POST", "POST"]
+    assert [call.method for call in writes(cloud)] == ["DELETE", "POST", "POST"]
     assert states(cloud) == {"us-east1-d/nodes/n": "READY"}
 
 
@@ -188,7 +189,7 @@ def test_a_quota_error_names_the_dead_requests_and_deletes_none(engine, cloud):
 
 
 def verbs(cloud):
-    return [call.path.partition(":")[2] or call.method for call in changes(cloud)]
+    return [call.path.partition(":")[2] or call.method for call in writes(cloud)]
 
 
 @pytest.mark.parametrize("update_while_stopped", [True, False])

@@ -4,19 +4,9 @@ import pytest
 
 from pulumi_hypercompute.emulator import Fault, Scenario
 from pulumi_hypercompute.tpu.queued_resource import deadlines
+from tests.support.checks import failure, writes
 from tests.support.engine import Engine
-from tests.tpu.helpers import (
-    NODE,
-    PARENT,
-    REQUEST,
-    SMALL,
-    ZONE,
-    changes,
-    failure,
-    settled,
-    states,
-    whole_life,
-)
+from tests.tpu.helpers import NODE, PARENT, REQUEST, SMALL, ZONE, settled, states, whole_life
 
 ID = f"{PARENT}/queuedResources/q"
 TWO = SMALL | {"name": "q", "node_count": 2}
@@ -69,7 +59,7 @@ def test_the_tier_and_window_go_on_the_request(engine, cloud, arguments, sent):
 def test_two_limits_become_one_interval_that_is_no_drift(engine, cloud):
     arguments, now = QUEUED | {"valid_after": "1h", "valid_until": "1d"}, cloud.clock.now()
     engine.up(REQUEST, "it", **arguments)
-    interval = changes(cloud)[0].body["queueingPolicy"]["validInterval"]
+    interval = writes(cloud)[0].body["queueingPolicy"]["validInterval"]
     assert [deadlines.instant(interval[end]) - now for end in ("startTime", "endTime")] == [HOUR, 24 * HOUR]
     settled(engine, REQUEST, arguments)
     assert state(cloud) == "WAITING_FOR_RESOURCES"
@@ -91,7 +81,7 @@ def test_created_means_active_with_every_worker(start_cloud, switches):
     assert (got["state"], got["node_names"]) == ("ACTIVE", [f"s-{index}" for index in range(11)])
     live = [cloud.get(f"{PARENT}/nodes/{name}")["networkEndpoints"] for name in got["node_names"]]
     assert got["worker_ips"] == [[worker["ipAddress"] for worker in workers] for workers in live]
-    assert len(changes(cloud)) == 1
+    assert len(writes(cloud)) == 1
 
 
 def test_a_queued_request_keeps_its_place(engine, cloud):
@@ -114,7 +104,7 @@ def test_a_queued_request_keeps_its_place(engine, cloud):
     settled(engine, REQUEST, QUEUED)
     assert len(engine.outputs("it")["worker_ips"]) == 2
     assert engine.up(REQUEST, "it", **TWO).op == "update"
-    assert len(changes(cloud)) == 1
+    assert len(writes(cloud)) == 1
 
 
 def test_a_request_that_outlasts_the_wait_stays_in_the_state(engine, cloud):
@@ -125,7 +115,7 @@ def test_a_request_that_outlasts_the_wait_stays_in_the_state(engine, cloud):
 
     cloud.restock(ZONE)
     assert engine.up(REQUEST, "it", **TWO).outputs["state"] == "ACTIVE"
-    assert len(changes(cloud)) == 1
+    assert len(writes(cloud)) == 1
 
 
 @pytest.mark.parametrize("resumed", [False, True])
@@ -255,7 +245,7 @@ def test_drift_on_one_slice_is_seen_and_mended_there_alone(engine, cloud, drift)
 
     engine.up(REQUEST, "it", **arguments)
 
-    assert [call.path for call in changes(cloud)] == [f"/v2/{node}"]
+    assert [call.path for call in writes(cloud)] == [f"/v2/{node}"]
     assert cloud.get(node) == before
 
 
@@ -285,7 +275,7 @@ def test_an_edit_is_refused_while_there_are_no_nodes(engine, cloud):
     for command in (engine.preview, crashed.up):
         text = failure(command, REQUEST, "it", **edited)
         assert "labels.run cannot change yet" in text and "wait" in text and "--replace" in text
-    assert len(changes(cloud)) == 1
+    assert len(writes(cloud)) == 1
 
     cloud.restock(ZONE)
     cloud.advance(60)
@@ -306,7 +296,7 @@ def test_a_new_deadline_costs_a_place_in_the_queue_but_never_running_chips(engin
     for window in ({"valid_until": "2099-01-01T00:00:00Z"}, {}):
         assert engine.up(REQUEST, "it", **QUEUED | window).op == "update"
         settled(engine, REQUEST, QUEUED | window)
-    assert len(changes(cloud)) == 1
+    assert len(writes(cloud)) == 1
 
 
 def test_the_arguments_of_the_request_itself_replace_it(engine):

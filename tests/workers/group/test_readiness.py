@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.checks import failure
 from tests.support.engine import UNKNOWN, Failed
 from tests.workers.servers import Leader, dead_port, ssh_port
 
@@ -10,12 +11,6 @@ NODE = "projects/demo/locations/us-east5-b/nodes/n"
 
 def gate(engine, *workers, **arguments):
     return engine.up("WorkerGroup", "gate", hosts=[getattr(w, "address", w) for w in workers], **arguments)
-
-
-def failure(engine, *workers, **arguments):
-    with pytest.raises(Failed) as failed:
-        gate(engine, *workers, **arguments)
-    return str(failed.value)
 
 
 def test_it_probes_on_create_and_update_and_at_no_other_time(engine, cloud, start_worker):
@@ -64,7 +59,7 @@ def test_a_timeout_names_each_bad_host_and_no_good_one(engine, cloud, start_work
     engine.timeouts["create"] = 20
     began = cloud.clock.now()
     with dead_port() as dead, ssh_port() as ssh:
-        text = failure(engine, good, short, dead, ssh, devices_per_host=4)
+        text = failure(gate, engine, good, short, dead, ssh, devices_per_host=4)
     assert text.splitlines()[1:4] == [
         f"  {short.address}: expected 4 TPU devices, found 1 CPU, 3 TPU, 1 TPU_SYSTEM",
         f"  {dead}: expected 4 TPU devices, found nothing listening (connection refused)",
@@ -81,14 +76,14 @@ def test_a_frozen_host_cannot_hold_the_gate_past_its_timeout(engine, start_worke
     worker = start_worker()
     worker.freeze()
     engine.timeouts["create"] = 1
-    assert f"{worker.address}: expected TPU devices, found no answer (frozen" in failure(engine, worker)
+    assert f"{worker.address}: expected TPU devices, found no answer (frozen" in failure(gate, engine, worker)
 
 
 def test_a_lasting_fault_fails_without_waiting(engine, cloud, start_worker):
     good, stub, garbled = start_worker(), start_worker(methods=False), start_worker()
     garbled.status = lambda context: b"\xff"
     began = cloud.clock.now()
-    text = failure(engine, good, stub, garbled)
+    text = failure(gate, engine, good, stub, garbled)
     assert f"{stub.address}: expected TPU devices, found a server that is no TensorFlow worker" in text
     assert f"{garbled.address}: expected TPU devices, found a garbled answer" in text
     assert f"{good.address}:" not in text
@@ -99,7 +94,7 @@ def test_a_failed_update_is_tried_again_and_a_restart_is_reported(engine, start_
     steady, worker = start_worker(), start_worker()
     gate(engine, steady, worker)
     answer, worker.status = worker.status, lambda context: b""
-    failure(engine, steady, worker, devices_per_host=4)
+    failure(gate, engine, steady, worker, devices_per_host=4)
     worker.status = answer
     worker.restart()
     step = gate(engine, steady, worker, devices_per_host=4)
@@ -110,7 +105,7 @@ def test_a_failed_update_is_tried_again_and_a_restart_is_reported(engine, start_
 def test_a_group_is_formed_once_and_only_after_the_status_passes(engine, start_worker):
     workers = [start_worker(), start_worker()]
     engine.timeouts["create"] = 20
-    failure(engine, *workers, devices_per_host=8, complete_group=True)
+    failure(gate, engine, *workers, devices_per_host=8, complete_group=True)
     assert not workers[0].leader.groups
     gate(engine, *workers, complete_group=True)
     engine.refresh()
@@ -118,14 +113,14 @@ def test_a_group_is_formed_once_and_only_after_the_status_passes(engine, start_w
 
 
 def test_a_group_is_refused_on_a_pod(engine, start_worker):
-    text = failure(engine, start_worker(task=0), start_worker(task=0), complete_group=True)
+    text = failure(gate, engine, start_worker(task=0), start_worker(task=0), complete_group=True)
     assert "cannot work where hosts share a task name" in text
 
 
 def test_a_group_that_does_not_form_is_not_tried_again(engine, start_worker, monkeypatch):
     monkeypatch.setattr("pulumi_hypercompute.workers.group.lifecycle._GROUP_SECONDS", 0.5)
     workers = [start_worker(leader=Leader()), start_worker(leader=Leader())]
-    assert "collective_group_leader" in failure(engine, *workers, complete_group=True)
+    assert "collective_group_leader" in failure(gate, engine, *workers, complete_group=True)
     assert len(workers[0].leader.groups) <= 1
 
 
@@ -135,7 +130,7 @@ def test_secret_addresses_reach_no_other_output_and_no_error(engine, start_worke
     outputs = gate(engine, worker).outputs
     assert "127.0.0.1" not in str({**outputs, "hosts": None})
     worker.status = lambda context: b""
-    assert "127.0.0.1" not in failure(engine, worker, devices_per_host=4) + engine.text
+    assert "127.0.0.1" not in failure(gate, engine, worker, devices_per_host=4) + engine.text
 
 
 @pytest.mark.parametrize(

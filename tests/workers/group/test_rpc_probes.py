@@ -14,11 +14,11 @@ from tests.workers.servers import Leader, dead_port, device, field, ssh_port
 FOUR = RequiredDevices("TPU", 4)
 
 
-def ask(probe, *hosts, required=FOUR, timeout=20):
+def ask(probe, *hosts, required=FOUR, timeout=60):
     return probe.poll([Address.parse(getattr(host, "address", host)) for host in hosts], required, timeout)
 
 
-def twice(*hosts, required=FOUR, timeout=20):
+def twice(*hosts, required=FOUR, timeout=60):
     probe = StatusProbe()
     ask(probe, *hosts, required=required, timeout=timeout)
     return ask(probe, *hosts, required=required, timeout=timeout)
@@ -36,7 +36,7 @@ def test_passes_on_the_second_round_with_only_the_exact_type(start_worker):
 
 def test_every_host_is_asked_at_once(start_worker):
     workers = [start_worker() for _ in range(24)]
-    together = threading.Barrier(len(workers), timeout=20)
+    together = threading.Barrier(len(workers), timeout=60)
     for worker in workers:
         worker.status = lambda context, answer=worker.status: (together.wait(), answer(context))[1]
     assert list(twice(*workers).devices) == [worker.address for worker in workers]

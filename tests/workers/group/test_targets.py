@@ -6,7 +6,7 @@ import json
 import pytest
 
 from pulumi_hypercompute.workers.shared import report as worker_report
-from tests.support.engine import Failed
+from tests.support.checks import failure, writes
 
 ZONE = "us-east5-b"
 
@@ -39,13 +39,11 @@ def gate(engine, target, **arguments):
         engine.timeouts = {}
 
 
-def failure(engine, target, **arguments):
+def gate_failure(engine, target, **arguments):
     engine.emulator.clear_requests()
-    with pytest.raises(Failed) as failed:
-        gate(engine, target, **arguments)
-    reads = (":getGuestAttributes", "/listManagedInstances")
-    assert all(sent.method == "GET" or sent.path.endswith(reads) for sent in engine.emulator.requests)
-    return str(failed.value)
+    message = failure(gate, engine, target, **arguments)
+    assert writes(engine.emulator) == []
+    return message
 
 
 def ips(target):
@@ -95,7 +93,7 @@ def test_guest_attributes_pass_only_when_every_host_is_live_and_whole(engine, cl
     target = make(engine)
     beacons.update({hosts[0]: {"token": "old"}, hosts[1]: {"token": "new", "chips": 3}})
     cloud.set_guest_attribute(*hosts[2], "hypercompute/worker", report(7, token="new"))
-    lines = failure(engine, target, probe="guest-attributes", token="new").splitlines()[1:5]
+    lines = gate_failure(engine, target, probe="guest-attributes", token="new").splitlines()[1:5]
     found = ["another deployment", "expected 4 TPU devices, found 3 TPU", "earlier boot", "no report"]
     for line, ip, words in zip(lines, ips(target), found, strict=True):
         assert f"({ip})" in line
@@ -115,7 +113,7 @@ def test_the_tensorflow_probe_takes_address_and_count_from_the_target(
 ):
     target = node(engine, accelerator_type=accelerator_type)
     worker = start_worker(devices=2, at=f"{ips(target)[0]}:0")
-    text = failure(engine, target, probe="tensorflow", port=worker.port)
+    text = gate_failure(engine, target, probe="tensorflow", port=worker.port)
     assert f"{worker.address}: expected {devices} TPU devices" in text
     assert (
         len(gate(engine, target, probe="tensorflow", port=worker.port, device_type="CPU").outputs["devices"])
@@ -138,14 +136,14 @@ def test_the_tensorflow_probe_takes_address_and_count_from_the_target(
 def test_a_node_that_is_not_well_fails_and_is_left_alone(engine, cloud, state, health, words):
     target = node(engine)
     cloud.set_node_state("n", state, health)
-    assert words in failure(engine, target)
+    assert words in gate_failure(engine, target)
     assert list(engine.state) == ["n"]
 
 
 def test_a_node_with_a_host_missing_fails(engine, cloud):
     target = node(engine)
     cloud.modify("n", {"networkEndpoints": cloud.get(target.id)["networkEndpoints"][:3]})
-    assert "n: expected 4 hosts, found 3" in failure(engine, target)
+    assert "n: expected 4 hosts, found 3" in gate_failure(engine, target)
 
 
 def test_hosts_with_several_interfaces_count_once(engine):
@@ -156,17 +154,17 @@ def test_hosts_with_several_interfaces_count_once(engine):
 def test_a_missing_target_fails_at_once(engine, cloud):
     target = node(engine)
     cloud.remove("n")
-    assert f"The target {target.id} does not exist" in failure(engine, target)
+    assert f"The target {target.id} does not exist" in gate_failure(engine, target)
 
 
 def test_a_request_must_be_active_and_each_of_its_nodes_well(engine, cloud):
     cloud.stock_out(ZONE)
     target = request(engine, wait_until="queued")
-    assert "q: expected ACTIVE, found WAITING_FOR_RESOURCES" in failure(engine, target)
+    assert "q: expected ACTIVE, found WAITING_FOR_RESOURCES" in gate_failure(engine, target)
     cloud.restock(ZONE)
     assert len(gate(engine, target).outputs["worker_ips"]) == 4
     cloud.set_node_state("q-1", "READY", "TIMEOUT")
-    assert "q-1: expected HEALTHY, found TIMEOUT" in failure(engine, target, triggers={"again": "1"})
+    assert "q-1: expected HEALTHY, found TIMEOUT" in gate_failure(engine, target, triggers={"again": "1"})
     cloud.preempt("q")
     assert "failed the readiness check:\n  q: expected ACTIVE, found SUSPEND" in failure(
         engine, target, triggers={"a": "1"}
@@ -185,7 +183,7 @@ def test_a_target_that_is_made_again_is_gated_again(engine, cloud):
 def test_a_slice_is_judged_by_its_topology(engine, cloud):
     target = group(engine)
     cloud.set_topology_state("g", "REACTIVATING")
-    text = failure(engine, target)
+    text = gate_failure(engine, target)
     assert "after 1m00s:\n  g: expected a ready group, found REACTIVATING" in text
     assert all(vm["name"] in text for vm in target.outputs["instances"])
     cloud.set_topology_state("g", "ACTIVE_DEGRADED")
@@ -197,7 +195,7 @@ def test_a_slice_is_judged_by_its_topology(engine, cloud):
 
 
 def test_a_stopped_slice_does_not_pass_for_having_no_bad_host(engine):
-    assert "found a size of 0" in failure(engine, group(engine, zone=ZONE, desired_state="stopped"))
+    assert "found a size of 0" in gate_failure(engine, group(engine, zone=ZONE, desired_state="stopped"))
 
 
 def test_a_gpu_group_is_expected_to_hold_its_gpus(engine, beacons):
@@ -207,4 +205,4 @@ def test_a_gpu_group_is_expected_to_hold_its_gpus(engine, beacons):
         "InstanceGroup", "g", name="g", zone=ZONE, instance_template=template.id, target_size=1
     )
     beacons["g", 0] = {"kind": "gpu", "chips": 7}
-    assert "expected 8 GPU devices, found 7 GPU" in failure(engine, target, probe="guest-attributes")
+    assert "expected 8 GPU devices, found 7 GPU" in gate_failure(engine, target, probe="guest-attributes")
