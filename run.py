@@ -109,7 +109,7 @@ def add_peers(*names: str) -> None:
 def test(arguments: list[str]) -> int:
     # More workers than cores, since a test of the CLI spends some of its time waiting.
     workers = min((os.cpu_count() or 1) + 2, 8)
-    pytest = ["pytest", "--numprocesses", str(workers), "--dist", "worksteal"]
+    pytest = ["pytest", "--numprocesses", str(workers), "--maxschedchunk", "1"]
     if "--peers" in arguments:
         add_peers()
     if suites := [name for name in ("peers", "release") if f"--{name}" in arguments]:

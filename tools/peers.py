@@ -26,8 +26,8 @@ TOFU = ["opentofu=1.11.5", "terraform-provider-google=7.33.0"]
 FRAMEWORKS = ["tensorflow-cpu==2.22.0", "jax==0.10.2"]
 
 
-def once(prefix: Path, recipe: list[str], build: Callable[[], None]) -> Path:
-    """Builds `prefix` afresh, unless a build from the same recipe ran to its end."""
+def install_once(prefix: Path, recipe: list[str], build: Callable[[], None]) -> Path:
+    """Builds `prefix` afresh, unless a build from the same recipe completed."""
     digest = hashlib.sha256(json.dumps([str(prefix), *recipe]).encode()).hexdigest()
     stamp = prefix / "complete"
     prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +42,7 @@ def once(prefix: Path, recipe: list[str], build: Callable[[], None]) -> Path:
 
 def from_conda_forge(name: str, specs: list[str]) -> Path:
     prefix = cache_folder() / "peers" / name
-    return once(prefix, specs, lambda: conda.install(prefix, specs))
+    return install_once(prefix, specs, lambda: conda.install(prefix, specs))
 
 
 def gcloud() -> Path:
@@ -66,7 +66,7 @@ def python() -> Path:
             command = [sys.executable, "-m", "uv", *arguments]
             subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True)
 
-    once(prefix, [*FRAMEWORKS, (ROOT / "pyproject.toml").read_text(encoding="utf-8")], build)
+    install_once(prefix, [*FRAMEWORKS, (ROOT / "pyproject.toml").read_text(encoding="utf-8")], build)
     return interpreter
 
 

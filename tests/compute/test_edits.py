@@ -60,7 +60,7 @@ def test_a_slice_that_refuses_a_template_is_left_running_and_offered_a_replaceme
 
 
 @pytest.mark.parametrize("accepted", [True, False])
-def test_a_slice_is_resumed_and_adopted_whether_or_not_it_takes_a_new_mark(program, cloud, accepted):
+def test_a_slice_is_resumed_and_adopted_whether_or_not_it_takes_a_new_owner_tag(program, cloud, accepted):
     cloud.scenario.slice_accepts_patch = accepted
     first = program.group(name="pod", target_size=2).outputs
     arguments = program.declared["group"][1]

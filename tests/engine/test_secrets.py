@@ -17,7 +17,9 @@ PROGRAM = """
 
 @pytest.mark.cli
 @pytest.mark.host
-def test_a_secret_start_up_script(hypercompute_stack, hypercompute_emulator):
+def test_a_secret_startup_script_is_never_printed_or_stored_in_clear(
+    hypercompute_stack, hypercompute_emulator
+):
     cloud, printed = hypercompute_emulator, []
     stack = hypercompute_stack(PROGRAM.format(arguments='metadata={"startup-script": script, "plain": "a"}'))
     stack.set_config("token", TOKEN, secret=True)

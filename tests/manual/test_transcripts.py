@@ -35,6 +35,7 @@ def test_the_readme_shows_the_real_preview(hypercompute_stack):
 
 
 @pytest.mark.cli
+@pytest.mark.real_time
 def test_the_rehearsal_of_a_bad_night(tmp_path):
     (tmp_path / "__main__.py").write_text(first_block("docs/sandbox.md", "python"))
     printed = [hypercompute(line, tmp_path) for line in first_block("docs/sandbox.md", "sh").splitlines()]

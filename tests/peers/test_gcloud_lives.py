@@ -30,7 +30,7 @@ def test_a_node(gcloud, cloud):
     assert cloud.objects() == []
 
 
-def test_a_stock_out_reaches_the_user(gcloud, cloud):
+def test_a_stockout_reaches_the_user(gcloud, cloud):
     cloud.stock_out("us-east5-b")
     error = gcloud.refused(f"{NODE} create n {ZONE} --accelerator-type=v6e-8 --version=v2-alpha-tpuv6e")
     assert "There is no more capacity in the zone" in error

@@ -85,7 +85,7 @@ def test_googles_reference_clusters_are_adopted(name, gcloud, engine):
 
 
 @pytest.mark.peers
-def test_what_gcloud_made_is_not_taken_by_surprise(gcloud, engine, cloud):
+def test_what_gcloud_made_is_not_adopted_unasked(gcloud, engine, cloud):
     gcloud(f"{NODE} create x {V6E_FLAGS} --version=v2-alpha-tpuv6e")
     cloud.clear_requests()
     with pytest.raises(Failed, match="adopt=True"):

@@ -35,7 +35,7 @@ def stack(hypercompute_stack):
     return stack
 
 
-def test_an_all_reduce_works_after_the_gate(stack):
+def test_an_all_reduce_works_after_the_readiness_check(stack):
     outputs = stack.outputs()
     port = outputs["jax"][0]["JAX_COORDINATOR_ADDRESS"].rpartition(":")[2]
     addresses = [f"{host}:{port}" for host in outputs["hosts"]]

@@ -43,7 +43,7 @@ TOY = """
 
 
 @pytest.mark.cli
-def test_a_whole_life_in_a_folder_with_an_awkward_name(tmp_path):
+def test_every_command_works_in_a_folder_with_an_awkward_name(tmp_path):
     stack = Stack(
         tmp_path / "it's földer #1 %41?", None, TOY.replace("VALUE", "1"), config={"n": 4, "o": {"a": [1]}}
     )

@@ -136,7 +136,7 @@ ACCEPTED = {
 
 
 @pytest.mark.parametrize("case", ACCEPTED)
-def test_an_accepted_configuration_lives_a_whole_life(engine, case):
+def test_an_accepted_configuration_is_created_shows_no_drift_and_is_deleted(engine, case):
     kind, arguments, expected, warning = ACCEPTED[case]
     engine.config["zone"] = ZONE
     warnings = engine.preview(kind, "it", **arguments).text

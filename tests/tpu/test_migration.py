@@ -104,7 +104,7 @@ def test_the_example_feeds_a_node_from_pulumi_gcp(engine, cloud):
     settled(engine, NODE, arguments)
 
 
-def test_a_running_node_is_taken_over_with_nothing_but_a_mark(engine, cloud):
+def test_a_running_node_is_taken_over_with_nothing_but_an_owner_tag(engine, cloud):
     make(cloud, "nodes", BY_GCLOUD, nodeId="old")
     before = cloud.get(f"{PARENT}/nodes/old")
     assert '"v6e-8" => "v6e-4"' in failure(engine.up, NODE, "it", **MATCHING | {"accelerator_type": "v6e-4"})

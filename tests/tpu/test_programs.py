@@ -70,7 +70,7 @@ LOOKING = """
 """
 
 
-def test_look_ups_in_a_program(hypercompute_emulator, hypercompute_stack):
+def test_lookups_in_a_program(hypercompute_emulator, hypercompute_stack):
     stack = hypercompute_stack(LOOKING, config={"gcp:zone": ZONE, "missing": "odd"})
     failed = stack.preview(check=False)
     assert failed.returncode and "runtimeVersions/odd does not exist" in failed.text

@@ -19,7 +19,7 @@ node = hc.TpuNode("n", zone="us-east5-b", accelerator_type="v6e-4", labels={"run
 """
 
 
-def test_a_failed_gate_holds_back_its_dependents_and_keeps_the_node(
+def test_a_failed_readiness_check_holds_back_its_dependents_and_keeps_the_node(
     hypercompute_stack, hypercompute_emulator, start_worker
 ):
     stack = hypercompute_stack(NODE + 'pulumi.export("ips", node.worker_ips)')

@@ -1,4 +1,4 @@
-"""Installs conda-forge packages without conda, by borrowing py-rattler for the occasion.
+"""Installs conda-forge packages without conda, using a temporary copy of py-rattler.
 
 py-rattler is large and is needed once, so it is no dependency: it goes into a temporary folder, and this
 file then runs as a script with that folder on its path. It must import nothing else of ours.

@@ -1,4 +1,4 @@
-"""A loopback proxy that refuses every request, and remembers where each one was going."""
+"""A loopback proxy that refuses every request, and records its destination."""
 
 import socketserver
 import threading
@@ -13,7 +13,7 @@ _REFUSAL = (
 
 
 class Fence:
-    """Stands in for the outside world, for every program that honours the proxy variables.
+    """Blocks outbound HTTP from every program that honours the proxy variables.
 
     It serves until the process ends.
     """
@@ -52,7 +52,7 @@ class Fence:
         return {
             **proxies,
             **{name.upper(): value for name, value in proxies.items()},
-            # Clients of the metadata servers go round any proxy.
+            # Clients of the metadata servers bypass any proxy.
             **dict.fromkeys(("GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"), self.address),
             "NO_GCE_CHECK": "true",
             "AWS_EC2_METADATA_DISABLED": "true",

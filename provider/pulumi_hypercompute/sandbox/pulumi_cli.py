@@ -47,7 +47,7 @@ def on_path() -> PulumiCli | None:
 
 
 def in_cache() -> PulumiCli | None:
-    """The CLI that an earlier run fetched to the end."""
+    """The CLI in the cache, if its download completed."""
     found = shutil.which("pulumi", path=_prefix() / "bin")
     return _inspect(Path(found)) if found and (_prefix() / "complete").exists() else None
 

@@ -1,6 +1,6 @@
 """One emulator for all the commands that use a sandbox at the same time.
 
-The first command serves it, and stays until the others have left. Locks say who is there, because the
+The first command serves it, and waits for the others to end. File locks record who uses it, because the
 system releases them however a process ends.
 """
 
@@ -19,47 +19,47 @@ class SharedEmulator:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        self.door = FileLock(folder / "door")
-        """Held by whoever is arriving or leaving."""
+        self.lock = FileLock(folder / "door")
+        """Held while a command starts or stops using the emulator."""
 
     @property
     def is_running(self) -> bool:
-        with self.door:
-            return _is_held(self._folder / "host")
+        with self.lock:
+            return _is_locked(self._folder / "host")
 
     @contextmanager
-    def use(self, make: Callable[[], Emulator], say: Callable[[str], None]) -> Iterator[str]:
+    def use(self, make: Callable[[], Emulator], announce: Callable[[str], None]) -> Iterator[str]:
         """Yields the address of the running emulator, or else of a new one from `make`."""
         address = self._folder / "address"
-        with ExitStack() as stay:
-            with self.door:
+        with ExitStack() as cleanup:
+            with self.lock:
                 if self.is_running:
-                    stay.enter_context(FileLock(self._folder / f"guest-{uuid.uuid4().hex}"))
+                    cleanup.enter_context(FileLock(self._folder / f"guest-{uuid.uuid4().hex}"))
                 else:
-                    # These unwind from the last, so the door stays shut until the emulator has stopped.
-                    stay.callback(self.door.release)
-                    stay.enter_context(FileLock(self._folder / "host"))
-                    address.write_text(stay.enter_context(make()).address)
-                    stay.callback(self._shut_door_after_guests, say)
+                    # These unwind from the last, so the lock is held until the emulator has stopped.
+                    cleanup.callback(self.lock.release)
+                    cleanup.enter_context(FileLock(self._folder / "host"))
+                    address.write_text(cleanup.enter_context(make()).address)
+                    cleanup.callback(self._wait_for_clients, announce)
             yield address.read_text()
 
-    def _shut_door_after_guests(self, say: Callable[[str], None]) -> None:
-        said = False
+    def _wait_for_clients(self, announce: Callable[[str], None]) -> None:
+        announced = False
         while True:
-            self.door.acquire()
-            guests = list(self._folder.glob("guest-*"))
-            if not any(map(_is_held, guests)):
+            self.lock.acquire()
+            clients = list(self._folder.glob("guest-*"))
+            if not any(map(_is_locked, clients)):
                 break
-            self.door.release()
-            if not said:
-                say("Keeping the emulator up for another command that uses it.")
-                said = True
+            self.lock.release()
+            if not announced:
+                announce("Keeping the emulator up for another command that uses it.")
+                announced = True
             time.sleep(0.2)
-        for guest in guests:
-            guest.unlink(missing_ok=True)
+        for client in clients:
+            client.unlink(missing_ok=True)
 
 
-def _is_held(path: Path) -> bool:
+def _is_locked(path: Path) -> bool:
     try:
         with FileLock(path, timeout=0):
             return False

@@ -20,7 +20,7 @@ from pulumi_hypercompute.sandbox.shared_emulator import SharedEmulator
 STACK = "emulated"
 """Not "dev" or "sandbox", because a stack shares its settings file with any real one of the same name."""
 
-_HARMLESS_TYPE = re.compile(r"pulumi:|pulumi-python:dynamic/hypercompute\b")
+_EMULATED_TYPE = re.compile(r"pulumi:|pulumi-python:dynamic/hypercompute\b")
 
 
 def say(message: str) -> None:
@@ -34,14 +34,14 @@ class Sandbox:
         start = start.resolve()
         project = find_project(start)
         self.root = project.parent if project else start
-        ours = self.root / ".hypercompute"
-        self.folder = ours / "sandbox"
+        private = self.root / ".hypercompute"
+        self.folder = private / "sandbox"
         try:
-            self._emulator = SharedEmulator(ours / "locks")
-            (ours / ".gitignore").write_text("*\n")
+            self._emulator = SharedEmulator(private / "locks")
+            (private / ".gitignore").write_text("*\n")
         except OSError as error:
             raise HypercomputeError(
-                f"Cannot keep a sandbox in {ours}: {error.strerror}.",
+                f"Cannot keep a sandbox in {private}: {error.strerror}.",
                 "Run it in a folder that you can write to.",
             ) from error
 
@@ -56,14 +56,14 @@ class Sandbox:
         fence = None if online else Fence(_announce_refusal)
         try:
             with self._emulator.use(lambda: self._make_emulator(scenario), say) as address:
-                with self._emulator.door:
+                with self._emulator.lock:
                     variables = private_environment(self.folder, address, fence)
                     self._make_stack(variables)
                 if online:
                     (self.folder / "was-online").touch()
                 else:
                     variables["GOOGLE_PROJECT"] = PROJECT
-                with self._real_settings_kept():
+                with self._preserve_real_settings():
                     yield variables
         except EmulatorError as error:
             raise HypercomputeError(str(error)) from error
@@ -76,8 +76,8 @@ class Sandbox:
             say(f"Wrote {self.root / 'Pulumi.yaml'}, since the program had none.")
 
     def reset(self) -> None:
-        """Forgets the emulated cloud, the stacks and the scenario."""
-        with self._emulator.door:
+        """Deletes the emulated cloud, the stacks and the scenario."""
+        with self._emulator.lock:
             if self._emulator.is_running:
                 raise HypercomputeError(
                     "Another command is using this sandbox.", "Reset it when that has ended."
@@ -131,21 +131,21 @@ class Sandbox:
         selected.write_bytes(bytes(self.root))
 
     @contextmanager
-    def _real_settings_kept(self) -> Iterator[None]:
-        """A script that opens a stack called `dev` here would rewrite the real `dev` stack's settings."""
+    def _preserve_real_settings(self) -> Iterator[None]:
+        """Restores real stacks' settings files, which a sandbox stack of the same name would rewrite."""
         record = self.folder / "own-settings.json"
         own = set(json.loads(record.read_bytes())) if record.exists() else {f"Pulumi.{STACK}.yaml"}
         real = {file: file.read_bytes() for file in self._settings_files() if file.name not in own}
         try:
             yield
         finally:
-            ours = {checkpoint.stem for checkpoint in self._checkpoints()}
+            stacks = {checkpoint.stem for checkpoint in self._checkpoints()}
             for file, content in real.items():
-                if not file.exists() or (_stack_of(file) in ours and file.read_bytes() != content):
+                if not file.exists() or (_stack_of(file) in stacks and file.read_bytes() != content):
                     file.write_bytes(content)
                     say(f"Put {file.name} back as it was: it belongs to a stack outside the sandbox.")
             own |= {
-                file.name for file in self._settings_files() if file not in real and _stack_of(file) in ours
+                file.name for file in self._settings_files() if file not in real and _stack_of(file) in stacks
             }
             record.write_text(json.dumps(sorted(own)))
 
@@ -157,7 +157,7 @@ class Sandbox:
             json.loads(file.read_bytes())["checkpoint"].get("latest", {}) for file in self._checkpoints()
         ]
         types = {each["type"] for state in states for each in state.get("resources", []) if each["custom"]}
-        return sorted(each for each in types if not _HARMLESS_TYPE.match(each))
+        return sorted(each for each in types if not _EMULATED_TYPE.match(each))
 
 
 def run(command: Sequence[str], variables: Mapping[str, str], cwd: Path | None = None) -> int:

@@ -51,7 +51,7 @@ class Result:
 
     @property
     def changes(self) -> dict[str, int]:
-        """The CLI's closing count, such as `{"create": 2, "replace": 1}`; empty when nothing changes.
+        """The counts in the CLI's summary, such as `{"create": 2, "replace": 1}`; empty when nothing changes.
 
         As in the CLI, the stack itself counts as a resource when it is created or deleted.
         """
@@ -143,7 +143,7 @@ class Stack:
         path.write_text(yaml.safe_dump(settings), encoding="utf-8")
 
     def rename(self, name: str) -> None:
-        """Renames the stack, and follows it."""
+        """Renames the stack. Later commands use the new name."""
         self.run("stack", "rename", name)
         self.env["PULUMI_STACK"] = name
 
@@ -234,7 +234,7 @@ class Stack:
         if isinstance(program, str):
             self.write(program)
         elif program.is_dir():
-            shutil.copytree(program, self.folder, ignore=self._not_program, dirs_exist_ok=True)
+            shutil.copytree(program, self.folder, ignore=self._ignored_files, dirs_exist_ok=True)
             if (program / file.name).exists():
                 settings |= yaml.safe_load(file.read_bytes())
         else:
@@ -246,7 +246,7 @@ class Stack:
         file.write_text(yaml.safe_dump(settings), encoding="utf-8")
         return str(settings["name"])
 
-    def _not_program(self, parent: str, names: list[str]) -> list[str]:
+    def _ignored_files(self, parent: str, names: list[str]) -> list[str]:
         return [
             name
             for name in names
@@ -275,8 +275,8 @@ class Stack:
 
     def _select_stack(self) -> None:
         """Writes what `pulumi stack select` would, for a CLI too old to read PULUMI_STACK."""
-        place = hashlib.sha1(bytes(self.folder / "Pulumi.yaml"), usedforsecurity=False).hexdigest()
-        file = Path(self.env["PULUMI_HOME"], "workspaces", f"{self.project}-{place}-workspace.json")
+        digest = hashlib.sha1(bytes(self.folder / "Pulumi.yaml"), usedforsecurity=False).hexdigest()
+        file = Path(self.env["PULUMI_HOME"], "workspaces", f"{self.project}-{digest}-workspace.json")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps({"stack": self.name}))
 
@@ -288,11 +288,11 @@ def _kill(process: "subprocess.Popen[str]") -> None:
 
 
 def _kill_plugins(leader: int, home: str) -> None:
-    """Plugins have process groups of their own, and idle for ever once their CLI is killed. Linux only."""
+    """Kills the plugins of a killed CLI, which have their own process groups and never exit. Linux only."""
     for entry in Path("/proc").glob("[0-9]*"):
         pid = int(entry.name)
         with suppress(OSError):
-            # The leader's id may have been given out again since, so the environment must agree.
+            # The leader's id may have been reused since, so the environment must agree.
             if (
                 os.getsid(pid) == leader
                 and os.fsencode(f"PULUMI_HOME={home}\0") in (entry / "environ").read_bytes()

@@ -190,7 +190,7 @@ def test_a_size_that_a_request_moved_is_no_drift(program, cloud, engine, size):
     program.settle_and_destroy()
 
 
-def test_a_queued_request_holds_up_neither_its_group_nor_a_destroy(program, cloud):
+def test_a_queued_resize_request_holds_up_neither_its_group_nor_a_destroy(program, cloud):
     group = program.group(None, FLEX)
     cloud.stock_out(ZONE)
     program.up("ResizeRequest", "request", instance_group_manager=group.id, resize_by=2, wait_until="queued")

@@ -127,7 +127,7 @@ def test_a_create_that_may_have_landed_is_kept_although_it_cannot_be_read(engine
     assert cloud.objects() == []
 
 
-def test_a_stock_out_is_reported_even_when_the_reply_to_the_create_was_lost(engine, cloud):
+def test_a_stockout_is_reported_even_when_the_reply_to_the_create_was_lost(engine, cloud):
     cloud.stock_out("us-east5-b")
     cloud.inject(Fault("lose-reply", "POST"))
     with pytest.raises(Failed, match=r"out of stock: There is no more capacity.*EID"):

@@ -142,7 +142,7 @@ def test_after_an_adoption_the_old_owner_neither_changes_nor_deletes_it(engine, 
     assert "description" not in cloud.get(node.id)
 
 
-def test_an_object_without_a_mark_is_nobodys(engine, cloud):
+def test_an_object_without_an_owner_tag_has_no_owner(engine, cloud):
     node = engine.fork().up("TpuNode", "it", **NODE)
     cloud.modify(node.id, {"labels": {OWNER_LABEL: None, CLAIM_ID_LABEL: None}})
     with pytest.raises(Failed, match="was not made by this library"):

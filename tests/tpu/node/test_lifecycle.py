@@ -163,7 +163,7 @@ def test_a_dead_node_is_deleted_and_then_made_again(engine, cloud, state):
     assert states(cloud) == {"us-east1-d/nodes/n": "READY"}
 
 
-def test_a_state_that_passes_plans_nothing(engine, cloud):
+def test_a_transient_state_plans_nothing(engine, cloud):
     node = engine.up(NODE, "it", **ROAMING).id
     for state in ("REPAIRING", "RESTARTING", "REIMAGING", "HIDDEN", "UNKNOWN", "STOPPED"):
         cloud.set_node_state(node, state)
@@ -223,7 +223,7 @@ def test_a_stopped_node_is_resumed_and_edited_without_being_started(start_cloud,
     assert cloud.objects() == []
 
 
-def test_a_stock_out_on_start_leaves_the_node_stopped_and_whole(engine, cloud):
+def test_a_stockout_on_start_leaves_the_node_stopped_and_whole(engine, cloud):
     node = engine.up(NODE, "it", **NAMED, desired_state="stopped").id
     before = cloud.get(node)
     cloud.stock_out(ZONE)

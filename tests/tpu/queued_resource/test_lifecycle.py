@@ -84,7 +84,7 @@ def test_created_means_active_with_every_worker(start_cloud, switches):
     assert len(writes(cloud)) == 1
 
 
-def test_a_queued_request_keeps_its_place(engine, cloud):
+def test_a_queued_resource_keeps_its_place(engine, cloud):
     cloud.stock_out(ZONE)
     got = engine.up(REQUEST, "it", **QUEUED).outputs
     assert (got["state"], got["node_names"], got["worker_ips"]) == (

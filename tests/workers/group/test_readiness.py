@@ -72,14 +72,14 @@ def test_a_timeout_names_each_bad_host_and_no_good_one(engine, cloud, start_work
     assert not engine.state
 
 
-def test_a_frozen_host_cannot_hold_the_gate_past_its_timeout(engine, start_worker):
+def test_a_frozen_host_cannot_hold_the_readiness_check_past_its_timeout(engine, start_worker):
     worker = start_worker()
     worker.freeze()
     engine.timeouts["create"] = 1
     assert f"{worker.address}: expected TPU devices, found no answer (frozen" in failure(gate, engine, worker)
 
 
-def test_a_lasting_fault_fails_without_waiting(engine, cloud, start_worker):
+def test_a_permanent_problem_fails_without_waiting(engine, cloud, start_worker):
     good, stub, garbled = start_worker(), start_worker(methods=False), start_worker()
     garbled.status = lambda context: b"\xff"
     began = cloud.clock.now()

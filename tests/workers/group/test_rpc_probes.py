@@ -73,7 +73,7 @@ def test_without_a_count_hosts_must_agree_and_hold_something(start_worker):
     assert twice(full, required=RequiredDevices("GPU")).problems[0].expected == "GPU devices"
 
 
-def test_faults_that_may_pass_are_told_apart(start_worker):
+def test_transient_problems_are_told_apart(start_worker):
     frozen = start_worker()
     frozen.freeze()
     with dead_port() as dead, ssh_port() as ssh:
