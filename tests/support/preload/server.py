@@ -16,6 +16,7 @@ import socket
 import sys
 import threading
 import traceback
+from contextlib import suppress
 
 MODULES = (
     "pulumi.dynamic",
@@ -50,7 +51,6 @@ def run(arguments):
 
 
 def become(client):
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(stream, number)
         os.close(stream)
@@ -76,7 +76,6 @@ def serve(listener):
     for module in MODULES:
         importlib.import_module(module)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with listener.accept()[0] as client:
             if os.fork() == 0:
@@ -85,6 +84,9 @@ def serve(listener):
                     become(client)
                 finally:
                     os._exit(0)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
 
 
 if __name__ == "__main__":
