@@ -87,7 +87,7 @@ REQUESTS = [
     ({"valid_until": "2099-01-01T00:00:00"}, "valid_until = ", "with its zone"),
     ({"valid_until": "-1h"}, 'valid_until = "-1h"', '"7d"'),
     ({"valid_after": "999999w"}, 'valid_after = "999999w"', "ten years"),
-    ({"valid_until": "0s"}, 'valid_until = "0s"', "later than the request"),
+    ({"valid_until": "0s"}, 'valid_until = "0s"', "later than the time of creation"),
     ({"valid_until": "1h", "valid_after": "2h"}, 'valid_until = "1h"', "later than valid_after"),
     ({"wait_until": "queue"}, 'wait_until = "queue"', 'did you mean "queued"'),
     ({"zones": [ZONE]}, "zones", "TpuNode"),
@@ -117,7 +117,7 @@ def test_every_fault_is_reported_at_once(engine):
         (NODE, {"runtime_version": "home-made"}, "sent as written"),
         (NODE, {"accelerator_type": "v9-8", "runtime_version": "next"}, "does not know the generation"),
         (NODE, {"accelerator_type": "v5p-4x4x8_twisted"}, '"_twisted"'),
-        (REQUEST, {"valid_until": "2020-01-01T00:00:00Z"}, "it has passed"),
+        (REQUEST, {"valid_until": "2020-01-01T00:00:00Z"}, "this time has passed"),
         (REQUEST, {"renew": True}, "only flex-start"),
     ],
 )

@@ -1,5 +1,6 @@
 """`hypercompute shapes`: the catalogue of accelerator types."""
 
+import contextlib
 import json
 import re
 from typing import Annotated
@@ -37,8 +38,8 @@ def shapes(
         raise HypercomputeError(f"{format_value(query)}: {error}") from None
     if as_json:
         print(json.dumps(rows, indent=2))
-        return
-    print(table([list(_COLUMNS), *([_cell(row[key]) for key in _COLUMNS.values()] for row in rows)]))
+    else:
+        print(table([list(_COLUMNS), *([_cell(row[key]) for key in _COLUMNS.values()] for row in rows)]))
 
 
 def _cell(value: object) -> str:
@@ -87,8 +88,6 @@ def _matching(query: str) -> list[Shape]:
 def _with_topology(topology: str, every: list[Shape]) -> list[Shape]:
     found = []
     for generation in GENERATIONS.values():
-        try:
+        with contextlib.suppress(ValueError):
             found.append(catalogue.of_topology(generation, topology))
-        except ValueError:
-            continue
     return found + [shape for shape in every if not shape.is_tpu and shape.topology == topology]

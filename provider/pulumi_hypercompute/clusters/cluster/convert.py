@@ -45,10 +45,10 @@ def cluster_body(spec: ClusterSpec, owner_tag: OwnerTag) -> Json:
 
 
 def _add_slurm(draft: Draft, slurm: Slurm) -> None:
-    body = to_json(slurm.replace(node_sets=[]), draft.at) | {
-        "loginNodes": draft.machine_json(slurm.login_nodes)
+    draft.body.setdefault("orchestrator", {})["slurm"] = {
+        **to_json(slurm.replace(node_sets=[]), draft.at),
+        "loginNodes": draft.machine_json(slurm.login_nodes),
     }
-    draft.body.setdefault("orchestrator", {})["slurm"] = body
     for node_set in slurm.node_sets:
         _put_node_set(draft, slurm, node_set, [])
 
@@ -150,12 +150,10 @@ def _slurm(view: ClusterView, desired: ClusterSpec | None) -> Slurm:
     # The node sets of others may join our partitions, and that is no drift.
     names = {live[each.id]["id"]: each.id for each in node_sets if not desired or each.id in declared}
     partitions = [
-        Partition(
-            id=each["id"], node_set_ids=[names[id_] for id_ in each.get("nodeSetIds", []) if id_ in names]
-        )
+        Partition(id=each["id"], node_set_ids=members)
         for each in view.partitions
+        if (members := [names[id_] for id_ in each.get("nodeSetIds", []) if id_ in names])
     ]
-    partitions = [partition for partition in partitions if partition.node_set_ids]
     return from_json(Slurm, view.slurm).replace(login_nodes=login, node_sets=node_sets, partitions=partitions)
 
 

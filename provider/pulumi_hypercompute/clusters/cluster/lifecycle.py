@@ -60,16 +60,12 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec, ClusterStatus]):
             now = require_unchanged(
                 observed, _observed(ClusterView(name, cluster), spec, None) if cluster else None
             )
-            # Preview judged by the state. What would be deleted is decided by the cluster as it is now.
+            # The preview checked the state, which may be stale, so check again against the live cluster.
             refuse_unsafe(now.spec, spec, changes)
             draft = Draft(name, now.raw, zone_of(spec))
             edit_cluster(draft, spec, changes)
-            labels = edited(draft.labels, changes, "labels") | owner_tag.labels()
-            draft.labels.clear()
-            draft.labels |= labels
-            return self.record_reset_fields(
-                changes, self.api.patch(name, *draft.patch(again=observed.needs_retry))
-            )
+            draft.labels = draft.body["labels"] = edited(draft.labels, changes, "labels") | owner_tag.labels()
+            return self.patch(draft, changes, again=observed.needs_retry)
 
     def delete(self, observed: ObservedCluster, spec: ClusterSpec) -> Operation:
         # The state knows nothing of storage that others added, and Google deletes that too.

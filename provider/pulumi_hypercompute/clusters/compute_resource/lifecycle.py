@@ -17,7 +17,7 @@ from ..shared.changes import nodes_of, under
 from ..shared.draft import Draft
 from ..shared.ids import NODE_SETS
 from ..shared.lifecycle import ClusterEditor, observation, require_unchanged
-from ..shared.slurm import Nodes, mounted
+from ..shared.slurm import mounted
 from ..shared.view import COMPUTE, POOL_LABEL, ClusterView, PoolLabel, machines
 from .spec import ComputeResourceSpec, ComputeResourceStatus, OwnNodeSet
 
@@ -40,7 +40,7 @@ def _observed(
         body = view.node_sets()[own]
         spec.node_set = machines(OwnNodeSet, body).replace(id=own)
         follows = asked and asked.node_set and not asked.node_set.storage_configs
-        if follows and mounted(spec.node_set.storage_configs) == mounted(_usual(view).storage_configs):
+        if follows and mounted(spec.node_set.storage_configs) == mounted(view.default_mounts()):
             spec.node_set.storage_configs = []
         joined = [each["id"] for each in view.partitions if body["id"] in each.get("nodeSetIds", [])]
         spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), "")
@@ -55,19 +55,14 @@ def _observed(
     )
 
 
-def _usual(view: ClusterView) -> Nodes:
-    return machines(Nodes, {"storageConfigs": view.usual_mounts()})
-
-
 def _own_node_set(
     view: ClusterView, name: str, pool_label: PoolLabel | None, asked: ComputeResourceSpec | None
 ) -> str | None:
-    """Others may run node sets on the same entry. The tag says which is ours; an adoption has to choose."""
+    """Which of the node sets on an entry this resource owns: the labelled one, or else the one to adopt."""
     users = list(view.users(name))
-    if labelled := [
-        user for user in users if pool_label and PoolLabel.fingerprint(user) == pool_label.node_set
-    ]:
-        return labelled[0]
+    for user in users:
+        if pool_label and PoolLabel.fingerprint(user) == pool_label.node_set:
+            return user
     if asked and asked.node_set and asked.node_set.id in users:
         return asked.node_set.id
     return None if pool_label or (asked and not asked.node_set) else next(iter(users), None)
@@ -91,9 +86,8 @@ def _write(
     """Adds the resource to a draft, or with `now` applies `changes` to it."""
     name = spec.name or ""
     old = now.spec.node_set.id if now and now.spec.node_set else None
-    new = (spec.node_set.id or old or _default_node_set(name)) if spec.node_set else None
-    if old and new and not under(changes, "node_set", "id"):
-        new = old
+    kept = None if under(changes, "node_set", "id") else old
+    new = (kept or spec.node_set.id or old or _default_node_set(name)) if spec.node_set else None
     if new and not draft.slurm:
         raise RefusedError(
             "node_set: the cluster does not run Slurm.", "Add Slurm to it, or leave node_set out."
@@ -107,9 +101,7 @@ def _write(
     draft.labels[POOL_LABEL + name] = PoolLabel(owner_tag, serial, PoolLabel.fingerprint(new or "")).written()
     if not (spec.node_set and new):
         return
-    nodes = spec.node_set.replace(
-        storage_configs=spec.node_set.storage_configs or _usual(draft).storage_configs
-    )
+    nodes = spec.node_set.replace(storage_configs=spec.node_set.storage_configs or draft.default_mounts())
     draft.put_node_set(new, nodes, name, [change.path for change in under(changes, "node_set")])
     member, joined = draft.node_sets()[new]["id"], now.spec.partition if now else None
     moves = bool(under(changes, "partition"))
@@ -162,9 +154,7 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec, ComputeResourc
             )
             draft = Draft(name, now.raw, spec.config.zone)
             _write(draft, spec, now, changes, owner_tag, now.uid.rpartition("/")[2])
-            return self.record_reset_fields(
-                changes, self.api.patch(name, *draft.patch(again=observed.needs_retry))
-            )
+            return self.patch(draft, changes, again=observed.needs_retry)
 
     def delete(self, observed: ObservedPool, spec: ComputeResourceSpec) -> Operation:
         name, key = observed.spec.cluster, observed.spec.name or ""

@@ -15,7 +15,7 @@ from ...core.schema.unknown import UNKNOWN
 
 
 class InClusterZone(Ref):
-    """A reference whose bare name means the cluster's zone, of which its id says nothing."""
+    """A reference whose bare name is in the cluster's zone. The cluster's id gives only the region."""
 
     def same(self, one: str, other: str, location: Location) -> bool:
         return super().same(
@@ -88,7 +88,7 @@ class OneOf(Block):
 
     @property
     def kind(self) -> str:
-        """The field that is set. It is "" for a live entry of a kind that this release does not know."""
+        """The field that is set, or "" for a live entry of a kind that this release does not know."""
         return next((name for name, value in vars(self).items() if value is not None), "")
 
     @property
@@ -349,7 +349,7 @@ class ComputeResourceConfig(OneOf):
 
     @property
     def machine_type(self) -> str:
-        """It is "" for a reservation, which alone knows its type."""
+        """The machine type, or "" if a reservation decides it."""
         return getattr(self.settings, "machine_type", "")
 
     @rule()

@@ -12,6 +12,7 @@ from ...core.schema.mapper import (
     json_path,
     to_json,
 )
+from ...core.schema.references import Location
 from ...errors import RefusedError
 from .convert import copy_path
 from .ids import KEYS, NODE_SETS
@@ -30,7 +31,10 @@ class Draft(ClusterView):
     def __init__(self, name: str, live: Json, zone: str | None = None) -> None:
         super().__init__(name, copy.deepcopy(live))
         self.live = ClusterView(name, live)
-        self.at = self.location(zone)
+        region = Location.of(name)
+        zones = (self.login.get("zone"), *(config.zone for config in self.compute().values()), zone)
+        # Where bare names are looked up. `zone` serves if the cluster names none yet.
+        self.at = Location(region.project, next(filter(None, zones), region.zone_or_region))
         # A pool label whose entry was removed by hand would claim the next entry of that name.
         kept = {POOL_LABEL + pool for pool in self.pool_labels()}
         labels = self.body.get("labels", {}).items()

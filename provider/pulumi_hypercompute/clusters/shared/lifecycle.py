@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from ...core.gcp.api_errors import ApiError, Cause
@@ -13,6 +12,7 @@ from ...core.schema.differ import Difference
 from ...core.schema.fields import Path
 from .api import Clusters, verb_of
 from .convert import unset
+from .draft import Draft
 from .view import ClusterView
 
 
@@ -24,7 +24,7 @@ def condition(view: ClusterView, operation: Operation | None) -> tuple[Phase, st
         return Phase.DELETING if deleting else Phase.PENDING, progress
     error = operation.error if operation else None
     built = bool(view.network.get("network") or view.login.get("instances"))
-    # An internal error says nothing about the cluster, which then speaks for itself.
+    # An internal error does not mean that the change failed, so a cluster that was built counts as ready.
     if operation and error and not (built and error.cause is Cause.INTERNAL):
         return Phase.BROKEN, f"the cluster's last {verb_of(operation) or 'change'} failed: {error.message}"
     if built or (operation and operation.done and not operation.forgotten):
@@ -62,20 +62,21 @@ class ClusterEditor(Lifecycle[S, T]):
             return error.with_cause(Cause.EXISTS, hint)
         return error
 
-    def record_reset_fields(self, changes: Iterable[Difference], operation: Operation) -> Operation:
-        """Notes the fields that `operation` clears so that Google picks their values again."""
-        dropped = (
-            change.path for change in changes if change.new is None and change.field.has_server_default
-        )
-        self._reset_fields += [(path, operation) for path in dropped]
+    def patch(self, draft: Draft, changes: list[Difference], *, again: bool) -> Operation:
+        """Sends an update, and notes the fields that it resets to their server defaults."""
+        operation = self.api.patch(draft.name, *draft.patch(again=again))
+        self._reset_fields += [
+            (change.path, operation)
+            for change in changes
+            if change.new is None and change.field.has_server_default
+        ]
         return operation
 
-    def clear_reset_fields(self, spec: S) -> S:
-        """Google's new pick may look just like the value that was dropped, and is no edit left to make."""
+    def clear_reset_fields(self, spec: S) -> None:
+        """Unsets the fields that were reset, so that a server default equal to the old value is not drift."""
         for path, operation in self._reset_fields:
             if operation.error is None:
                 unset(spec, path)
-        return spec
 
 
 def require_unchanged(observed: Observed[S, T], now: Observed[S, T] | None) -> Observed[S, T]:

@@ -15,11 +15,10 @@ from ...core.schema.mapper import (
 )
 from ...core.schema.names import digest
 from ...core.schema.owner_tags import OwnerTag
-from ...core.schema.references import Location
 from ...core.schema.values import TAG_PREFIX
 from .blocks import ComputeResourceConfig, StorageResource
 from .ids import KEYS, NODE_SETS
-from .slurm import LoginNodes, Nodes
+from .slurm import LoginNodes, Nodes, StorageConfig
 
 COMPUTE, STORAGE = "computeResources", "storageResources"
 POOL_LABEL = f"{TAG_PREFIX}pool-"
@@ -121,15 +120,6 @@ class ClusterView:
             name: self.body[collection][key].get("config", {}) for name, key in self.keys(collection).items()
         }
 
-    def zone(self) -> str | None:
-        zones = [self.login.get("zone"), *(config.zone for config in self.compute().values())]
-        return next(filter(None, zones), None)
-
-    def location(self, zone: str | None = None) -> Location:
-        """Where bare names are looked for. `zone` serves if the cluster names none yet."""
-        region = Location.of(self.name)
-        return Location(region.project, self.zone() or zone or region.zone_or_region)
-
     def pool_labels(self) -> dict[str, PoolLabel]:
         """The pool label of each compute resource that a ComputeResource owns."""
         labels = self.body.get("labels", {})
@@ -148,8 +138,9 @@ class ClusterView:
         """Each node set that runs on a ComputeResource, with that resource's name."""
         return {name: pool for pool in self.pool_labels() for name in self.users(pool)}
 
-    def usual_mounts(self) -> list[Json]:
+    def default_mounts(self) -> list[StorageConfig]:
         """The mounts for a new node set. Google requires all node sets to have the same."""
         pooled = self.pooled_node_sets()
         models = [*(each for name, each in self.node_sets().items() if name not in pooled), self.login]
-        return next((model["storageConfigs"] for model in models if model.get("storageConfigs")), [])
+        mounting = (machines(Nodes, {"storageConfigs": model.get("storageConfigs")}) for model in models)
+        return next((each.storage_configs for each in mounting if each.storage_configs), [])

@@ -24,7 +24,7 @@ ObservedNode = Observed[TpuNodeSpec, TpuNodeStatus]
 def observed_node(resource_id: str, node: Json) -> ObservedNode:
     location, status = Location.of(resource_id), node_status(node)
     spec = TpuNodeSpec(
-        name=resource_id.rsplit("/", 1)[1],
+        name=last(resource_id),
         project=location.project,
         zone=location.zone_or_region,
         desired_state="stopped" if status.state in ("STOPPED", "STOPPING") else "running",
@@ -46,7 +46,7 @@ def observed_node(resource_id: str, node: Json) -> ObservedNode:
 
 class TpuNodeLifecycle(Lifecycle[TpuNodeSpec, TpuNodeStatus]):
     _retags_stopped_nodes = True
-    """Until Google says otherwise: whether a stopped node takes an update is not documented."""
+    """Turns False once Google refuses to update a stopped node. Whether it does is not documented."""
 
     @property
     def tpu(self) -> Tpu:
@@ -70,9 +70,9 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec, TpuNodeStatus]):
         switches = any(change.path == ("desired_state",) for change in changes)
         # Edits go after a start and before a stop, when they are sure to be taken.
         if switches and observed.spec.desired_state == "stopped":
-            return self.tpu.start_node(name)
+            return self.tpu.start("start_node", name=name)
         if switches and not mask:
-            return self.tpu.stop_node(name)
+            return self.tpu.start("stop_node", name=name)
         try:
             return self.tpu.update_node(name, body, mask)
         except ApiError as error:
@@ -82,7 +82,7 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec, TpuNodeStatus]):
             return None
 
     def delete(self, observed: ObservedNode, spec: TpuNodeSpec) -> Operation:
-        return self.tpu.delete_node(observed.spec.resource_id())
+        return self.tpu.start("delete_node", name=observed.spec.resource_id())
 
     def explain(self, error: ApiError, spec: TpuNodeSpec) -> ApiError:
         return explain_tpu_error(self.tpu, error, spec)

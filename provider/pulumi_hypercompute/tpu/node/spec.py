@@ -57,11 +57,9 @@ class TpuNodeSpec(NodeFields):
     always_known: ClassVar[tuple[str, ...]] = (*NodeFields.always_known, "hosts")
     hints: ClassVar[dict[str, str]] = {
         **NodeFields.hints,
-        "node_count": _QUEUED_ONLY,
-        "valid_until": _QUEUED_ONLY,
-        "reservation": _QUEUED_ONLY,
-        "reservation_name": _QUEUED_ONLY,
-        "max_run_duration": _QUEUED_ONLY,
+        **dict.fromkeys(
+            ("node_count", "valid_until", "reservation", "reservation_name", "max_run_duration"), _QUEUED_ONLY
+        ),
     }
 
     zones: Annotated[list[str], Change.LOCAL, Flag.UNORDERED, Parse(values.zone), Flag.IN_ID] = []

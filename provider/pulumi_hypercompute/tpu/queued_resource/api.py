@@ -24,19 +24,19 @@ class TpuQueue:
 
     def get(self, name: str, *, flex_start: bool = False) -> Json | None:
         """A queued resource. One that may be flex-start is read in v2alpha1: v2 shows it as on-demand."""
-        request = self.tpu.get(name, ALPHA if flex_start else "v2")
-        if request is None or flex_start or "spot" in request or "reservationName" in request:
-            return request
-        labels = node_copy(request).get("labels", {})
+        queued = self.tpu.get(name, ALPHA if flex_start else "v2")
+        if queued is None or flex_start or "spot" in queued or "reservationName" in queued:
+            return queued
+        labels = node_copy(queued).get("labels", {})
         if OWNER_LABEL in labels and ALPHA_LABEL not in labels:
-            return request
-        return unless_denied(lambda: self.tpu.get(name, ALPHA)) or request
+            return queued
+        return unless_denied(lambda: self.tpu.get(name, ALPHA)) or queued
 
-    def nodes(self, name: str, request: Json) -> list[Json]:
+    def nodes(self, name: str, queued: Json) -> list[Json]:
         """The nodes of an ACTIVE queued resource, in slice order."""
-        if state_of(request) != "ACTIVE":
+        if state_of(queued) != "ACTIVE":
             return []
-        parent, names = name.rsplit("/", 2)[0], node_names(request)
+        parent, names = name.rsplit("/", 2)[0], node_names(queued)
         in_zone = unless_denied(lambda: self.tpu.list_all(parent, "nodes")) if len(names) > _FEW_NODES else []
         listed = {last(node["name"]): node for node in in_zone or []}
         found = (listed.get(short) or self.tpu.get(f"{parent}/nodes/{short}") for short in names)

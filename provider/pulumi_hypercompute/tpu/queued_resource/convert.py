@@ -18,7 +18,7 @@ ALPHA_LABEL = f"{values.TAG_PREFIX}api"
 """The label on a queued resource that must be read in v2alpha1."""
 
 
-def request_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: float) -> Json:
+def queued_resource_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: float) -> Json:
     """The QueuedResource to create."""
     flex_start = spec.capacity == "flex-start"
     # The tier goes on the queued resource, not on its node.
@@ -27,8 +27,8 @@ def request_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: float) -
     if spec.node_count == 1:
         wanted["nodeId"] = spec.node_id or spec.name
     else:
-        several = {"nodeCount": spec.node_count, "nodeIdPrefix": spec.node_id_prefix or spec.name}
-        wanted["multiNodeParams" if flex_start else "multisliceParams"] = several
+        multislice = {"nodeCount": spec.node_count, "nodeIdPrefix": spec.node_id_prefix or spec.name}
+        wanted["multiNodeParams" if flex_start else "multisliceParams"] = multislice
     body: Json = {"tpu": {"nodeSpec": [wanted]}}
     if policy := _queueing_policy(spec, now):
         body["queueingPolicy"] = policy
@@ -58,64 +58,62 @@ def _queueing_policy(spec: TpuQueuedResourceSpec, now: float) -> Json:
     return {f"{word}Time": deadlines.rfc3339(seconds)} if kind == "at" else {f"{word}Duration": f"{seconds}s"}
 
 
-def failure_of(request: Json) -> Json:
+def failure_of(queued: Json) -> Json:
     """The error of a FAILED queued resource. It is empty for any other."""
-    return dig(request, "state", "failedData", "error") or {}
+    return dig(queued, "state", "failedData", "error") or {}
 
 
-def _node_specs(request: Json) -> list[Json]:
-    specs: list[Json] = request.get("tpu", {}).get("nodeSpec") or [{}]
-    return specs
+def _node_specs(queued: Json) -> list[Json]:
+    return dig(queued, "tpu", "nodeSpec") or [{}]
 
 
-def _several(node_spec: Json) -> Json:
-    several: Json = node_spec.get("multisliceParams") or node_spec.get("multiNodeParams") or {}
-    return several
+def _multislice(node_spec: Json) -> Json:
+    return node_spec.get("multisliceParams") or node_spec.get("multiNodeParams") or {}
 
 
-def node_copy(request: Json) -> Json:
+def node_copy(queued: Json) -> Json:
     """The Node in a queued resource's node spec. Later edits of the real nodes do not show in it."""
-    node: Json = _node_specs(request)[0].get("node", {})
-    return node
+    return _node_specs(queued)[0].get("node") or {}
 
 
-def node_names(request: Json) -> list[str]:
-    short, names = last(request["name"]), []
-    for spec in _node_specs(request):
-        if several := _several(spec):
-            prefix = several.get("nodeIdPrefix") or short
-            names += [f"{prefix}-{index}" for index in range(int(several.get("nodeCount", 0)))]
+def node_names(queued: Json) -> list[str]:
+    short, names = last(queued["name"]), []
+    for spec in _node_specs(queued):
+        if multislice := _multislice(spec):
+            prefix = multislice.get("nodeIdPrefix") or short
+            names += [f"{prefix}-{index}" for index in range(int(multislice.get("nodeCount", 0)))]
         else:
             names.append(spec.get("nodeId") or short)
     return names
 
 
-def request_fields(request: Json) -> dict[str, Any]:
+def queued_resource_fields(queued: Json) -> dict[str, Any]:
     """A QueuedResource's own fields, without its node's, as arguments for its spec."""
-    first, policy = _node_specs(request)[0], request.get("queueingPolicy", {})
-    reservation = request.get("reservationName", "")
+    first, policy = _node_specs(queued)[0], queued.get("queueingPolicy", {})
+    reservation = queued.get("reservationName", "")
 
-    def moment(word: str, bound: str) -> str | None:
-        found = policy.get(f"{word}Duration") or policy.get(f"{word}Time")
-        return found or policy.get("validInterval", {}).get(bound)  # type: ignore[no-any-return]
+    def moment(word: str, bound: str) -> Any:
+        return (
+            policy.get(f"{word}Duration") or policy.get(f"{word}Time") or dig(policy, "validInterval", bound)
+        )
 
     return {
-        "capacity": _capacity(request),
+        "capacity": _capacity(queued),
         "reservation": reservation if reservation and last(reservation) != "-" else None,
-        "max_run_duration": request.get("runDuration", {}).get("maxRunDuration"),
-        "node_count": len(node_names(request)),
+        "max_run_duration": queued.get("runDuration", {}).get("maxRunDuration"),
+        "node_count": len(node_names(queued)),
         "node_id": first.get("nodeId"),
-        "node_id_prefix": _several(first).get("nodeIdPrefix"),
+        "node_id_prefix": _multislice(first).get("nodeIdPrefix"),
         "valid_after": moment("validAfter", "startTime"),
         "valid_until": moment("validUntil", "endTime"),
     }
 
 
-def _capacity(request: Json) -> str:
-    model, flags = request.get("provisioningModel"), node_copy(request).get("schedulingConfig", {})
+def _capacity(queued: Json) -> str:
+    model, flags = queued.get("provisioningModel"), node_copy(queued).get("schedulingConfig", {})
     if model == "FLEX_START":
         return "flex-start"
-    if model == "SPOT" or "spot" in request or "bestEffort" in request or flags.get("spot"):
+    if model == "SPOT" or "spot" in queued or "bestEffort" in queued or flags.get("spot"):
         return "spot"
-    reserved = request.get("reservationName") or request.get("guaranteed", {}).get("reserved")
+    reserved = queued.get("reservationName") or queued.get("guaranteed", {}).get("reserved")
     return "reserved" if reserved or flags.get("reserved") or model == "RESERVATION_BOUND" else "on-demand"

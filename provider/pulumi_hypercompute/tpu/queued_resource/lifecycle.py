@@ -18,7 +18,7 @@ from ..shared.convert import node_fields, state_of, worker_ips
 from ..shared.lifecycle import explain_tpu_error, node_patch, node_phase, node_warnings
 from . import deadlines
 from .api import TpuQueue
-from .convert import failure_of, node_copy, node_names, request_body, request_fields
+from .convert import failure_of, node_copy, node_names, queued_resource_body, queued_resource_fields
 from .spec import ENDED, UNSERVED, WINDOW, TpuQueuedResourceStatus, no_nodes_yet
 from .spec import TpuQueuedResourceSpec as Spec
 
@@ -33,17 +33,17 @@ _WITH_ADVICE = (Cause.STOCKOUT, Cause.QUOTA, Cause.RESERVATION, Cause.PERMISSION
 ObservedQueuedResource = Observed[Spec, TpuQueuedResourceStatus]
 
 
-def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, str]:
-    state, about = state_of(request), request.get("state", {})
+def _phase(queued: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, str]:
+    state, about = state_of(queued), queued.get("state", {})
     if state == "FAILED":
-        error = from_status(failure_of(request))
+        error = from_status(failure_of(queued))
         advice = f" ({error.hint.rstrip('.')})" if error.cause in _WITH_ADVICE else ""
         return Phase.DEAD, f"FAILED: {error.api_message.rstrip('.')}{advice}"
     if state in ENDED:
         why = "Google took its nodes back"
         if about.get("stateInitiator") == "USER":
             why = "somebody deleted one of its nodes"
-        elif request.get("provisioningModel") == "FLEX_START":
+        elif queued.get("provisioningModel") == "FLEX_START":
             why = "its flex-start run has ended"
         return Phase.DEAD, f"{state}: {why}"
     if state == "DELETING":
@@ -55,7 +55,7 @@ def _phase(request: Json, nodes: list[Json], spec: Spec | None) -> tuple[Phase, 
         if behind := next((node for node in nodes if node_phase(node) is phase), None):
             detail = f"ACTIVE, but its node {last(behind['name'])} is {behind.get('state')}"
             return Phase.PENDING if phase is Phase.PENDING else Phase.DEAD, detail
-    if len(nodes) < len(node_names(request)):
+    if len(nodes) < len(node_names(queued)):
         return Phase.PENDING, "ACTIVE, but some of its nodes are missing"
     return Phase.READY, state
 
@@ -79,7 +79,7 @@ def merge_node_drift(spec: Spec, slices: list[dict[str, Any]]) -> dict[str, Any]
 
 
 def keep_spec_values(spec: Spec, live: Spec, state: str) -> Spec:
-    """`live`, with the words of `spec` where the request no longer says anything that could differ."""
+    """`live`, with the values of `spec` for the fields whose drift the API cannot show."""
     kept = [name for name in ("node_id", "node_id_prefix") if spec.planned_nodes() == live.planned_nodes()]
     for name in WINDOW:
         ours, theirs = vars(spec)[name], vars(live)[name]
@@ -87,31 +87,31 @@ def keep_spec_values(spec: Spec, live: Spec, state: str) -> Spec:
         converted = ours and theirs and deadlines.instant(ours) is None and deadlines.instant(theirs)
         kept += [name] if converted or not live.waiting else []
     if state not in (*UNSERVED, "ACTIVE"):
-        # The nodes are gone, and the request's own copy knows nothing of the edits that they took.
+        # The nodes are gone, and the queued resource's node spec does not show their later edits.
         kept += [*_MAPS, *_VALUES]
     return live.replace(**{name: vars(spec)[name] for name in kept})
 
 
-def observed_request(
-    resource_id: str, request: Json, nodes: list[Json], spec: Spec | None
+def observed_queued_resource(
+    resource_id: str, queued: Json, nodes: list[Json], spec: Spec | None
 ) -> ObservedQueuedResource:
-    location, state, about = Location.of(resource_id), state_of(request), request.get("state", {})
-    slices = [node_fields(node) for node in nodes or [node_copy(request)]]
+    location, state, about = Location.of(resource_id), state_of(queued), queued.get("state", {})
+    slices = [node_fields(node) for node in nodes or [node_copy(queued)]]
     live = Spec(
         name=last(resource_id),
         project=location.project,
         zone=location.zone_or_region,
         waiting=state in UNSERVED,
-        **slices[0] | request_fields(request) | (merge_node_drift(spec, slices) if spec else {}),
+        **slices[0] | queued_resource_fields(queued) | (merge_node_drift(spec, slices) if spec else {}),
     )
-    first_tag = split_labels(node_copy(request).get("labels", {}))[1]
+    first_tag = split_labels(node_copy(queued).get("labels", {}))[1]
     owner_tags = [split_labels(node.get("labels", {}))[1] or first_tag for node in nodes]
-    phase, detail = _phase(request, nodes, spec)
+    phase, detail = _phase(queued, nodes, spec)
     addresses = {last(node["name"]): worker_ips(node) for node in nodes}
     ended = spec and state in ENDED and spec.capacity == "flex-start" and not spec.renew
     return Observed(
-        # A request has no id. These two never change.
-        uid=f"{request.get('createTime')} {first_tag.claim_id if first_tag else ''}".strip(),
+        # A queued resource has no id, but its create time and first claim id never change.
+        uid=f"{queued.get('createTime')} {first_tag.claim_id if first_tag else ''}".strip(),
         # The oldest, so that a claim counts only once every node carries it.
         owner_tag=min(owner_tags, key=lambda tag: tag.generation if tag else 0, default=first_tag),
         phase=phase,
@@ -120,14 +120,14 @@ def observed_request(
         status=TpuQueuedResourceStatus(
             state=state,
             state_initiator=about.get("stateInitiator"),
-            failure=failure_of(request).get("message"),
-            node_names=node_names(request),
-            worker_ips=[addresses.get(name, []) for name in node_names(request)] if nodes else [],
-            create_time=request.get("createTime"),
+            failure=failure_of(queued).get("message"),
+            node_names=node_names(queued),
+            worker_ips=[addresses.get(name, []) for name in node_names(queued)] if nodes else [],
+            create_time=queued.get("createTime"),
         ),
-        raw={"request": request, "nodes": nodes},
+        raw={"request": queued, "nodes": nodes},
         warnings=[_RUN_ENDED] if ended else [warning for node in nodes for warning in node_warnings(node)],
-        created=request.get("createTime", ""),
+        created=queued.get("createTime", ""),
         # While it waits, `update` refuses an edit at once, since waiting for the nodes could take days.
         editable_in=tuple(Phase) if state in UNSERVED else (Phase.READY,),
         can_retag=bool(nodes),
@@ -141,14 +141,16 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec, TpuQueuedResourceStatus]):
         return TpuQueue(Tpu(self.cloud))
 
     def observe(self, resource_id: str, spec: Spec | None, read: Read) -> ObservedQueuedResource | None:
-        request = self.queue.get(resource_id, flex_start=spec is not None and spec.capacity == "flex-start")
-        if request is None:
+        queued = self.queue.get(resource_id, flex_start=spec is not None and spec.capacity == "flex-start")
+        if queued is None:
             return None
-        return observed_request(resource_id, request, self.queue.nodes(resource_id, request), spec)
+        return observed_queued_resource(resource_id, queued, self.queue.nodes(resource_id, queued), spec)
 
     def create(self, spec: Spec, owner_tag: OwnerTag) -> Operation:
         try:
-            return self.queue.create(spec.resource_id(), request_body(spec, owner_tag, self.call.clock.now()))
+            return self.queue.create(
+                spec.resource_id(), queued_resource_body(spec, owner_tag, self.call.clock.now())
+            )
         except ApiError as error:
             if error.cause is Cause.EXISTS and "/nodes/" in error.api_message:
                 hint = (
@@ -179,9 +181,9 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec, TpuQueuedResourceStatus]):
 
     def list_all(self, project: str) -> Iterator[Listed[Spec, TpuQueuedResourceStatus]]:
         for parent in self.queue.tpu.locations(project):
-            for request in self.queue.tpu.list_all(parent, "queuedResources"):
-                name = f"{parent}/queuedResources/{last(request['name'])}"
-                observed = observed_request(name, request, self.queue.nodes(name, request), None)
+            for queued in self.queue.tpu.list_all(parent, "queuedResources"):
+                name = f"{parent}/queuedResources/{last(queued['name'])}"
+                observed = observed_queued_resource(name, queued, self.queue.nodes(name, queued), None)
                 spec, count = observed.spec, observed.spec.node_count
                 size = f"{count} x {spec.accelerator_type}, {(spec.chips or 0) * count or '?'} chips"
                 command = gcloud("compute tpus queued-resources delete", last(name), at=name, scope="zone")

@@ -238,11 +238,11 @@ class TpuQueuedResourceSpec(NodeFields):
         now = time.time()
         kind, end = deadlines.meaning(self.valid_until)
         if kind == "at" and end <= now:
-            advice = "it has passed, which does no harm to running nodes, but Google refuses a new request"
+            advice = "this time has passed. Running nodes are safe, but Google refuses a new queued resource"
             diags.warn("valid_until", f"{advice}, a replacement too; give a later time", self.valid_until)
         start_kind, start = deadlines.meaning(self.valid_after or "0s")
         if kind == start_kind and end <= start:
-            earliest = "valid_after" if self.valid_after else "the request"
+            earliest = "valid_after" if self.valid_after else "the time of creation"
             diags.error("valid_until", f"make it later than {earliest}", self.valid_until)
 
     @rule()

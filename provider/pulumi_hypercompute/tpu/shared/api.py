@@ -69,15 +69,6 @@ class Tpu:
             return self.operation(self.cloud.json("tpu", "PATCH", f"v2/{name}", body, updateMask=paths))
         return self.start("update_node", node=node, update_mask={"paths": mask})
 
-    def delete_node(self, name: str) -> Operation:
-        return self.start("delete_node", name=name)
-
-    def stop_node(self, name: str) -> Operation:
-        return self.start("stop_node", name=name)
-
-    def start_node(self, name: str) -> Operation:
-        return self.start("start_node", name=name)
-
     def invoke(self, method: str, **request: Any) -> Any:
         """Calls one method of the client, and returns what it returns."""
         client = self.cloud.connection.client(client_module().TpuClient, "tpu")

@@ -6,11 +6,7 @@ from typing import Any
 
 from ...catalog import shapes
 from ...core.gcp.api_errors import Json
-from ...core.schema.mapper import (
-    from_json,
-    mapped_fields,
-    to_json,
-)
+from ...core.schema.mapper import from_json, mapped_fields, to_json
 from ...core.schema.owner_tags import OwnerTag
 from .blocks import AcceleratorConfig, SchedulingConfig
 from .spec import NodeFields, known_shape
@@ -32,10 +28,6 @@ def _type_is_enough(spec: NodeFields) -> bool:
     config, shape = spec.accelerator_config, known_shape(spec.accelerator_type or "")
     topologies = shape and shapes.topologies_for(shapes.GENERATIONS[shape.generation], shape.chips)
     return config is None or topologies == (config.topology,)
-
-
-def disk_bodies(spec: NodeFields) -> list[Json]:
-    return [to_json(disk, spec.location()) for disk in spec.data_disks]
 
 
 def node_fields(node: Json) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.reconcile.lifecycle import Phase, edited
 from ...core.schema.differ import Difference
+from ...core.schema.mapper import to_json
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
 from ...errors import HypercomputeError
 from .api import Tpu
-from .convert import disk_bodies, state_of
+from .convert import state_of
 from .spec import NodeFields
 
 # Any other state, a new one too, is taken to be transient.
@@ -50,7 +51,7 @@ def node_patch(
         "tags": {"tags": list(dict.fromkeys(spec.tags))},
         "labels": {"labels": labels},
         "metadata": {"metadata": edited(node.get("metadata", {}), changes, "metadata")},
-        "data_disks": {"dataDisks": disk_bodies(spec)},
+        "data_disks": {"dataDisks": [to_json(disk, spec.location()) for disk in spec.data_disks]},
         "network_config.enable_external_ips": {
             "networkConfig": {"enableExternalIps": spec.network_config.enable_external_ips}
         },
@@ -78,18 +79,18 @@ def explain_tpu_error(tpu: Tpu, error: ApiError, spec: NodeFields) -> ApiError:
     if error.cause is not Cause.QUOTA:
         return error
     try:
-        requests = tpu.list_all(spec.resource_id().rsplit("/", 2)[0], "queuedResources")
+        in_zone = tpu.list_all(spec.resource_id().rsplit("/", 2)[0], "queuedResources")
     except HypercomputeError:
         return error
-    dead = [_sized(observed) for observed in requests if state_of(observed) in ("FAILED", "SUSPENDED")]
+    dead = [_summary(queued) for queued in in_zone if state_of(queued) in ("FAILED", "SUSPENDED")]
     hint = f"{error.hint} These dead queued resources hold quota until they are deleted: {', '.join(dead)}."
     return error.with_cause(Cause.QUOTA, hint) if dead else error
 
 
-def _sized(request: Json) -> str:
+def _summary(queued: Json) -> str:
     sizes = [
         f"{spec.get('multisliceParams', {}).get('nodeCount', 1)} x "
         + spec.get("node", {}).get("acceleratorType", "?")
-        for spec in request.get("tpu", {}).get("nodeSpec", [])
+        for spec in queued.get("tpu", {}).get("nodeSpec", [])
     ]
-    return f"{last(request['name'])} ({state_of(request)}, {', '.join(sizes)})"
+    return f"{last(queued['name'])} ({state_of(queued)}, {', '.join(sizes)})"

@@ -55,11 +55,13 @@ def _zone_by_zone(cloud: Cloud, project: str, collection: str) -> Listing:
     errors = [answer for answer in answers if not isinstance(answer, Listing)]
     if errors and len(errors) == len(answers):
         raise errors[0]
-    whole = Listing()
-    for parent, answer in zip(parents, answers, strict=True):
-        whole.items += answer.items if isinstance(answer, Listing) else []
-        whole.unreachable += answer.unreachable if isinstance(answer, Listing) else [last(parent)]
-    return whole
+    zones = [
+        answer if isinstance(answer, Listing) else Listing(unreachable=[last(parent)])
+        for parent, answer in zip(parents, answers, strict=True)
+    ]
+    return Listing(
+        [item for zone in zones for item in zone.items], [name for zone in zones for name in zone.unreachable]
+    )
 
 
 def guest_attributes(cloud: Cloud, node: str, path: str, workers: list[int]) -> dict[int, dict[str, str]]:
