@@ -274,7 +274,7 @@ class SchedulingArgs(TypedDict, total=False):
     on_host_maintenance: pulumi.Input[str] | None
     """ "TERMINATE" or "MIGRATE". Default: "TERMINATE" wherever Google cannot migrate the VM."""
     automatic_restart: pulumi.Input[bool] | None
-    """Restart a VM after a host fault. Default: true, except for spot VMs."""
+    """Restart a VM after a host error. Default: true, except for spot VMs."""
     preemptible: pulumi.Input[bool] | None
     """The older form of spot, with a limit of 24 hours."""
     max_run_duration: pulumi.Input[DurationArgs] | None

@@ -19,7 +19,7 @@ _DOWN = ("TERMINATED", "STOPPED", "SUSPENDED")
 
 
 def errors_in(holder: Json | None) -> list[Json]:
-    """Google's documents show such a list both with and without the `error` level."""
+    """The errors in a status. Google's documents show them with and without an `error` level."""
     return dig(holder, "error", "errors") or dig(holder, "errors", "errors") or dig(holder, "errors") or []
 
 
@@ -30,7 +30,7 @@ class Health:
     managed: list[Json] | None
     """None if they were not read this time."""
     auto_connects: bool
-    """Whether Google wires its chips, and reports on that."""
+    """Whether Google connects the group's chips, and so reports a topology state."""
 
     @property
     def topology(self) -> Json:
@@ -59,34 +59,30 @@ class Health:
     @property
     def _errors(self) -> list[Json]:
         bulk = dig(self.body, "status", "bulkInstanceOperation") or {}
-        unmade = [vm for vm in self.managed or [] if vm.get("instanceStatus") != "RUNNING"]
+        not_running = [vm for vm in self.managed or [] if vm.get("instanceStatus") != "RUNNING"]
         own = errors_in(bulk.get("lastProgressCheck")) if bulk.get("inProgress") or not self.stable else []
         # One VM's error stands for the rest, whose texts differ only in the name.
         by_code = {
-            error.get("code"): error for vm in unmade[::-1] for error in errors_in(vm.get("lastAttempt"))
+            error.get("code"): error for vm in not_running[::-1] for error in errors_in(vm.get("lastAttempt"))
         }
         return list((by_code | {error.get("code"): error for error in own}).values())
 
     @property
-    def obstacle(self) -> ApiError | None:
-        """Why VMs are not being made."""
+    def create_error(self) -> ApiError | None:
+        """Why Google is failing to create VMs."""
         return from_compute(self._errors) if self._errors and self.live.target_size else None
 
-    @property
-    def misconfigured(self) -> bool:
-        return self.obstacle is not None and any(
-            _MISCONFIGURED.search(e.get("code", "")) for e in self._errors
-        )
-
     def verdict(self, *, queued: bool) -> tuple[Phase, str]:
-        """With `queued`, it is enough that Google has begun to look for the capacity."""
+        """The group's phase and its detail. With `queued`, it is ready once Google tries to create VMs."""
         size, statuses = self.live.target_size or 0, [vm.get("instanceStatus") for vm in self.managed or []]
         if size == 0:
             empty = self.stable and not statuses
             return (Phase.READY, "empty") if empty else (Phase.PENDING, self.state or "settling at size 0")
         if self.state == "FAILED":
             return Phase.DEAD, f"FAILED ({self.topology_error or 'Google gives no reason'})"
-        if self.misconfigured and (error := self.obstacle):
+        if (error := self.create_error) and any(
+            _MISCONFIGURED.search(e.get("code", "")) for e in self._errors
+        ):
             return Phase.BROKEN, f"Google cannot create its VMs. {error.api_message}"
         repairs = self.live.instance_lifecycle_policy.default_action_on_failure != "DO_NOTHING"
         down = size - sum(status not in _DOWN for status in statuses)
@@ -98,7 +94,9 @@ class Health:
         if self._all_run(size) and self._is_connected():
             return Phase.READY, self.state or f"{counted(size, 'VM')} running"
         checked = dig(self.body, "status", "bulkInstanceOperation", "lastProgressCheck")
-        begun = checked or self.obstacle or self.stable or any(s not in (None, "PENDING") for s in statuses)
+        begun = (
+            checked or self.create_error or self.stable or any(s not in (None, "PENDING") for s in statuses)
+        )
         return Phase.READY if queued and begun else Phase.PENDING, self._waiting_for()
 
     def _all_run(self, size: int) -> bool:
@@ -125,7 +123,7 @@ class Health:
         doing = self.state or (
             "waiting for its topology" if self.stable and self.auto_connects else "creating VMs"
         )
-        why = self.obstacle.message if self.obstacle else self.topology_error
+        why = self.create_error.message if self.create_error else self.topology_error
         return f"{doing}; {why}" if why else doing
 
     def warnings(self) -> list[str]:

@@ -80,7 +80,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
             topology_state=health.state,
             topology_error=health.topology_error,
             topology_error_time=dig(health.topology, "stateDetails", "timestamp"),
-            last_error=health.obstacle.message if health.obstacle else None,
+            last_error=health.create_error.message if health.create_error else None,
             is_stable=health.stable,
             current_size=live.target_size or 0,
             running_chips=dependencies.chips_per_vm
@@ -100,10 +100,10 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
         return self.members.dependencies(template_of(spec), policy and POLICY.expand(policy, spec.location()))
 
     def _list_if_due(self, group: str, summary: Health, spec: InstanceGroupSpec | None) -> list[Json] | None:
-        """The VMs: fresh when they can end the wait, and otherwise now and then, for their errors."""
+        """Lists the VMs whenever they can end the wait, and otherwise periodically, for their errors."""
         now = self.call.clock.now()
-        impatient = spec is not None and spec.wait_until == "queued"
-        if summary.settled or summary.state == "FAILED" or impatient or now >= self._list_at:
+        queued = spec is not None and spec.wait_until == "queued"
+        if summary.settled or summary.state == "FAILED" or queued or now >= self._list_at:
             self._managed = self.members.listed(group)
             self._list_later(bulk=bool(dig(summary.body, "status", "bulkInstanceOperation")))
         return self._managed

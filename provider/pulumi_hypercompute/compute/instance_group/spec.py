@@ -23,6 +23,7 @@ from ..shared.spec import (
     RESERVATION,
     TEMPLATE,
     ComputeSpec,
+    check_region,
     local_reservation,
     one_of,
     server_default,
@@ -238,7 +239,7 @@ class InstanceGroupSpec(ComputeSpec):
     def replace_impact(self, status: InstanceGroupStatus) -> str | None:
         if not status.instances:
             return None
-        if not any(vm.status != "PENDING" for vm in status.instances):
+        if all(vm.status == "PENDING" for vm in status.instances):
             return "Deleting the group gives up its place in the queue for capacity."
         disks = f"Deleting the group erases the boot disks of {values.counted(len(status.instances), 'VM')}."
         return f"{disks} {chips_lost(status.running_chips)}" if status.running_chips else disks
@@ -262,12 +263,10 @@ class InstanceGroupSpec(ComputeSpec):
     @rule()
     def _check_regions(self, diags: Diagnostics) -> None:
         home = self.location().region
-        fix = f"it must be in {home}, as the group is"
         with diags.if_known():
-            if TEMPLATE.location_of(self.instance_template or "") not in (None, home):
-                diags.error("instance_template", fix, self.instance_template)
-        if POLICY.location_of(policy := self.resource_policies.workload_policy or "") not in (None, home):
-            diags.error("resource_policies.workload_policy", fix, policy)
+            check_region(diags, "instance_template", TEMPLATE, self.instance_template, home, "group")
+        policy = self.resource_policies.workload_policy
+        check_region(diags, "resource_policies.workload_policy", POLICY, policy, home, "group")
 
     @rule()
     def _check_distribution(self, diags: Diagnostics) -> None:

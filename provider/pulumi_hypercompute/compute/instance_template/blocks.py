@@ -168,7 +168,7 @@ class Scheduling(Block):
     on_host_maintenance: Annotated[str | None, one_of("TERMINATE", "MIGRATE"), ServerDefault()] = None
     """"TERMINATE" or "MIGRATE". Default: "TERMINATE" wherever Google cannot migrate the VM."""
     automatic_restart: Annotated[bool | None, ServerDefault()] = None
-    """Restart a VM after a host fault. Default: true, except for spot VMs."""
+    """Restart a VM after a host error. Default: true, except for spot VMs."""
     preemptible: Annotated[bool | None, ServerDefault()] = None
     """The older form of spot, with a limit of 24 hours."""
     max_run_duration: Duration | None = None

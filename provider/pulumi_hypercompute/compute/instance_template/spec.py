@@ -8,11 +8,11 @@ from typing import Annotated, ClassVar, Self
 from ...catalog import machines
 from ...core.schema import values
 from ...core.schema.differ import Differ, Difference, managed_fields_of, state_only
-from ...core.schema.fields import Block, Flag, Parse
+from ...core.schema.fields import Flag, Parse
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import SUBNETWORK, Location, last
-from ...core.schema.spec import MINUTE, Timeouts, with_default_labels
+from ...core.schema.spec import with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
@@ -20,7 +20,6 @@ from ..shared.spec import (
     POLICY,
     RESERVATION,
     ComputeSpec,
-    ComputeStatus,
     Duration,
     ImmutableSpec,
     RunDuration,
@@ -58,8 +57,6 @@ class InstanceTemplateSpec(ImmutableSpec):
 
     noun: ClassVar[str] = "instance template"
     collection: ClassVar[str] = "instanceTemplates"
-    Status: ClassVar[type[Block]] = ComputeStatus
-    timeouts: ClassVar[Timeouts] = Timeouts(create=10 * MINUTE, update=10 * MINUTE, delete=10 * MINUTE)
     always_known: ClassVar[tuple[str, ...]] = (*ComputeSpec.always_known, "capacity", "self_link")
     hints: ClassVar[dict[str, str]] = {
         "name_prefix": "leave it out: a generated name starts with the logical name",

@@ -144,7 +144,7 @@ def _singular(plural: str) -> str:
     return re.sub("ies$", "y", plural).removesuffix("s")
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
+def _natural(name: str) -> tuple[str, int, str]:
     """Sorts "w-2" before "w-10"."""
     stem, _, ending = name.rpartition("-")
-    return [(0, stem), (len(ending), ending)]
+    return stem, len(ending), ending

@@ -11,7 +11,7 @@ from ...core.schema.mapper import NOT_SENT
 from ...core.schema.owner_tags import split_description
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref, region_of, relative
-from ...core.schema.spec import CloudSpec, configured
+from ...core.schema.spec import MINUTE, CloudSpec, Timeouts, configured
 
 TEMPLATE = Ref("instanceTemplates", "global")
 POLICY = Ref("resourcePolicies", "regions")
@@ -87,6 +87,19 @@ def zone_or_region(diags: Diagnostics, zone: str | None, region: str | None) -> 
     return zone, region
 
 
+def check_region(diags: Diagnostics, where: str, kind: Ref, reference: Any, home: Any, noun: str) -> None:
+    """Reports a reference that names a region other than `home`, where the group or slice is."""
+    if kind.location_of(reference or "") not in (None, home):
+        diags.error(where, f"it must be in {home}, as the {noun} is", reference)
+
+
+class ComputeStatus(Block):
+    self_link: str | None = None
+    """Its URL."""
+    creation_timestamp: str | None = None
+    """When it was created."""
+
+
 class ComputeSpec(CloudSpec):
     hints: ClassVar[dict[str, str]] = {
         "labels": "Compute Engine has no labels on this resource; put them on the instance template"
@@ -112,6 +125,8 @@ class ComputeSpec(CloudSpec):
 class ImmutableSpec(ComputeSpec):
     """A template or policy. Google cannot edit one, nor delete it while a group uses it."""
 
+    Status: ClassVar[type[Block]] = ComputeStatus
+    timeouts: ClassVar[Timeouts] = Timeouts(create=10 * MINUTE, update=10 * MINUTE, delete=10 * MINUTE)
     creates_first: ClassVar[bool] = True
     billing: ClassVar[str] = "Google does not charge for it."
 
@@ -120,10 +135,3 @@ class ImmutableSpec(ComputeSpec):
             f"Google refuses to delete the {self.noun} while a group uses it. "
             "Leave out name=, or change it, to create the new one first."
         )
-
-
-class ComputeStatus(Block):
-    self_link: str | None = None
-    """Its URL."""
-    creation_timestamp: str | None = None
-    """When it was created."""

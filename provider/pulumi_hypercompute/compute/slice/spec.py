@@ -10,7 +10,7 @@ from ...core.schema.fields import Block, Change, Flag, Parse
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, SUBNETWORK, region_of
-from ...core.schema.spec import DESIRED_STATE, WaitUntil, configured
+from ...core.schema.spec import DELETION_POLICY, DESIRED_STATE, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import BASE_NAME
 from ..instance_template.blocks import (
@@ -25,7 +25,7 @@ from ..instance_template.blocks import (
     image,
 )
 from ..instance_template.spec import STARTUP_SCRIPT, check_capacity
-from ..shared.spec import CAPACITY, POLICY, RESERVATION, RunDuration, zone_or_region
+from ..shared.spec import CAPACITY, POLICY, RESERVATION, RunDuration, check_region, zone_or_region
 
 SHAPE_ARGUMENTS = ("accelerator_type", "machine_type", "topology")
 
@@ -101,9 +101,7 @@ class SliceArguments(Block):
     """The Google Cloud project. Default: `gcp:project`."""
     adopt: Annotated[bool, Change.NEVER] = False
     """Take over the existing group called `name`, without a restart. Pass its `workload_policy` too."""
-    deletion_policy: Annotated[str, Change.LOCAL, Parse(values.choice("DELETE", "ABANDON", "PREVENT"))] = (
-        "DELETE"
-    )
+    deletion_policy: Annotated[str, Change.LOCAL, DELETION_POLICY] = "DELETE"
     """"DELETE", "ABANDON" (forget the slice and leave it running) or "PREVENT" (refuse to delete it)."""
 
     def shape(self) -> shapes.Shape:
@@ -140,12 +138,11 @@ class SliceArguments(Block):
             if self.region is None or region_of(zone) != home:
                 diags.error("distribution_policy_zones", f'it needs region="{region_of(zone)}"', zone)
         with diags.if_known():
-            if POLICY.location_of(self.workload_policy or "") not in (None, home):
-                diags.error("workload_policy", f"it must be in {home}, as the slice is", self.workload_policy)
+            check_region(diags, "workload_policy", POLICY, self.workload_policy, home, "slice")
         for index, nic in enumerate(self.network_interfaces):
-            if SUBNETWORK.location_of(nic.subnetwork or "") not in (None, home):
-                where = f"network_interfaces.{index}.subnetwork"
-                diags.error(where, f"it must be in {home}, as the slice is", nic.subnetwork)
+            check_region(
+                diags, f"network_interfaces.{index}.subnetwork", SUBNETWORK, nic.subnetwork, home, "slice"
+            )
 
     @rule()
     def _check_capacity(self, diags: Diagnostics) -> None:

@@ -7,12 +7,12 @@ from typing import Annotated, ClassVar
 
 from ...catalog import machines, shapes
 from ...core.schema import values
-from ...core.schema.fields import Block, Flag, Parse
+from ...core.schema.fields import Flag, Parse
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location
-from ...core.schema.spec import MINUTE, Timeouts, configured
-from ..shared.spec import ComputeSpec, ComputeStatus, ImmutableSpec, configured_region, one_of
+from ...core.schema.spec import configured
+from ..shared.spec import ComputeSpec, ImmutableSpec, configured_region, one_of
 
 
 class WorkloadPolicySpec(ImmutableSpec):
@@ -23,8 +23,6 @@ class WorkloadPolicySpec(ImmutableSpec):
 
     noun: ClassVar[str] = "workload policy"
     collection: ClassVar[str] = "resourcePolicies"
-    Status: ClassVar[type[Block]] = ComputeStatus
-    timeouts: ClassVar[Timeouts] = Timeouts(create=10 * MINUTE, update=10 * MINUTE, delete=10 * MINUTE)
     always_known: ClassVar[tuple[str, ...]] = (*ComputeSpec.always_known, "region", "self_link")
     hints: ClassVar[dict[str, str]] = ComputeSpec.hints | {
         "workload_policy": "give its keys, such as accelerator_topology, as arguments of their own",

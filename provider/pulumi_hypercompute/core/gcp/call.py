@@ -8,7 +8,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent import futures
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
@@ -18,10 +18,10 @@ from ..schema.values import elapsed
 T = TypeVar("T")
 
 TICK = 1.5
-"""Seconds between polls while a wait is young: 0.75 s of lag on average, at 40 reads a minute."""
+"""Seconds between polls in the first minutes of a wait: 0.75 s of lag on average, at 40 reads a minute."""
 READ_LIMIT = 90
 """Seconds of retrying for a read: longer than the minute after which rate limits refill."""
-_YOUNG = 300
+_SLOW_DOWN_AFTER = 300
 _HEARTBEAT = 60
 
 
@@ -136,19 +136,17 @@ class Call:
     def interruptibly(self, work: Callable[[], T]) -> T:
         """Runs blocking I/O on a thread that is abandoned on an interrupt, or well past the deadline."""
         self.stop_if_cancelled()
-        result: Future[T] = Future()
-        finished = threading.Event()
+        result: futures.Future[T] = futures.Future()
 
         def run() -> None:
             try:
                 result.set_result(work())
             except BaseException as error:
                 result.set_exception(error)
-            finished.set()
 
         threading.Thread(target=run, daemon=True).start()
         give_up = time.monotonic() + max(self.remaining, 0) + min(self.limit, 10)
-        while not finished.wait(0.1):
+        while not futures.wait([result], 0.1).done:
             self.stop_if_cancelled()
             if time.monotonic() > give_up:
                 raise self.timed_out("waiting for Google to answer")
@@ -159,6 +157,6 @@ def _interval(waited: float) -> float:
     """Quick at first, then a tick, then up to 2% of the wait; always a tick times a power of two."""
     if waited < TICK:
         return TICK / 4
-    if waited < _YOUNG:
+    if waited < _SLOW_DOWN_AFTER:
         return TICK
     return TICK * 2.0 ** min(math.floor(math.log2(0.02 * waited / TICK)), 5)

@@ -83,7 +83,7 @@ class Cloud:
                 return self.call.interruptibly(functools.partial(_translated, request))
             except ApiError as error:
                 if error.cause is Cause.RATE_LIMIT:
-                    backoff.close(self.call, error)
+                    backoff.extend(self.call, error)
                 elif error.cause is Cause.TRANSIENT:
                     self.call.unanswered += 1
                     self.call.back_off(attempt, f"retrying: {error.message}")

@@ -6,9 +6,12 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ...errors import HypercomputeError
 from ..schema import values
+
+_T = TypeVar("_T")
 
 EMULATOR_VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
 STOCK_HOST_VARIABLE = "HYPERCOMPUTE_STOCK_HOST"
@@ -62,16 +65,15 @@ class Settings:
         return next((value.strip() for value in candidates if value and value.strip()), None)
 
     def items(self, key: str) -> list[str]:
-        found = self._structured(key, list, '["a", "b"]')
-        return [str(item) for item in found] if isinstance(found, list) else []
+        return [str(item) for item in self._structured(key, list, '["a", "b"]')]
 
     def default_labels(self) -> dict[str, str]:
-        found = self._structured("defaultLabels", dict, '{"team": "vision"}')
-        return found if isinstance(found, dict) else {}
+        return self._structured("defaultLabels", dict, '{"team": "vision"}')
 
-    def _structured(self, key: str, kind: type, example: str) -> object:
+    def _structured(self, key: str, kind: type[_T], example: str) -> _T:
+        """A setting that is written in JSON. It is empty if unset."""
         if (text := self.get(key)) is None:
-            return None
+            return kind()
         try:
             found = json.loads(text)
         except ValueError:

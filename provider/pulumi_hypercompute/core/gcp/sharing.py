@@ -45,19 +45,19 @@ class SharedBackoff:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._opens_at = -math.inf
-        self._strikes = 0
+        self._resumes_at = -math.inf
+        self._attempts = 0
         self._api_message = ""
 
     def wait(self, call: Call) -> None:
-        while (closed_for := self._opens_at - call.clock.now()) > 0:
-            call.pause(closed_for * random.uniform(1, 1.5), f"backing off: {self._api_message}")
+        while (remaining := self._resumes_at - call.clock.now()) > 0:
+            call.pause(remaining * random.uniform(1, 1.5), f"backing off: {self._api_message}")
 
-    def close(self, call: Call, error: ApiError) -> None:
+    def extend(self, call: Call, error: ApiError) -> None:
         with self._lock:
             now = call.clock.now()
-            if now >= self._opens_at:
-                self._strikes = 0 if now > self._opens_at + 60 else self._strikes
-                self._opens_at = now + min(2**self._strikes, 15)
-                self._strikes += 1
+            if now >= self._resumes_at:
+                self._attempts = 0 if now > self._resumes_at + 60 else self._attempts
+                self._resumes_at = now + min(2**self._attempts, 15)
+                self._attempts += 1
             self._api_message = error.message

@@ -42,11 +42,11 @@ class Driver(Generic[S, T]):
     def create(self, desired: DesiredState[S]) -> StoredState[S, T]:
         """Resumes, adopts or creates. Raises PartialError if it fails and something of ours exists."""
         with self._saving_partial_state(desired, None):
-            if not self._resume_or_adopt(desired):
+            if (tracker := self._resume_or_adopt(desired)) is None:
                 tracker = self._create_in_any_zone(desired)
                 differ = Differ(Location.of(tracker.id), defaulted=desired.defaulted)
                 tracker.converge(lambda seen: edits(seen.spec, tracker.spec, differ, seen.set_after_create))
-            return self._finish(desired)
+            return self._finish(tracker, desired)
 
     def update(self, stored: StoredState[S, T], desired: DesiredState[S]) -> StoredState[S, T]:
         spec = desired.spec.resolved_at(Location.of(stored.id))
@@ -70,7 +70,7 @@ class Driver(Generic[S, T]):
             # Drift that no refresh has shown is not in the preview, so it is not undone either.
             paths = None if stored.unfinished else [dotted(change.path) for change in planned]
             tracker.converge(lambda seen: edits(seen.spec, spec, differ, paths))
-            return self._finish(desired)
+            return self._finish(tracker, desired)
 
     def read(self, stored: StoredState[S, T]) -> StoredState[S, T] | None:
         """The stored state brought up to date, or None if its object is gone. It never waits."""
@@ -96,7 +96,7 @@ class Driver(Generic[S, T]):
         )
 
     def get(self, resource_id: str) -> StoredState[S, T] | None:
-        """An object that belongs to somebody else, in full."""
+        """Reads an object that this stack does not manage, for `.get()`."""
         if (observed := self.lifecycle.observe(resource_id, None, Read.FULL)) is None:
             return None
         return StoredState(
@@ -107,8 +107,7 @@ class Driver(Generic[S, T]):
         if stored.spec.deletion_policy == "ABANDON":
             self.call.warn(f'{stored.id} is left as it is, as its deletion_policy is "ABANDON".')
             return
-        observed = self.call.wait(lambda: self._await_pending_create(stored))
-        if observed is None:
+        if (observed := self.call.wait(lambda: self._await_pending_create(stored))) is None:
             return
         if not self._is_same_object(observed, stored):
             self.call.warn(_NAME_REUSED.format(stored.id))
@@ -125,7 +124,7 @@ class Driver(Generic[S, T]):
             Tracker(self.lifecycle, stored.id, stored.spec, stored.owner_tag).remove(observed)
 
     def _await_pending_create(self, stored: StoredState[S, T]) -> Observed[S, T] | Pending | None:
-        """The object. One that was asked for and never seen gets a while to appear."""
+        """Reads the object. After an interrupted create, it is given GRACE seconds to appear."""
         observed = self.lifecycle.observe(stored.id, stored.spec, Read.FULL)
         if observed is None and stored.uid is None and self.call.clock.now() - self.call.started < GRACE:
             return Pending("making sure that the interrupted create made nothing")
@@ -173,13 +172,13 @@ class Driver(Generic[S, T]):
         self._tracker = Tracker(self.lifecycle, resource_id, spec, owner_tag)
         return self._tracker
 
-    def _resume_or_adopt(self, desired: DesiredState[S]) -> bool:
-        """Resumes or adopts an object that holds the name. False if the name is free, or has become so."""
+    def _resume_or_adopt(self, desired: DesiredState[S]) -> Tracker[S, T] | None:
+        """Resumes or adopts an object that holds the name. None if the name is free, or has become so."""
         taken = [
             (spec, observed) for spec in desired.spec.placements() if (observed := self._await_deletion(spec))
         ]
         if not taken:
-            return False
+            return None
         ours = [pair for pair in taken if pair[1].owner == desired.owner]
         spec, observed = (ours or taken)[0]
         resource_id, owner_tag = spec.resource_id(), OwnerTag.new(desired.owner, after=observed.owner_tag)
@@ -190,7 +189,7 @@ class Driver(Generic[S, T]):
         if observed.phase is Phase.DEAD and spec.replaces_dead(observed.status):
             self.call.info(f"Removing {resource_id}, which an earlier run left behind: {observed.detail}")
             Tracker(self.lifecycle, resource_id, spec, owner_tag).remove(observed)
-            return False
+            return None
         differ = Differ(
             Location.of(resource_id), defaulted=desired.defaulted, strict=bool(ours) and not spec.adopt
         )
@@ -208,11 +207,11 @@ class Driver(Generic[S, T]):
         except VanishedError:
             if not ours:
                 raise
-            return False
-        return True
+            return None
+        return tracker
 
     def _await_deletion(self, spec: S) -> Observed[S, T] | None:
-        """What holds a name, once any deletion under way has ended."""
+        """Waits for any deletion under way, and returns the object that then has the spec's name."""
 
         def poll() -> Observed[S, T] | Pending | None:
             observed = self.lifecycle.observe(spec.resource_id(), spec, Read.BEFORE_CREATE)
@@ -239,20 +238,18 @@ class Driver(Generic[S, T]):
                     if tracker.observed:
                         tracker.remove(tracker.observed)
                     outcomes[spec.location().zone_or_region] = error
-                    self.call.report(f"{spec.location().zone_or_region}: {error.cause.value[0]}")
-            short = any(error.cause is Cause.STOCKOUT for error in outcomes.values())
-            if not (short and desired.spec.retries_stockouts() and self.call.remaining > _BETWEEN_ROUNDS):
+                    self.call.report(f"{spec.location().zone_or_region}: {error.cause.label}")
+            stockout = any(error.cause is Cause.STOCKOUT for error in outcomes.values())
+            if not (stockout and desired.spec.retries_stockouts() and self.call.remaining > _BETWEEN_ROUNDS):
                 listed = "".join(f"\n  {zone}: {error.message}" for zone, error in outcomes.items())
                 hints = dict.fromkeys(error.hint for error in outcomes.values())
                 raise HypercomputeError(
                     f"No zone could take the {desired.spec.noun}, and nothing is left behind:{listed}",
                     " ".join(hints),
                 )
-            self.call.pause(_BETWEEN_ROUNDS, "every zone is out of stock; going round again")
+            self.call.pause(_BETWEEN_ROUNDS, "every zone is out of stock; trying them again")
 
-    def _finish(self, desired: DesiredState[S]) -> StoredState[S, T]:
-        tracker = self._tracker
-        assert tracker
+    def _finish(self, tracker: Tracker[S, T], desired: DesiredState[S]) -> StoredState[S, T]:
         if (observed := tracker.observed) is None or observed.phase is not Phase.READY:
             observed = tracker.await_ready()
         self._show_warnings(observed)
@@ -316,7 +313,7 @@ class Driver(Generic[S, T]):
         if observed is None:
             return tracker.in_flight and tracker.uid is None
         if before is not None:
-            unwell = observed.phase is not Phase.READY
-            return bool(tracker.in_flight or tracker.changed or before.unfinished or unwell)
+            not_ready = observed.phase is not Phase.READY
+            return bool(tracker.in_flight or tracker.changed or before.unfinished or not_ready)
         # An adoption that has not begun leaves the object with its owner.
         return observed.owner == tracker.owner_tag.owner or tracker.in_flight or tracker.changed

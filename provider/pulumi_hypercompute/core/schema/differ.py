@@ -133,7 +133,7 @@ class Differ:
         same = field.marker(EqualBy)
         whole = Difference(path, old, new, change, field)
         if old is UNKNOWN or new is UNKNOWN:
-            yield Difference(path, old, new, _strongest(field, change), field)
+            yield from self._item(path, field, old, new, change)
         elif same and old is not None and new is not None:
             if whole.uncertain or same.meaning(old) != same.meaning(new):
                 yield whole

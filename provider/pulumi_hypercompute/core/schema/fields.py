@@ -17,6 +17,7 @@ from .unknown import UNKNOWN
 
 Path = tuple[str, ...]
 _M = TypeVar("_M")
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class Change(enum.Enum):
@@ -158,13 +159,13 @@ class Block:
 B = TypeVar("B", bound=Block)
 
 
+def cached(function: _F) -> _F:
+    """`functools.cache` that keeps the signature, as mypy does not always see that a class is `Hashable`."""
+    return typing.cast(_F, functools.cache(function))
+
+
+@cached
 def fields_of(block: type[Block]) -> dict[str, Field]:
-    declared: type = block
-    return _fields(declared)
-
-
-@functools.cache
-def _fields(block: type) -> dict[str, Field]:
     # Not `get_type_hints`, under which a lambda in an annotation cannot see its own module.
     bases = reversed(block.__mro__)
     hints = {k: v for b in bases for k, v in inspect.get_annotations(b, locals={}, eval_str=True).items()}
@@ -205,9 +206,8 @@ def entries(field: Field, value: Any) -> dict[str, Any]:
         return {}
     if isinstance(value, dict):
         return value
-    keyed = field.marker(KeyedBy)
     keys: Iterable[Any] = range(len(value))
-    if keyed:
+    if keyed := field.marker(KeyedBy):
         keys = [UNKNOWN if item is UNKNOWN else getattr(item, keyed.key) for item in value]
     return {f"#{i}" if k is UNKNOWN else str(k): v for i, (k, v) in enumerate(zip(keys, value, strict=True))}
 

@@ -11,12 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .fields import B, Block, Change, Field, Path, each, fields_of
+from .fields import B, Block, Change, Field, Path, cached, each, fields_of
 from .references import Location
 from .spelling import camel
 
 NOT_SENT = object()
-_Mapped = dict[str, tuple[Field, "Api", Path]]
 
 
 def _unchanged(value: Any) -> Any:
@@ -57,7 +56,8 @@ class Dialect:
 PROTO3 = Dialect()
 
 
-def _mapped_fields(block: type) -> _Mapped:
+@cached
+def mapped_fields(block: type[Block]) -> dict[str, tuple[Field, Api, Path]]:
     """The fields of a block that the API has, each with its marker and its path in the JSON."""
     mapped = {}
     for name, field in fields_of(block).items():
@@ -68,10 +68,7 @@ def _mapped_fields(block: type) -> _Mapped:
     return mapped
 
 
-mapped_fields: Callable[[type], _Mapped] = functools.cache(_mapped_fields)
-
-
-def json_path(block: type, path: Path) -> Path:
+def json_path(block: type[Block], path: Path) -> Path:
     """The JSON path for a path of field names. It ends at a list, and keeps a map's key as it is."""
     field, api, start = mapped_fields(block)[path[0]]
     if api.listed or field.container is list or not path[1:]:

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from . import values
-from .fields import B, Block, Field, Flag, KeyedBy, Keys, Parse, Path, dotted, dump, fields_of
+from .fields import B, Block, Field, Flag, KeyedBy, Keys, Parse, Path, cached, dotted, dump, fields_of
 from .unknown import UNKNOWN, NotKnownError, has_unknown
 
 _Rule = TypeVar("_Rule", bound=Callable[..., None])
 _BY_TYPE: dict[type, Callable[[Any], Any]] = {str: values.text, int: values.integer, bool: values.boolean}
 _NO_VALUE: Any = object()
-_RULES: dict[type[Block], list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def format_value(value: Any) -> str:
 
 
 def rule(*fills: str) -> Callable[[_Rule], _Rule]:
-    """Marks `method(self, diags)` as a check across fields, which may also fill fields in.
+    """Declares `method(self, diags)` as a check across fields, which may also fill fields in.
 
     Rules run inner blocks first, then base classes first, then in the order written. One that meets an
     unknown stops there, and those of its `fills` that are still unset become unknown too.
@@ -120,11 +119,12 @@ def parse(block: type[B], raw: dict[str, Any], diags: Diagnostics) -> B:
         elif declared.has(Flag.DEFAULTED):
             diags.defaulted.add(dotted((*diags.path, name)))
     parsed = block(**given)
-    for name in _RULES.get(block) or _RULES.setdefault(block, _rules(block)):
+    for name in _rules(block):
         _apply(getattr(parsed, name), parsed, diags)
     return parsed
 
 
+@cached
 def _rules(block: type[Block]) -> list[str]:
     names = (name for base in reversed(block.__mro__) for name in vars(base))
     return [name for name in dict.fromkeys(names) if hasattr(getattr(block, name, None), "fills")]

@@ -62,7 +62,7 @@ class Location:
 
 @dataclass(frozen=True)
 class Ref:
-    """Marks a field as a reference into one collection, and normalizes, expands and compares it."""
+    """Declares a field as a reference into one collection, and normalizes, expands and compares it."""
 
     collection: str
     scope: str

@@ -29,6 +29,7 @@ Labels = Annotated[
     Api(decode=lambda labels: split_labels(labels)[0]),
 ]
 WaitUntil = Annotated[str, Change.LOCAL, Flag.WAITS, Parse(values.choice("ready", "queued"))]
+DELETION_POLICY = Parse(values.choice("DELETE", "ABANDON", "PREVENT"))
 DESIRED_STATE = Parse(values.choice("running", "stopped"))
 
 
@@ -112,9 +113,7 @@ class CloudSpec(Spec):
     """The Google Cloud project. Default: `gcp:project`."""
     adopt: Annotated[bool, Change.NEVER] = False
     """Take over an existing object of this name, without a restart, instead of refusing it."""
-    deletion_policy: Annotated[
-        str, Change.LOCAL, Flag.GUARD, Parse(values.choice("DELETE", "ABANDON", "PREVENT"))
-    ] = "DELETE"
+    deletion_policy: Annotated[str, Change.LOCAL, Flag.GUARD, DELETION_POLICY] = "DELETE"
     """"DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
 
     def resource_id(self) -> str:
