@@ -166,7 +166,7 @@ def test_a_request_must_be_active_and_each_of_its_nodes_well(engine, cloud):
     cloud.set_node_state("q-1", "READY", "TIMEOUT")
     assert "q-1: expected HEALTHY, found TIMEOUT" in gate_failure(engine, target, triggers={"again": "1"})
     cloud.preempt("q")
-    assert "failed the readiness check:\n  q: expected ACTIVE, found SUSPEND" in failure(
+    assert "failed the readiness check:\n  q: expected ACTIVE, found SUSPEND" in gate_failure(
         engine, target, triggers={"a": "1"}
     )
 
@@ -189,7 +189,7 @@ def test_a_slice_is_judged_by_its_topology(engine, cloud):
     cloud.set_topology_state("g", "ACTIVE_DEGRADED")
     assert "ACTIVE_DEGRADED" in gate(engine, target).text
     cloud.fail_slice("g")
-    assert "failed the readiness check:\n  g: expected a ready group, found FAILED" in failure(
+    assert "failed the readiness check:\n  g: expected a ready group, found FAILED" in gate_failure(
         engine, target, triggers={"a": "1"}
     )
 
