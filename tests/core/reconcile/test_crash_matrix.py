@@ -18,39 +18,65 @@ SETTLED = 600
 
 
 class Cutter:
-    """Cuts a run at its nth request: as kill -9 does, or as Ctrl-C does."""
+    """Cuts a run at its nth cut point: as kill -9 does, or as Ctrl-C does.
 
-    def __init__(self, monkeypatch):
-        self.cut, send = None, requests.Session.send
+    There is a point before each request, and one after each that the server acts on. A killed run does no
+    more, so points with the same writes, time and saved state are one and the same kill.
+    """
+
+    def __init__(self, monkeypatch, engine, how):
+        self.engine, self.how, self.nth = engine, how, None
+        send = requests.Session.send
 
         def sending(session, request, **options):
-            if self.cut is None:
+            if self.nth is None:
                 return send(session, request, **options)
-            engine, how, moment = self.cut
             if self.was_cut and how == "kill":
                 raise Killed
-            self.left -= 1
-            if self.left != -1:
-                return send(session, request, **options)
-            self.was_cut, self.on_read = True, request.method == "GET" or "/listManaged" in request.url
-            if moment == "after":
-                send(session, request, **options)
-            engine.runtime.interrupted.set()
-            raise Killed if how == "kill" else requests.ConnectionError
+            self._reach_a_point()
+            response = send(session, request, **options)
+            if request.method != "GET" and "/listManaged" not in request.url:
+                self.writes += 1
+                self._reach_a_point()
+            return response
 
         monkeypatch.setattr(requests.Session, "send", sending)
 
-    def run(self, command, engine, how, moment, nth):
-        """Whether the command made enough calls to be cut."""
-        self.cut, self.left, self.was_cut = (engine, how, moment), nth, False
+    def _reach_a_point(self):
+        engine = self.engine
+        point = (self.writes, engine.emulator.clock.now(), [*engine.state.values(), *engine.doomed])
+        if self.how == "kill" and self.points[-1:] == [point]:
+            return
+        self.points.append(point)
+        if len(self.points) == self.nth + 1:
+            self.was_cut = True
+            engine.runtime.interrupted.set()
+            raise Killed if self.how == "kill" else requests.ConnectionError
+
+    def run(self, command, nth):
+        """Whether the command got far enough to be cut."""
+        self.nth, self.points, self.writes, self.was_cut = nth, [], 0, False
         try:
             command()
         except (Killed, Failed):
             if not self.was_cut:
                 raise
         finally:
-            self.cut = None
+            self.nth = None
         return self.was_cut
+
+
+@pytest.fixture(autouse=True)
+def one_client_for_all_runs(monkeypatch):
+    """Google's clients hold nothing of a run, and building one costs more than several requests."""
+    clients, build = {}, Connection.client
+
+    def client(connection, *which):
+        if which not in clients:
+            clients[which] = build(connection, *which)
+        return clients[which]
+
+    monkeypatch.setattr(Connection, "client", client)
 
 
 def listed_as_owned(engine, kind):
@@ -74,8 +100,9 @@ def test_every_cloud_resource_has_a_sample():
 
 @pytest.mark.parametrize(("sample", "verb", "how"), list(cases()))
 def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, verb, how):
-    cloud, cutter = start_cloud(Scenario.uniform(STEP)), Cutter(monkeypatch)
+    cloud = start_cloud(Scenario.uniform(STEP))
     engine = Engine(cloud)
+    cutter = Cutter(monkeypatch, engine, how)
     before = sample.arguments | sample.needs(engine)
     after = before | {"update": sample.update, "replace": sample.replace}.get(verb, {})
     others, bystanders = set(engine.state), {row.id for row in cloud.objects()}
@@ -93,16 +120,14 @@ def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, ver
     count = len(ours())
     destroy()
     for nth in itertools.count():
-        for moment, then in itertools.product(("before", "after"), ("again", "destroy")):
-            if moment == "after" and cutter.on_read:
-                continue  # The server does not act on a read, so both sides of one are the same cut.
+        for then in ("again", "destroy"):
             if verb != "create":
                 engine.up(sample.kind, "it", **before)
             existing = ours()
-            if not cutter.run(destroy if verb == "delete" else up, engine, how, moment, nth):
+            if not cutter.run(destroy if verb == "delete" else up, nth):
                 assert nth >= 2, "every verb reads, and then acts"
                 return
-            where = f"cut {moment} call {nth}, then {then}"
+            where = f"cut at point {nth}, then {then}"
             at_the_cut = ours()
             if verb == "update":
                 assert at_the_cut == existing, where
