@@ -1,7 +1,5 @@
 """The errors that users see. Each has a message, and may have a hint that names the next step."""
 
-from __future__ import annotations
-
 
 class HypercomputeError(Exception):
     """A failure that is shown without a traceback."""

@@ -1,7 +1,5 @@
 """Compute Engine machine types: their chips, and their default image, boot disk and NIC type."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

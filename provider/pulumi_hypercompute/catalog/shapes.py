@@ -1,7 +1,5 @@
 """The catalogue of accelerator shapes: type, topology, chips, hosts and machine type."""
 
-from __future__ import annotations
-
 import difflib
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """`hypercompute orphans`."""
 
-from __future__ import annotations
-
 import json
 import os
 import shlex

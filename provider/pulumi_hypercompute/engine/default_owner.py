@@ -1,7 +1,5 @@
 """The default of `hypercompute:owner`, which tells apart stacks that Pulumi names alike."""
 
-from __future__ import annotations
-
 import contextlib
 import getpass
 import json

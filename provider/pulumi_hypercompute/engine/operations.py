@@ -1,7 +1,5 @@
 """Check, diff, create, update, refresh, lookup and delete, over plain data, for any host."""
 
-from __future__ import annotations
-
 import enum
 import re
 from dataclasses import replace

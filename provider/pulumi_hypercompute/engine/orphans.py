@@ -1,7 +1,5 @@
 """Finds objects that carry a stack's owner tag and are not in its state. It only reads."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime

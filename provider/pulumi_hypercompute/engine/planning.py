@@ -1,7 +1,5 @@
 """Decides whether a resource stays, is updated or is replaced, and writes preview's warnings."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Keeps secret arguments out of every message, even one from Google that quotes a part of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator
 from typing import Any

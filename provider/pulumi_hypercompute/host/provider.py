@@ -1,7 +1,5 @@
 """The dynamic provider: passes each of Pulumi's requests to the engine."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

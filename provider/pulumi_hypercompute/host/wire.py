@@ -1,7 +1,5 @@
 """Converts between the dynamic host's properties and the engine's plain data."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The base classes of the generated resources."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect
@@ -86,7 +84,7 @@ class Resource(pulumi.dynamic.Resource):
     def _register(self, name: str, opts: pulumi.ResourceOptions, arguments: dict[str, Any]) -> None:
         """Sends the resource to the engine. A subclass may extend this, and edit `opts`, which is a copy."""
         props = with_outputs(arguments)
-        type_token = f"pulumi-python:{self._resource_type_name}"
+        type_token = f"pulumi-python:dynamic/hypercompute:{self._kind}"
         hidden = {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, opts)}
 
         def register(placeholders: dict[str, None]) -> None:

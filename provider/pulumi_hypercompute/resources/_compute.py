@@ -4,8 +4,6 @@ Ids are unknown in a first preview, so the provider cannot read these values. Wi
 does not fit the topology would be refused only after the policy and template had been created.
 """
 
-from __future__ import annotations
-
 from typing import Any
 from weakref import WeakKeyDictionary
 

@@ -1,7 +1,5 @@
 """Gathers what the provider gets as a Registration: a resource's URN path, config, options and secrets."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import contextvars

@@ -4,8 +4,6 @@ The SDK makes an Output, with its futures and task, for every property at once. 
 would be most of the cost of a preview.
 """
 
-from __future__ import annotations
-
 import types
 import typing
 from collections.abc import Callable

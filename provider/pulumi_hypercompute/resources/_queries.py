@@ -3,8 +3,6 @@
 tools/generate.py writes `lookups.py` from the signatures and docstrings of the public methods of `Query`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

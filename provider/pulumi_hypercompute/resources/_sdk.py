@@ -3,8 +3,6 @@
 Each use is checked first. One that is not available says so once, and falls back to the stock behaviour.
 """
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable

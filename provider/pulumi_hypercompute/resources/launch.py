@@ -1,7 +1,5 @@
 """Each host's launch settings, as Outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 

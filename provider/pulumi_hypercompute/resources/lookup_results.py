@@ -1,7 +1,5 @@
 """The results of the lookups."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """Describes the impact of an edit on a cluster, and refuses unsafe edits."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

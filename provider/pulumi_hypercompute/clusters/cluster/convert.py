@@ -1,7 +1,5 @@
 """Converts between a cluster's spec and its JSON."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import Json
 from ...core.schema.differ import Difference
 from ...core.schema.mapper import (

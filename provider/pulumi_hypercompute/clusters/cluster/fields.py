@@ -1,7 +1,5 @@
 """The arguments of a cluster."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from ...core.schema import values

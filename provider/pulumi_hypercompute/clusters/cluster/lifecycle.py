@@ -1,7 +1,5 @@
 """Creates, reads, updates and deletes clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...core.gcp.operations import Operation

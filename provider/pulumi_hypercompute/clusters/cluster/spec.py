@@ -1,7 +1,5 @@
 """A Hypercompute (Cluster Director) cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import ClassVar, Self
 

@@ -1,7 +1,5 @@
 """Adds, reads, updates and removes a compute resource, by editing the cluster that holds it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

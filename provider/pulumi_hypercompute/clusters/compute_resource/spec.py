@@ -1,7 +1,5 @@
 """One compute resource, with its node set and partition, in a cluster made elsewhere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Self
 

@@ -3,8 +3,6 @@
 An update sends back entries that were read, so by the rule in `core.gcp.transport` all are plain JSON.
 """
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import re

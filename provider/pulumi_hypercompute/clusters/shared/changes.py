@@ -1,7 +1,5 @@
 """Describes the impact of an edit on a node set, and checks that the API version allows it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Copies or clears the value at one path of a cluster's JSON or spec."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import Json
 from ...core.schema.fields import Block, Path, entries, fields_of
 

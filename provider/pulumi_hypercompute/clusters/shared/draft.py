@@ -1,7 +1,5 @@
 """Edits a copy of a live cluster's JSON. Whatever is not edited goes back exactly as it came."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable
 

@@ -5,8 +5,6 @@ program's name and that name's alias. An alias ends in a checksum of the name, s
 tells which name it stands for. That form is a stored format.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What Cluster and ComputeResource share: both read, and rewrite, a whole cluster."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...core.gcp.api_errors import ApiError, Cause

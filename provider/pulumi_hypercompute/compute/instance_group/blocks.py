@@ -1,7 +1,5 @@
 """The nested blocks of a managed instance group, under pulumi-gcp's names, and its outputs."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from ...core.schema import values

@@ -1,7 +1,5 @@
 """Converts between an instance group's spec and its JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ...core.gcp.api_errors import Json

@@ -1,7 +1,5 @@
 """Whether a group is usable, pending, broken or dead, judging by its status and its VMs."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

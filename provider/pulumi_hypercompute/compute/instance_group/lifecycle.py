@@ -1,7 +1,5 @@
 """Creates, reads, updates and deletes managed instance groups."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What a group is made from, and the VMs that it has."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ...catalog import machines

@@ -1,7 +1,5 @@
 """A managed instance group."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The nested blocks of an instance template, under pulumi-gcp's names."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, Any, ClassVar
 

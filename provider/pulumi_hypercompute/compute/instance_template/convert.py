@@ -1,7 +1,5 @@
 """Converts between an instance template's spec and its JSON."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import Json
 from ...core.schema.mapper import to_json
 from ...core.schema.owner_tags import OwnerTag

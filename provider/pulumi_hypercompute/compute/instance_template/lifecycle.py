@@ -1,7 +1,5 @@
 """Creates, reads and deletes instance templates."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import Json
 from ...core.gcp.operations import Operation
 from ...core.reconcile.lifecycle import Observed, Phase, Read

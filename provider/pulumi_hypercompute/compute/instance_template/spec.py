@@ -1,7 +1,5 @@
 """An instance template."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, ClassVar, Self
 

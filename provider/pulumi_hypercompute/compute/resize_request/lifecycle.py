@@ -1,7 +1,5 @@
 """Creates, reads, cancels and deletes resize requests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...catalog import machines

@@ -1,7 +1,5 @@
 """A resize request."""
 
-from __future__ import annotations
-
 from typing import Annotated, ClassVar
 
 from ...core.schema import values

@@ -3,8 +3,6 @@
 Operations are polled here, because the client's own polling ignores a custom endpoint.
 """
 
-from __future__ import annotations
-
 import re
 import uuid
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The parts of the JSON that all Compute Engine resources share."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

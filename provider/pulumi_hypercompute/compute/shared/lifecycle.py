@@ -1,7 +1,5 @@
 """What the lifecycles of Compute Engine resources have in common."""
 
-from __future__ import annotations
-
 import abc
 from collections.abc import Iterator
 from dataclasses import replace

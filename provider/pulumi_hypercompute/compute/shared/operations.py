@@ -1,7 +1,5 @@
 """Compute Engine's own format for operations and their errors."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import BY_HTTP_STATUS, ApiError, Cause, Json, operation_error
 from ...core.gcp.operations import Operation
 

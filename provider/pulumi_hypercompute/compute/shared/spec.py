@@ -1,7 +1,5 @@
 """The fields and checks that Compute Engine resources share."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, Any, ClassVar
 

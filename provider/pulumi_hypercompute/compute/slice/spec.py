@@ -1,7 +1,5 @@
 """The arguments of the AcceleratorSlice component, validated together before any child is made."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, ClassVar
 
 from ...catalog import machines, shapes

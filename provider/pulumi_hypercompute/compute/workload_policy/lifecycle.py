@@ -1,7 +1,5 @@
 """Creates, reads and deletes workload policies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...core.gcp.api_errors import Json

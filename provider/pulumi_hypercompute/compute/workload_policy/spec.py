@@ -1,7 +1,5 @@
 """A workload policy."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Annotated, ClassVar
 

@@ -1,7 +1,5 @@
 """Sends requests to Google, and retries after transient errors and rate limits."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import threading

@@ -1,7 +1,5 @@
 """A long-running operation, in the format of google.longrunning."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Helpers for reads of what may be missing, or hidden from the caller."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeVar
 

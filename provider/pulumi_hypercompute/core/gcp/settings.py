@@ -1,7 +1,5 @@
 """Project, location, identity and endpoints, found where pulumi-gcp finds them. Imports no client."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

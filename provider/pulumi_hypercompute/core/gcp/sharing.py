@@ -1,7 +1,5 @@
 """What concurrent calls share: one list call for many waits, and one backoff under a rate limit."""
 
-from __future__ import annotations
-
 import math
 import random
 import threading

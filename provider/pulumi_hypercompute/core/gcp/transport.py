@@ -6,8 +6,6 @@ Any other write is plain JSON. So is every read, since a client drops the fields
 write that sends back what was read.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from google.protobuf import json_format

@@ -1,7 +1,5 @@
 """The driver's counterpart for resources that own no cloud object."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Generic
 

@@ -1,7 +1,5 @@
 """Refuses updates and adoptions that would lose more of the live object than preview showed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 

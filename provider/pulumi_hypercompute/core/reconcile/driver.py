@@ -1,7 +1,5 @@
 """Creates, updates, reads and deletes any resource, under the rules of ownership and of partial failure."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace

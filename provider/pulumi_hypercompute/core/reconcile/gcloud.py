@@ -1,7 +1,5 @@
 """The gcloud commands that `hypercompute orphans` prints."""
 
-from __future__ import annotations
-
 from ..schema.references import Location, is_zone
 
 

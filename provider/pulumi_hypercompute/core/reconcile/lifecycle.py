@@ -1,7 +1,5 @@
 """The interface between the driver and one kind of resource."""
 
-from __future__ import annotations
-
 import abc
 import enum
 from collections.abc import Iterable, Mapping, Sequence

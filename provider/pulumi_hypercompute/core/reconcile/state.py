@@ -1,7 +1,5 @@
 """The desired and stored state of a resource."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 

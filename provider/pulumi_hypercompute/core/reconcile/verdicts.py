@@ -1,7 +1,5 @@
 """Decides, from one poll of an object and its operation, whether a wait goes on."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 

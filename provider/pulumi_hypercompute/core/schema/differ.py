@@ -5,8 +5,6 @@ An unset path is compared only if it was managed before. So a dropped label is r
 that somebody else added is left alone.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """How a field is declared: `name: Annotated[type, markers...] = default`, with a docstring under it."""
 
-from __future__ import annotations
-
 import copy
 import enum
 import functools

@@ -4,8 +4,6 @@ A field is sent under its name in camelCase, unless it is unset or at its defaul
 `NOT_SENT`, `Change.LOCAL` or `Change.NEVER` is neither sent nor read.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass

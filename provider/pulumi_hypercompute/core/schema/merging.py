@@ -1,7 +1,5 @@
 """Merges observed values into stored state, and derives inputs from that state."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Cloud names: valid, stable across retries, and distinct between owners."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

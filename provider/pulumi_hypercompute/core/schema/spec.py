@@ -1,7 +1,5 @@
 """The base classes of every resource's spec."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self

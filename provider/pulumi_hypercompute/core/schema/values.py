@@ -3,8 +3,6 @@
 Each returns the normalized value, or raises ValueError with the fix.
 """
 
-from __future__ import annotations
-
 import difflib
 import math
 import re

@@ -1,7 +1,5 @@
 """Reads a node's outputs from its JSON."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import Json
 from ...core.schema.mapper import (
     dig,

@@ -1,7 +1,5 @@
 """Creates, reads, updates and deletes TPU nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A Cloud TPU node."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 

@@ -1,7 +1,5 @@
 """Calls to the Cloud TPU API's queued resources."""
 
-from __future__ import annotations
-
 import uuid
 from dataclasses import dataclass
 

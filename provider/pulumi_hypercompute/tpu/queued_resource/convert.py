@@ -1,7 +1,5 @@
 """Converts between a queued resource's spec and its JSON."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...core.gcp.api_errors import Json

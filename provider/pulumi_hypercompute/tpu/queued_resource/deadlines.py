@@ -1,7 +1,5 @@
 """Parses `valid_after` and `valid_until`: a timestamp, or a duration from the create."""
 
-from __future__ import annotations
-
 import datetime
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Creates, reads and deletes queued resources. Google cannot edit one, so updates go to its nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

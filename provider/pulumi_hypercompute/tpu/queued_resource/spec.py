@@ -1,7 +1,5 @@
 """A Cloud TPU queued resource."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self

@@ -1,7 +1,5 @@
 """Asks Google for a project's Cloud TPU service agent, which the first such call creates."""
 
-from __future__ import annotations
-
 from ...core.reconcile.lifecycle import Action
 from ..shared.api import Tpu
 from .spec import TpuServiceIdentitySpec, TpuServiceIdentityStatus

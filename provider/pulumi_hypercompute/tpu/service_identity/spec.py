@@ -1,7 +1,5 @@
 """The Cloud TPU service agent of a project."""
 
-from __future__ import annotations
-
 from typing import Annotated, ClassVar
 
 from ...core.schema import values

@@ -1,7 +1,5 @@
 """Calls to the Cloud TPU API, which take and return its JSON. `core.gcp.transport` picks the transport."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 from typing import Any

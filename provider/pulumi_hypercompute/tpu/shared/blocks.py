@@ -1,7 +1,5 @@
 """The nested blocks of a TPU node."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from typing import Annotated, Any

@@ -1,7 +1,5 @@
 """Converts between node specs and the API's Node."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...catalog import shapes

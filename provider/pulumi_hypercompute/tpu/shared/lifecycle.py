@@ -1,7 +1,5 @@
 """What the lifecycles of TPU nodes and of queued resources have in common."""
 
-from __future__ import annotations
-
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.reconcile.lifecycle import Phase, edited
 from ...core.schema.differ import Difference

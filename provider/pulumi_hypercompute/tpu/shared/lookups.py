@@ -1,7 +1,5 @@
 """Lookups in the Cloud TPU API: nodes, accelerator types, runtime versions and guest attributes."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The fields and checks that TPU nodes and queued resources share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 

@@ -1,7 +1,5 @@
 """The readiness check: polls until every host passes, a problem is permanent, or the time is up."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 

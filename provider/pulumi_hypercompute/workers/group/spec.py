@@ -1,7 +1,5 @@
 """The arguments and outputs of WorkerGroup."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from typing import Annotated, Any, ClassVar

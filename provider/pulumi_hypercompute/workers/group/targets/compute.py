@@ -1,7 +1,5 @@
 """The hosts of an instance group, which counts as ready by the same rule as in InstanceGroup."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
