@@ -16,6 +16,7 @@ from pulumi_hypercompute.emulator.scenario import MAX_DURATION, parse_duration
 from pulumi_hypercompute.emulator.server import MAX_BODY_BYTES
 from tests.emulator import client
 from tests.emulator.client import ALPHA, CLUSTERS, GROUPS, REGIONAL, TPU, ZONE, Cloud, node
+from tests.support.properties import examples
 
 CREATE = f"{TPU}/nodes?nodeId=a"
 
@@ -196,7 +197,7 @@ def test_the_bodies_to_be_mutated_are_valid():
         assert [cloud.send(*call)[0] for call in CALLS] == [200] * len(CALLS)
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(st.sampled_from(CALLS), st.data())
 def test_a_mutated_body_is_accepted_or_refused_and_the_cloud_stays_readable(call, data):
     method, path, body = call
@@ -218,7 +219,7 @@ def test_any_path_and_query_is_answered():
         ["pageSize", "pageToken", "maxResults", "filter", "size", "updateMask", "requestId"]
     )
 
-    @settings(max_examples=200)
+    @settings(max_examples=examples(200))
     @given(
         st.sampled_from(["GET", "POST", "PATCH", "DELETE", "PUT"]),
         st.sampled_from(

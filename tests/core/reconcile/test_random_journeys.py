@@ -9,6 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from pulumi_hypercompute.core.schema.owner_tags import split_labels
 from pulumi_hypercompute.emulator import Emulator, Fault, ManualClock, Scenario
 from tests.support.engine import Engine, Failed
+from tests.support.properties import examples
 
 ZONES = ["us-east5-b", "us-east1-d"]
 MAPS = st.dictionaries(st.sampled_from("abc"), st.sampled_from(["1", "2", ""]), max_size=3)
@@ -121,4 +122,4 @@ class Journey(RuleBasedStateMachine):
 
 TestJourney = Journey.TestCase
 # Shrinking a failure would take minutes.
-TestJourney.settings = settings(max_examples=40, stateful_step_count=12, phases=[Phase.generate])
+TestJourney.settings = settings(max_examples=examples(40), stateful_step_count=12, phases=[Phase.generate])

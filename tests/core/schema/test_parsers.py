@@ -14,6 +14,7 @@ from pulumi_hypercompute.core.schema.parsing import Diagnostics, ParseContext, p
 from pulumi_hypercompute.core.schema.references import DISK, NETWORK, SUBNETWORK, Location
 from pulumi_hypercompute.core.schema.unknown import UNKNOWN
 from pulumi_hypercompute.registry import KINDS, spec_of
+from tests.support.properties import examples
 from tests.support.samples import samples_of
 
 PIECES = [
@@ -44,7 +45,7 @@ def test_cleaning_refuses_or_settles(clean, value):
         assert clean(once) == once
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(NEARLY)
 def test_a_type_is_refused_or_has_a_shape_that_adds_up(text):
     try:
@@ -101,7 +102,7 @@ def arguments_for(block):
 def test_no_arguments_crash_a_check(kind):
     base = next((sample.arguments for sample in samples_of(kind)), {})
 
-    @settings(max_examples=150)
+    @settings(max_examples=examples(150))
     @given(arguments_for(spec_of(kind)))
     def check(edit):
         report = Diagnostics(ParseContext("it", "owner", project="demo"))
