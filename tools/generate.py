@@ -18,7 +18,7 @@ import typing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pulumi_hypercompute.compute.slice.spec import SliceArguments
+from pulumi_hypercompute.compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments
 from pulumi_hypercompute.core.schema import values
 from pulumi_hypercompute.core.schema.fields import Block, Change, Field, Flag, fields_of
 from pulumi_hypercompute.core.schema.spec import CloudSpec
@@ -41,7 +41,6 @@ BASES = {
 """The kinds that have a hand-written base class in `resources`."""
 EXPORTS = {
     "errors": ["CancelledError", "HypercomputeError", "RefusedError", "TimedOutError"],
-    "resources.accelerator_slice": ["AcceleratorSlice"],
     "resources.launch": ["LaunchSettings"],
     "resources.lookup_results": [
         *("AcceleratorTypeInfo", "AcceleratorTypeList", "NodeInfo", "NodeList"),
@@ -147,7 +146,8 @@ def type_imports(block: type[Block]) -> str:
 def types_module(name: str) -> Iterator[str]:
     """The `*Args` and `*Result` types of one family's blocks, each once however many resources use it."""
     specs = [spec_of(kind) for kind in KINDS]
-    inputs, blocks = blocks_in(*specs), blocks_in(*specs, *(spec.Status for spec in specs))
+    inputs = blocks_in(*specs, SliceArguments)
+    blocks = blocks_in(*specs, *(spec.Status for spec in specs), SliceArguments)
     yield f'"""The nested types of the {name} family. {NOTICE}"""\n{IMPORTS}'
     own = [block for block in blocks if family(block) == name]
     yield from (type_imports(block) for block in blocks_in(*own) if block not in own)
@@ -184,13 +184,31 @@ def resource_module(kind: str) -> Iterator[str]:
     for name, field in outputs.items():
         yield f"    {name}: pulumi.Output[{output_type(field, name in spec.always_known)}]"
         yield docstring(docs[name], 4)
+    yield from constructor(spec)
+
+
+def slice_module() -> Iterator[str]:
+    blocks = blocks_in(SliceArguments)
+    yield f'"""The AcceleratorSlice component and its nested types. {NOTICE}"""\n{IMPORTS}'
+    yield "from ._base import collect_unknown_kwargs\nfrom ._slice import AcceleratorSliceBase"
+    yield from ("from ._compute_types import InstanceResult", *map(type_imports, blocks))
+    yield f"__all__ = {['AcceleratorSlice', 'InstanceResult', *(f'{b.__name__}Args' for b in blocks)]!r}"
+    yield f'class AcceleratorSlice(AcceleratorSliceBase):\n    """{SliceArguments.__doc__}"""'
+    yield from ("    @collect_unknown_kwargs", *constructor(SliceArguments, plain=SHAPE_ARGUMENTS))
+
+
+def constructor(block: type[Block], plain: Iterable[str] = ()) -> Iterator[str]:
+    """An `__init__` with a keyword for each argument. Those in `plain` take no Output."""
+    docs = field_docs(block)
     yield "    def __init__(self, resource_name: str, opts: pulumi.ResourceOptions | None = None, *,"
-    yield from (f"{f.name}: {input_type(f)}{'' if f.required else ' = None'}," for f in arguments(spec))
+    for field in arguments(block):
+        hint = output_type(field) if field.name in plain else input_type(field)
+        yield f"{field.name}: {hint}{'' if field.required else ' = None'},"
     yield '    ) -> None:\n        """'
-    for field in arguments(spec):
+    for field in arguments(block):
         text = f":param {field.name}: {docs[field.name]} (On edit: {effect(field, Change.REPLACE).lower()}.)"
         yield textwrap.fill(text, 104, initial_indent=" " * 8, subsequent_indent=" " * 12)
-    passed = "".join(f'"{field.name}": {field.name},' for field in arguments(spec))
+    passed = "".join(f'"{field.name}": {field.name},' for field in arguments(block))
     yield f'        """\n        self._declare(resource_name, opts, {{{passed}}})'
 
 
@@ -260,7 +278,7 @@ def resource_page(kind: str) -> Iterator[str]:
 
 
 def slice_page() -> Iterator[str]:
-    outputs = attribute_docs(classes_in(RESOURCES / "accelerator_slice.py")["AcceleratorSlice"])
+    outputs = attribute_docs(classes_in(RESOURCES / "_slice.py")["AcceleratorSliceBase"])
     note = f"{GUIDES['compute']} is the guide, and says where each [option](../groups.md#options) goes."
     yield from page_start("AcceleratorSlice", SliceArguments, note)
     yield "\n## Outputs\n\n| Output | Meaning |\n|---|---|"
@@ -280,7 +298,7 @@ def index_page() -> Iterator[str]:
 
 
 def package_module() -> Iterator[str]:
-    exported = EXPORTS | {f"resources.{snake(kind)}": [kind] for kind in KINDS}
+    exported = EXPORTS | {f"resources.{snake(kind)}": [kind] for kind in (*KINDS, "AcceleratorSlice")}
     exported["resources.lookups"] = [each.name + form for each in lookups() for form in ("", "_output")]
     modules = {name: module for module in sorted(exported) for name in exported[module]}
     yield f'"""Pulumi resources for Google Cloud accelerator capacity.\n\n{NOTICE}\n"""'
@@ -316,6 +334,7 @@ def files() -> dict[Path, str]:
     lines: dict[Path, Iterable[str]] = {
         PACKAGE / "__init__.py": package_module(),
         RESOURCES / "lookups.py": lookups_module(),
+        RESOURCES / "accelerator_slice.py": slice_module(),
         REFERENCE / "README.md": index_page(),
         REFERENCE / "accelerator_slice.md": slice_page(),
     }

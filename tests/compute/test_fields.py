@@ -1,13 +1,11 @@
 """Every field of the API is accounted for, and Google's own answers are read rightly."""
 
-import inspect
 import json
 import math
 from pathlib import Path
 
 import pytest
 
-import pulumi_hypercompute as hc
 from pulumi_hypercompute.catalog import shapes
 from pulumi_hypercompute.compute.instance_group.convert import group_spec
 from pulumi_hypercompute.compute.instance_group.health import Health
@@ -19,7 +17,6 @@ from pulumi_hypercompute.compute.slice.spec import SliceArguments
 from pulumi_hypercompute.core.gcp.api_errors import Cause, from_response
 from pulumi_hypercompute.core.reconcile.lifecycle import Phase
 from pulumi_hypercompute.core.schema.differ import Differ
-from pulumi_hypercompute.core.schema.fields import fields_of
 from pulumi_hypercompute.core.schema.parsing import Diagnostics, ParseContext, parse
 from pulumi_hypercompute.core.schema.references import Location, relative
 from tests.compute.kit import FLEX, REGION, ZONE
@@ -268,12 +265,6 @@ def test_a_shape_alone_gives_a_regional_slice_that_runs(program, shape, machine_
     assert boot["sourceImage"].endswith(image)
     assert len({vm["zone"] for vm in made["instances"]}) == 1
     program.settle_and_destroy()
-
-
-def test_the_slices_signature_follows_its_arguments():
-    assert list(inspect.signature(hc.AcceleratorSlice.__init__).parameters)[3:] == list(
-        fields_of(SliceArguments)
-    )
 
 
 @pytest.fixture

@@ -372,3 +372,25 @@ class InstanceResult(dict[str, Any]):
     external_ip: str | None
     instance_template: str | None
     termination_time: str | None
+
+
+class BootDiskArgs(TypedDict, total=False):
+    disk_type: pulumi.Input[str] | None
+    """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
+    disk_size_gb: pulumi.Input[int] | None
+    """The size. Default: that of the image."""
+    provisioned_iops: pulumi.Input[int] | None
+    """Operations a second, for a Hyperdisk."""
+    provisioned_throughput: pulumi.Input[int] | None
+    """MiB a second, for a Hyperdisk."""
+    disk_encryption_key: pulumi.Input[DiskEncryptionKeyArgs] | None
+    """Encrypt the disk with a key of yours."""
+
+
+@pulumi.output_type
+class BootDiskResult(dict[str, Any]):
+    disk_type: str | None
+    disk_size_gb: int | None
+    provisioned_iops: int | None
+    provisioned_throughput: int | None
+    disk_encryption_key: DiskEncryptionKeyResult | None

@@ -99,7 +99,7 @@ def test_a_failed_update_is_tried_again_and_a_restart_is_reported(engine, start_
     worker.restart()
     step = gate(engine, steady, worker, devices_per_host=4)
     assert step.op == "update"
-    assert "These workers were restarted or replaced since the last passed check: 1." in step.text
+    assert "These workers restarted or were replaced since the last check: 1." in step.text
 
 
 def test_a_group_is_formed_once_and_only_after_the_status_passes(engine, start_worker):
@@ -141,8 +141,8 @@ def test_secret_addresses_reach_no_other_output_and_no_error(engine, start_worke
         ({"hosts": "a"}, "give a list"),
         ({"hosts": [["a", "b"]]}, "say target=request.id"),
         ({"hosts": ["a", "b:99999"]}, 'hosts.1 = "b:99999": give "host" or "host:port"'),
-        ({"hosts": ["a", UNKNOWN, "A:8470"]}, 'hosts = "A:8470": this address is listed 2 times'),
-        ({"hosts": ["a", "a:9"], "port": 9}, "this address is listed 2 times"),
+        ({"hosts": ["a", UNKNOWN, "A:8470"]}, 'hosts = "A:8470": the address is listed 2 times'),
+        ({"hosts": ["a", "a:9"], "port": 9}, "the address is listed 2 times"),
         ({"hosts": ["a"], "target": NODE}, "target and hosts exclude each other"),
         ({"hosts": UNKNOWN, "probe": "guest_attributes"}, "give target instead of hosts"),
         ({"hosts": ["a"], "probe": "cloud"}, "give target instead of hosts"),

@@ -36,9 +36,7 @@ class WorkerGroupLifecycle(Action[WorkerGroupSpec, WorkerGroupStatus]):
         }
         if changed:
             workers = ", ".join(map(str, sorted(changed)))
-            self.call.info(
-                f"These workers were restarted or replaced since the last passed check: {workers}."
-            )
+            self.call.info(f"These workers restarted or were replaced since the last check: {workers}.")
         return status
 
     def is_current(self, spec: WorkerGroupSpec, status: WorkerGroupStatus) -> bool:
@@ -108,17 +106,14 @@ class ReadinessCheck:
             return PollResult({}, [])
         device_type = spec.device_type or hardware.device_type
         default_count = hardware.tensorflow_devices if spec.probe == "tensorflow" else hardware.chips
-        required = RequiredDevices(
-            device_type,
-            spec.devices_per_host or (default_count if device_type == hardware.device_type else None),
-        )
+        count = spec.devices_per_host or (default_count if device_type == hardware.device_type else None)
+        required = RequiredDevices(device_type, count)
         if self._target and spec.probe == "guest-attributes":
-            reports = zip(
-                (host.label for host in target.hosts), self._target.reports(target.hosts), strict=True
-            )
+            labels = [host.label for host in target.hosts]
+            reports = dict(zip(labels, self._target.reports(target.hosts), strict=True))
             now = self._call.clock.now()
             self._next_read = now + worker_report.READ_SECONDS
-            return self._report_probe.poll(dict(reports), required, now)
+            return self._report_probe.poll(reports, required, now)
         addresses = spec.addresses(spec.hosts or [host.ip for host in target.hosts])
         outcome = self._status_probe.poll(
             addresses, required, self._status_seconds, self._call.stop_if_cancelled
@@ -127,9 +122,8 @@ class ReadinessCheck:
             return outcome
         self._call.report(f"forming a group on {counted(len(addresses), 'host')}")
         seconds = min(_GROUP_SECONDS, max(self._call.remaining, self._status_seconds))
-        return PollResult(
-            outcome.devices, complete_group(outcome.devices, seconds, self._call.stop_if_cancelled)
-        )
+        problems = complete_group(outcome.devices, seconds, self._call.stop_if_cancelled)
+        return PollResult(outcome.devices, problems)
 
     def _passed(self, target: TargetStatus, outcome: PollResult) -> WorkerGroupStatus:
         for warning in target.warnings:

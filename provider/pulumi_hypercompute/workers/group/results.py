@@ -19,6 +19,9 @@ class Device:
     """TensorFlow's DeviceAttributes as received, to be sent back unchanged."""
 
 
+DevicesByHost = Mapping[str, Sequence[Device]]
+
+
 @dataclass(frozen=True)
 class Problem:
     """Why one host is not ready."""
@@ -37,7 +40,7 @@ class Problem:
 class PollResult:
     """The result of polling every host once."""
 
-    devices: Mapping[str, Sequence[Device]]
+    devices: DevicesByHost
     problems: Sequence[Problem]
 
 
@@ -49,23 +52,20 @@ class RequiredDevices:
     count: int | None = None
 
     def __str__(self) -> str:
-        return (
-            counted(self.count, f"{self.device_type} device") if self.count else f"{self.device_type} devices"
-        )
+        noun = f"{self.device_type} device"
+        return counted(self.count, noun) if self.count else f"{noun}s"
 
     def select(self, devices: Iterable[Device]) -> list[Device]:
         # An exact match, because TPU workers also list TPU_SYSTEM, CPU and XLA_CPU.
         return [device for device in devices if device.device_type == self.device_type]
 
-    def mismatches(self, by_host: Mapping[str, Sequence[Device]]) -> dict[str, Problem]:
+    def mismatches(self, by_host: DevicesByHost) -> dict[str, Problem]:
         """Returns a problem for each host that has too few or too many."""
         counts = {host: len(self.select(devices)) for host, devices in by_host.items()}
         most = max(counts.values(), default=0)
-        expected = (
-            f"{RequiredDevices(self.device_type, most)}, as on other hosts"
-            if most and not self.count
-            else str(self)
-        )
+        expected = str(self)
+        if most and not self.count:
+            expected = f"{RequiredDevices(self.device_type, most)}, as on other hosts"
         hint = "Check the runtime version or image, and `device_type` and `devices_per_host`."
         return {
             host: Problem(host, expected, _inventory(by_host[host]), hint)

@@ -152,11 +152,7 @@ class WorkerGroupSpec(Spec):
         spellings = dict(zip(addresses, known, strict=True))
         for address, count in Counter(addresses).items():
             if count > 1:
-                diags.error(
-                    "hosts",
-                    f"this address is listed {count} times; list each worker once",
-                    spellings[address],
-                )
+                diags.error("hosts", f"the address is listed {count} times; list it once", spellings[address])
 
     @rule()
     def _check_reported_type(self, diags: Diagnostics) -> None:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from grpc import StatusCode
 
 from ....core.schema.values import counted
 from ...shared.address import Address
-from ..results import Device, Problem
+from ..results import Device, DevicesByHost, Problem
 from . import messages, rpc
 from .get_status import describe_failure, read_device
 
@@ -34,7 +34,7 @@ def fresh_key() -> int:
 
 
 def complete_group(
-    devices: Mapping[str, Sequence[Device]], timeout: float, interrupt: Callable[[], None] = lambda: None
+    devices: DevicesByHost, timeout: float, interrupt: Callable[[], None] = lambda: None
 ) -> list[Problem]:
     """Joins each device to a new group through its own host. Returns no problems if the group formed."""
     if repeated := _repeated_names(devices):
@@ -77,7 +77,7 @@ def _request(key: int, size: int, device: Device) -> bytes:
     return bytes(request.SerializeToString())
 
 
-def _repeated_names(devices: Mapping[str, Sequence[Device]]) -> list[Problem]:
+def _repeated_names(devices: DevicesByHost) -> list[Problem]:
     uses = Counter(device.name for on_host in devices.values() for device in on_host)
     return [
         Problem(

@@ -1,14 +1,14 @@
 """Calls GetStatus to check each TensorFlow worker's devices, and that it stays up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
 from ....core.schema.values import counted
 from ...shared.address import Address
-from ..results import Device, PollResult, Problem, RequiredDevices, printable
+from ..results import Device, DevicesByHost, PollResult, Problem, RequiredDevices, printable
 from . import messages, rpc
 
 _NO_ROUTE = (
@@ -25,7 +25,7 @@ class StatusProbe:
     """Passes a host that has the required devices, with the same incarnations as in the last poll."""
 
     def __init__(self) -> None:
-        self._before: Mapping[str, Sequence[Device]] = {}
+        self._before: DevicesByHost = {}
         self._restarts: Counter[str] = Counter()
 
     def poll(
@@ -38,16 +38,13 @@ class StatusProbe:
         """Asks every host at once, for at most `timeout` seconds."""
         outcomes = dict(rpc.call_all(messages.GET_STATUS, [(a, b"") for a in addresses], timeout, interrupt))
         hosts = [str(address) for address in addresses]
-        answers = {
-            host: self._read(host, required, outcomes[position]) for position, host in enumerate(hosts)
-        }
-        by_host = {host: answer for host, answer in answers.items() if not isinstance(answer, Problem)}
-        problems = (
-            self._unstable(by_host)
-            | required.mismatches(by_host)
-            | _shared_workers(by_host)
-            | {host: answer for host, answer in answers.items() if isinstance(answer, Problem)}
-        )
+        by_host, failed = {}, {}
+        for position, host in enumerate(hosts):
+            if isinstance(answer := self._read(host, required, outcomes[position]), Problem):
+                failed[host] = answer
+            else:
+                by_host[host] = answer
+        problems = self._unstable(by_host) | required.mismatches(by_host) | _shared_workers(by_host) | failed
         self._before = by_host
         return PollResult(
             {host: required.select(by_host[host]) for host in hosts if host not in problems},
@@ -69,7 +66,7 @@ class StatusProbe:
             return Problem(host, str(required), found, _NO_WORKER, permanent=True)
         return devices
 
-    def _unstable(self, by_host: Mapping[str, Sequence[Device]]) -> dict[str, Problem]:
+    def _unstable(self, by_host: DevicesByHost) -> dict[str, Problem]:
         expected = "the same incarnations twice in a row"
         problems = {}
         for host, devices in by_host.items():
@@ -119,7 +116,7 @@ def describe_failure(host: str, expected: str, failure: rpc.Failure) -> Problem:
             return Problem(host, expected, f"an error ({failure})", "Look in the worker's log.")
 
 
-def _shared_workers(by_host: Mapping[str, Sequence[Device]]) -> dict[str, Problem]:
+def _shared_workers(by_host: DevicesByHost) -> dict[str, Problem]:
     """Finds addresses that lead to one process, by incarnation: on a TPU pod every host is task 0."""
     holders: dict[str, list[str]] = defaultdict(list)
     for host, devices in by_host.items():
