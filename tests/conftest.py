@@ -12,7 +12,6 @@ from hypothesis import HealthCheck, settings
 
 from pulumi_hypercompute.sandbox.environment import without_cloud_settings
 from pulumi_hypercompute.sandbox.fence import shared_fence
-from tests.support import properties
 
 pytest_plugins = ["pulumi_hypercompute.testing"]
 if (Path(__file__).parent / "support" / "fixtures.py").exists():
@@ -29,13 +28,11 @@ escapes = []
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="run the seeded properties ten times as long")
     for suite in OPT_IN:
         parser.addoption(f"--{suite}", action="store_true", help=f"also run the tests marked `{suite}`")
 
 
 def pytest_configure(config):
-    properties.scale = 10 if config.getoption("--thorough") else 1
     kept = without_cloud_settings(os.environ)
     for name in list(os.environ):
         ours = name.startswith(("PULUMI_", "HYPERCOMPUTE_")) and not name.startswith(KEPT_SETTINGS)

@@ -11,16 +11,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import properties
+
 PRELOAD = Path(__file__).parent / "preload"
 
 
 def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run the seeded properties ten times as long")
     parser.addoption(
         "--preload", action="store_true", help="fork Pulumi programs from a Python that has the SDK imported"
     )
 
 
 def pytest_configure(config):
+    properties.scale = 10 if config.getoption("--thorough") else 1
     gc.set_threshold(50_000)
     os.environ.setdefault("GOGC", "800")  # The CLI lives for a second, and spends a third of it collecting.
     if config.getoption("--preload") and not hasattr(config, "workerinput"):
