@@ -89,7 +89,7 @@ class Google:
     def verbs(self, name, limit):
         cloud = Cloud(self.connection, Call(SystemClock(), limit))
         if "/nodes/" in name:
-            return cloud.call, Tpu(cloud).get, Tpu(cloud).delete_node
+            return cloud.call, Tpu(cloud).get, lambda node: Tpu(cloud).start("delete_node", name=node)
         return cloud.call, Compute(cloud).get, Compute(cloud).delete
 
     def get(self, name):
