@@ -11,7 +11,7 @@ import requests
 
 import pulumi_hypercompute as hc
 from pulumi_hypercompute.core.schema.fields import fields_of
-from pulumi_hypercompute.resources._context import with_outputs
+from pulumi_hypercompute.resources._arguments import with_outputs
 from pulumi_hypercompute.tpu.node.spec import TpuNodeSpec
 from tests.support.checks import failure, writes
 from tests.tpu.helpers import NODE, PARENT, REQUEST, ROOT, ZONE, settled

@@ -11,7 +11,9 @@ import pulumi.dynamic
 
 from ..engine import RECORD_KEY
 from ..host import token
-from ._context import context, timeout_seconds, with_outputs
+from ._arguments import with_outputs
+from ._context import context
+from ._options import timeout_seconds
 from ._outputs import Deferred, prepare
 
 _Init = TypeVar("_Init", bound=Callable[..., None])

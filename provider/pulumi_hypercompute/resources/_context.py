@@ -3,18 +3,14 @@
 import asyncio
 import contextlib
 import contextvars
-import datetime
-import inspect
-import os
-import re
-from collections.abc import KeysView, Mapping, ValuesView
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
 from ..core.gcp.settings import CONNECTION, DEFAULTS, is_credential
-from ..core.schema import values
 from . import _sdk
+from ._options import for_provider
 
 _RUN = {"declared": 0, "parallel": 0}
 """One dict for all resources: it is read when they are sent, by when the program has declared the rest."""
@@ -51,37 +47,9 @@ def _shared_context() -> dict[str, Any]:
     return shared
 
 
-def with_outputs(value: Any) -> Any:
-    """A copy in which every awaitable is an Output, which can be awaited more than once."""
-    if isinstance(value, Mapping):
-        return {str(key): with_outputs(item) for key, item in value.items()}
-    if isinstance(value, os.PathLike):
-        raise pulumi.RunError(
-            f"An argument is the path {os.fspath(value)}. Pass its read_text(), or a string."
-        )
-    if isinstance(value, list | tuple | KeysView | ValuesView):
-        return [with_outputs(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if _sdk.is_input_type(value):  # pulumi-gcp's `...Args`, whose keys are ours.
-        return with_outputs(vars(value))
-    if isinstance(value, datetime.timedelta):
-        return f"{value.total_seconds():.0f}s"
-    if isinstance(value, datetime.datetime):
-        return value.isoformat()
-    return pulumi.Output.from_input(value) if inspect.isawaitable(value) else value
-
-
 def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> Any:
     _RUN["declared"] += 1
-    known = _shared_context() | {
-        "name": name,
-        "place": f"{type_token}::{name}",
-        "timeouts": timeout_seconds(name, opts.custom_timeouts),
-        "replace_on": [_dotted(path) for path in opts.replace_on_changes or ()],
-        "ignored": [_dotted(path) for path in opts.ignore_changes or ()],
-        "retained": opts.retain_on_delete,
-    }
+    known = _shared_context() | {"name": name, "place": f"{type_token}::{name}"} | for_provider(name, opts)
     if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
         known = {key: known[key] for key in ("name", "config", "withheld")}
     known = {key: value for key, value in known.items() if value}
@@ -96,11 +64,6 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
         return known | {"secrets": sorted(await _secret_paths(props, ""))}
 
     return asyncio.ensure_future(completed())
-
-
-def _dotted(path: str) -> str:
-    """A Pulumi property path in our form, up to its first index or wildcard."""
-    return re.split(r"\[|\*", re.sub(r'\["(.*?)"\]', r".\1", path))[0].strip(".")
 
 
 def _holds_output(value: Any) -> bool:
@@ -118,17 +81,3 @@ async def _secret_paths(value: Any, where: str) -> list[str]:
     if isinstance(value, list | tuple):
         return [where] if any([await _secret_paths(item, where) for item in value]) else []
     return []
-
-
-def timeout_seconds(name: str, timeouts: pulumi.CustomTimeouts | None) -> dict[str, float]:
-    """The limits by verb. The stock host drops Pulumi's own copy."""
-    found: dict[str, float] = {}
-    for verb in ("create", "update", "delete"):
-        if written := with_outputs(getattr(timeouts, verb, None)):
-            try:
-                found[verb] = values.seconds(written)
-            except ValueError:
-                raise pulumi.RunError(
-                    f'{name}: custom_timeouts.{verb} = "{written}": give a duration such as "90m"'
-                ) from None
-    return found

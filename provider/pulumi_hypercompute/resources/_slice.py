@@ -13,8 +13,9 @@ from ..core.schema import values
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import region_of
 from ..core.schema.unknown import UNKNOWN
+from ._arguments import with_outputs
 from ._base import refuse_unsupported_options
-from ._context import stack_config, with_outputs
+from ._context import stack_config
 from .instance_group import InstanceGroup, InstanceResult
 from .instance_template import InstanceTemplate
 from .workload_policy import WorkloadPolicy
