@@ -99,7 +99,8 @@ def test_ctrl_c_during_a_create_cleans_up_however_often_it_is_pressed(cloud, sta
     requested = threading.Event()
     cloud.on_exchange(lambda each: "nodeId" in each.query and requested.set())
     process = start(SCRIPT, **OPT_IN)
-    assert requested.wait(300)
+    while not requested.wait(0.1):
+        assert process.poll() is None, process.stdout.read()
 
     os.killpg(process.pid, signal.SIGINT)
     assert any(line.startswith("$ pulumi destroy") for line in process.stdout)
