@@ -34,7 +34,7 @@ BAD = {
         ({"capacity": "spot", "scheduling": {"automatic_restart": True}}, "does not restart spot VMs"),
         ({"scheduling": {"on_host_maintenance": "MIGRATE"}}, 'use "TERMINATE"'),
         ({"machine_type": "a4x-highgpu-4g"}, "comes only from a reservation"),
-        ({"machine_type": "a3-highgpu-8g"}, "disks.0.source_image: a3-highgpu-8g has no default"),
+        ({"machine_type": "n2-standard-2"}, "disks.0.source_image: n2-standard-2 has no default"),
         ({"disks": [{}, {"boot": True}]}, "the first disk is the boot disk"),
         ({"disks": [{}, {"source": "d", "disk_size_gb": 9}]}, "source names an existing one"),
         ({"network_interfaces": [{"subnetwork": "s"}]}, "a global template needs its region"),

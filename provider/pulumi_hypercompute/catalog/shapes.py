@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.schema import values
+from .families import FAMILIES
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,7 @@ def generation_named(word: str) -> Generation | None:
 
 
 def generation_of_machine(machine_type: str) -> Generation | None:
-    family = machine_type.rpartition("-")[0].replace("ct3-", "ct3p-")
-    return next((found for found in GENERATIONS.values() if found.machine_family == family), None)
+    return next((GENERATIONS.get(row.model or "") for row in FAMILIES if machine_type in row.sizes), None)
 
 
 def normalize_topology(value: Any) -> str:
@@ -133,11 +133,14 @@ def of_topology(generation: Generation, topology: str) -> Shape:
     usual = topologies_for(generation, chips)
     warning = f'the suffix "_{suffix}" is not one that this library knows' if suffix else None
     if plain not in usual:
-        if not (usual and generation.pod_chips and len(axes) == 3 and all(axis % 4 == 0 for axis in axes)):
+        step = math.gcd(*axes) if len(axes) == 3 and chips <= generation.pod_chips else 1
+        if step % (2 if generation.in_groups else 4):
             nearest = min(_sizes(generation), key=lambda size: abs(size - chips))
             suggestion = topologies_for(generation, nearest)[0]
             raise ValueError(f'{generation.name} has no {plain} topology; did you mean "{suggestion}"?')
         warning = "Google lists topologies with their axes in rising order"
+        if step % 4 and "x".join(map(str, sorted(axes))) not in usual:
+            warning = "Google's pages disagree on whether the sides of a large slice must be multiples of 4"
     elif max(axes) > 32:
         warning = warning or f"a topology as long as {plain} is not offered everywhere"
     on_one_vm = chips <= (8 if generation.cores_per_chip == 1 else 4)

@@ -1,9 +1,10 @@
-"""TPU generations, topologies and machine types, and the chips and hosts of each."""
+"""The emulator's own table of TPU generations, topologies and machine types."""
 
 import functools
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 _2D = ["2x2", "4x4", "4x8", "8x8", "8x16", "16x16"]
 _LITE = ["1x1", "2x2", "2x4", *_2D[1:]]
@@ -30,7 +31,6 @@ GENERATIONS = {
     "tpu7x": Generation(None, 2, max_chips=9216),
     "v7x": Generation(None, 2, max_chips=9216),
 }
-_TPU_MACHINES = {"ct5lp": "v5litepod", "ct5p": "v5p", "ct6e": "v6e", "tpu7x": "tpu7x"}
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,93 @@ def shape_of_topology(generation: str, topology: str) -> Shape | None:
     return Shape(generation, topology, chips) if possible else None
 
 
+@dataclass(frozen=True)
+class Machine:
+    """What Google's pages say of a machine type. The defaults are those of an ordinary CPU machine."""
+
+    chips: int = 0
+    tpu: str | None = None
+    migrates: bool = True
+    models: tuple[str, ...] = ("STANDARD", "SPOT", "FLEX_START", "RESERVATION_BOUND")
+    """The provisioning models that it comes in. Any reservation but a dense one counts as STANDARD."""
+    policy_models: tuple[str, ...] | None = None
+    """Those that go with a workload policy. None means all."""
+    distances: tuple[tuple[str, int], ...] = ()
+    """Each maxTopologyDistance, with the most VMs that fit."""
+    nics: tuple[str, ...] = ()
+    """The type of each NIC, where that is fixed."""
+    topology: str | None = None
+    """The accelerator topology of a GPU machine."""
+
+
+_BOUND = ("RESERVATION_BOUND",)
+_DENSE = ("SPOT", "FLEX_START", *_BOUND)
+
+
+def _gpu(chips: int, **facts: Any) -> Machine:
+    return Machine(chips, migrates=False, **{"policy_models": ()} | facts)
+
+
+def _roce(*distances: tuple[str, int]) -> Machine:
+    nics = ("GVNIC",) * 2 + ("MRDMA",) * 8
+    return _gpu(8, models=_DENSE, policy_models=_DENSE, distances=distances, nics=nics)
+
+
+def _h100(nics: int) -> Machine:
+    distances = (("BLOCK", 256), ("CLUSTER", 1500))  # The guide offers CLUSTER; the policy page does not.
+    return _gpu(8, policy_models=("SPOT", *_BOUND), distances=distances, nics=("GVNIC",) * nics)
+
+
+def _rack(*nics: str) -> Machine:
+    return _gpu(4, models=_BOUND, policy_models=_BOUND, nics=nics, topology="1x72")
+
+
+# Each pattern matches whole names. As of 2026-10.
+_MACHINES = {
+    **{
+        f"{series}-{chips}t(-tpu)?": Machine(chips, generation, migrates=False)
+        for series, generation, sizes in (
+            ("ct3p?-hightpu", "v3", (4,)),
+            ("ct4p-hightpu", "v4", (4,)),
+            ("ct5lp?-hightpu", "v5litepod", (1, 4, 8)),
+            ("ct5p-hightpu", "v5p", (4,)),
+            ("ct6e-standard", "v6e", (1, 4, 8)),
+            ("tpu7x-(standard|ultranet)", "tpu7x", (1, 4)),
+        )
+        for chips in sizes
+    },
+    **{f"a2-(high|ultra)gpu-{chips}g(-nolssd)?": _gpu(chips) for chips in (1, 2, 4, 8)},
+    "a2-megagpu-16g": _gpu(16),
+    **{f"a3-highgpu-{chips}g(-nolssd)?": _gpu(chips, models=("SPOT", "FLEX_START")) for chips in (1, 2, 4)},
+    "a3-highgpu-8g(-nolssd)?": _h100(5),
+    "a3-edgegpu-8g(-nolssd)?": _gpu(8, nics=("GVNIC",) * 5),
+    "a3-megagpu-8g": _h100(9),
+    "a3-ultragpu-8g(-nolssd)?": _roce(("BLOCK", 256), ("SUBBLOCK", 22)),
+    "a4-highgpu-8g(-lowmem|-nolssd)?": _roce(("CLUSTER", 1500), ("BLOCK", 150), ("SUBBLOCK", 22)),
+    "a4x-highgpu-4g(-nolssd)?": _rack(*["GVNIC"] * 2, *["MRDMA"] * 4),
+    "a4x-maxgpu-4g-metal": _rack(*["IDPF"] * 2, *["MRDMA"] * 8),
+    **{
+        f"g2-(standard-({cpus})|custom-({cpus})-[0-9]+)": _gpu(chips)
+        for cpus, chips in (("4|8|12|16|32", 1), ("24", 2), ("48", 4), ("96", 8))
+    },
+    **{
+        f"g4-standard-({cpus})": _gpu(chips)
+        for cpus, chips in (("6|12|24|48", 1), ("96", 2), ("192", 4), ("384", 8))
+    },
+    "(h3|h4d|x4)-.+": Machine(migrates=False),
+    "(c3|c4[ad]?|z3|z4d)-.+-metal": Machine(migrates=False),
+    "z3-highmem-(88(-highlssd)?|176(-standardlssd)?)": Machine(migrates=False),
+}
+
+
+@functools.lru_cache(maxsize=256)
+def machine(machine_type: str) -> Machine:
+    return next((row for names, row in _MACHINES.items() if re.fullmatch(names, machine_type)), Machine())
+
+
 def tpu_generation(machine_type: str) -> str | None:
-    return _TPU_MACHINES.get(machine_type.partition("-")[0])
+    return machine(machine_type).tpu
 
 
 def chips_of_machine(machine_type: str) -> int:
-    found = re.search(r"-([0-9]{1,2})[tg](-|$)", machine_type)
-    return int(found[1]) if found else 0
+    return machine(machine_type).chips

@@ -136,7 +136,7 @@ class InstanceGroupSpec(ComputeSpec):
 
     def is_slice(self) -> bool:
         """Whether it is a multi-host TPU slice, which Google restricts the most."""
-        return self.topology is not None and machines.is_tpu(self.machine_type or "")
+        return self.topology is not None and machines.forms_tpu_slice(self.machine_type or "")
 
     def shape(self) -> shapes.Shape | None:
         with contextlib.suppress(ValueError):

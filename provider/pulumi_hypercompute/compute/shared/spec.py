@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Any, ClassVar
 
+from ...catalog.capacity import KINDS
 from ...core.schema import values
 from ...core.schema.fields import Block, EqualBy, Parse, ServerDefault
 from ...core.schema.mapper import NOT_SENT
@@ -15,12 +16,7 @@ TEMPLATE = Ref("instanceTemplates", "global")
 POLICY = Ref("resourcePolicies", "regions")
 GROUP = Ref("instanceGroupManagers", "zones")
 
-MODELS = {
-    "on-demand": "STANDARD",
-    "spot": "SPOT",
-    "reserved": "RESERVATION_BOUND",
-    "flex-start": "FLEX_START",
-}
+MODELS = {name: kind.provisioning_model for name, kind in KINDS.items()}
 CAPACITY = Parse(values.choice(*MODELS, **{model: capacity for capacity, model in MODELS.items()}))
 SHORTEST_RUN, LONGEST_RUN = 600, 604800
 _LONGEST_DESCRIPTION = 1900  # Google allows 2048, and the owner tag takes a line.
