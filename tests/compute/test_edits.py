@@ -153,7 +153,7 @@ def test_a_plain_group_takes_another_machine_type_in_place(program, kind, renewe
 def test_an_adoption_does_not_delete_vms(program, cloud):
     program.group(None, H100, name="fleet", target_size=2)
     arguments = program.declared["group"][1] | {"adopt": True, "target_size": 1}
-    with pytest.raises(Failed, match="Lowering target_size from 2 to 1 deletes VMs"):
+    with pytest.raises(Failed, match="Shrinking the group deletes 1 VM"):
         Engine(cloud, stack="heir").up("InstanceGroup", "group", **arguments)
     assert program.live()["targetSize"] == 2
 

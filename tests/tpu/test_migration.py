@@ -120,7 +120,7 @@ def test_a_running_node_is_taken_over_with_nothing_but_an_owner_tag(engine, clou
 
 def test_what_would_disturb_a_node_takes_an_edit_that_preview_has_shown(engine, cloud):
     make(cloud, "nodes", BY_GCLOUD, nodeId="old")
-    losses = ("enable_external_ips: the workers lose their public addresses", "data_disks: a disk")
+    losses = ("enable_external_ips removes the workers' public addresses", "data_disks detaches disk")
     refusal = failure(engine.up, NODE, "it", **BARE)
     assert all(loss in refusal for loss in losses) and writes(cloud) == []
 

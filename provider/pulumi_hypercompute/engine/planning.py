@@ -14,6 +14,7 @@ from ..core.schema.differ import (
     property_diff,
 )
 from ..core.schema.fields import Block, Change, Flag, dotted, fields_of
+from ..core.schema.losses import Loss, describe, losses_of, possible, worst_first
 from ..core.schema.references import Location
 from ..core.schema.spec import CloudSpec, Spec
 from ..core.schema.unknown import UNKNOWN, NotKnownError
@@ -30,6 +31,8 @@ class Plan:
     delete_first: bool = True
     differences: list[PropertyDiff] = field(default_factory=list)
     """The detailed diff. It has no entry for being dead or unfinished, which no property causes."""
+    losses: list[Loss] = field(default_factory=list)
+    """The most that this step takes away, worst first. `notes` has them in words."""
 
 
 def keep_equivalent_inputs(before: DesiredState[Spec], now: DesiredState[Spec]) -> Spec:
@@ -77,7 +80,7 @@ def plan(
         if reasons:
             result = _replacement(stored, desired, replacing, "; ".join(reasons), certain, meta.retained)
         else:
-            result = _update(stored, wanted, changes)
+            result = _update(stored, wanted, changes, secret_paths)
     diffs = (property_diff(each, stored.spec, wanted, each in replacing, secret_paths) for each in changes)
     return replace(result, differences=list(dict.fromkeys(diffs)))
 
@@ -97,17 +100,22 @@ def _replaces_dead(wanted: Spec, stored: StoredState[Spec, Block]) -> bool:
     return True
 
 
-def _update(stored: StoredState[Spec, Block], wanted: Spec, changes: list[Difference]) -> Plan:
-    notes = []
+def _update(
+    stored: StoredState[Spec, Block], wanted: Spec, changes: list[Difference], secret_paths: Collection[str]
+) -> Plan:
+    notes, lost = [], []
     if stored.unfinished:
         notes.append(f"The {wanted.noun}'s {stored.unfinished} did not finish; this update resumes it.")
     if edits := [change for change in changes if change.change is Change.IN_PLACE]:
+        losses = losses_of(stored.spec, stored.status)
+        lost = worst_first(losses.of_update(wanted, edits))
+        notes += [" ".join(describe(lost, secret_paths))] if lost else []
         try:
             with contextlib.suppress(NotKnownError):  # The warnings up to the first unknown are kept.
-                notes.extend(wanted.plan_warnings(stored.spec, edits, stored.status))
+                notes.extend(losses.update_notes(wanted, edits))
         except RefusedError as refusal:
             return Plan(changes=True, refusal=refusal)
-    return Plan(changes=bool(changes or (stored.unfinished and not stored.dead)), notes=notes)
+    return Plan(changes=bool(changes or (stored.unfinished and not stored.dead)), notes=notes, losses=lost)
 
 
 def _replacement(
@@ -128,6 +136,7 @@ def _replacement(
     guarded = old.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
     blocker = (old.delete_blocker() or guarded.delete_blocker() or new.create_blocker()) if certain else None
     sentences = [f"The {new.noun} {'will' if certain else 'may'} be replaced because {why}."]
+    lost: list[Loss] = []
     abandoned = getattr(old, "deletion_policy", None) == "ABANDON"
     if isinstance(new, CloudSpec) and (abandoned or retained):
         setting = 'deletion_policy="ABANDON"' if abandoned else "retain_on_delete"
@@ -138,11 +147,16 @@ def _replacement(
                     f"The new one cannot be created, as {setting} leaves the old object under the same name.",
                     f"Give it a new name= as well, or drop {setting} in an `up` of its own.",
                 )
-    elif delete_first and (impact := old.replace_impact(stored.status)):
-        sentences += [f"The old {new.noun} is deleted first.", impact]
+    elif delete_first:
+        losses = losses_of(old, stored.status)
+        lost = worst_first(losses.of_delete() if certain else possible(losses.of_delete()))
+        if cost := [*describe(lost), *losses.delete_notes()]:
+            sentences += [f"The old {new.noun} is deleted first.", *cost]
     if blocker:
         refusal = RefusedError(f"The {new.noun} would be replaced ({why}). {blocker.message}", blocker.hint)
         return Plan(changes=True, replaces=keys, refusal=refusal)
     if stored.dead and not replacing:
         sentences.append(f"If the {new.noun} was repaired after the last refresh, run `pulumi up --refresh`.")
-    return Plan(changes=True, replaces=keys, notes=[" ".join(sentences)], delete_first=delete_first)
+    return Plan(
+        changes=True, replaces=keys, notes=[" ".join(sentences)], delete_first=delete_first, losses=lost
+    )

@@ -1,19 +1,18 @@
 """A managed instance group."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference, state_only
-from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault, dotted
+from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location, region_of
-from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil, chips_lost
+from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
@@ -41,7 +40,6 @@ from .blocks import (
 
 _OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
 _KEPT_WHEN_UNSET = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
-_ROLLED_OUT = {"instance_template", "all_instances_config"}
 _ALWAYS_WAITS = 'it always waits for its VMs; pass wait_until="queued" to return sooner'
 
 
@@ -201,46 +199,6 @@ class InstanceGroupSpec(ComputeSpec):
         if change.field.name == "target_size_policies":
             return bool(value) and value[0].mode == change.old[0].mode
         return bool(value == change.old)
-
-    def plan_warnings(
-        self, current: Self, changes: list[Difference], status: InstanceGroupStatus
-    ) -> Iterator[str]:
-        edited = {change.path[0]: change for change in changes}
-        size = edited.get("target_size")
-        leaving = 0 if size is None or size.uncertain else len(status.instances) - size.new
-        if leaving > 0:
-            chips = status.running_chips * leaving // len(status.instances)
-            lost = f"Shrinking the group deletes {values.counted(leaving, 'VM')}, boot disks included."
-            yield f"{lost} {chips_lost(chips)}" if chips else lost
-        elif size and not size.uncertain and size.new > status.current_size:
-            yield "Growing the group needs free capacity, and the new VMs get new names and addresses."
-        if len(status.instances) > max(leaving, 0) and edited.keys() & _ROLLED_OUT:
-            if self.update_policy.type == "PROACTIVE":
-                yield f"The group's update_policy recreates running VMs. {chips_lost(status.running_chips)}"
-            else:
-                yield (
-                    "Running VMs are left alone: the new template reaches only VMs that are created later, "
-                    'as after desired_state="stopped" and then "running".'
-                )
-
-    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
-        for change in changes:
-            if change.path == ("target_size",) and change.new < change.old:
-                yield f"Lowering target_size from {change.old} to {change.new} deletes VMs."
-            elif (
-                change.path[0] in _ROLLED_OUT
-                and self.update_policy.type == "PROACTIVE"
-                and current.target_size
-            ):
-                yield f"The edit of {dotted(change.path)} would be rolled out to running VMs."
-
-    def replace_impact(self, status: InstanceGroupStatus) -> str | None:
-        if not status.instances:
-            return None
-        if all(vm.status == "PENDING" for vm in status.instances):
-            return "Deleting the group gives up its place in the queue for capacity."
-        disks = f"Deleting the group erases the boot disks of {values.counted(len(status.instances), 'VM')}."
-        return f"{disks} {chips_lost(status.running_chips)}" if status.running_chips else disks
 
     def replaces_dead(self, status: InstanceGroupStatus) -> bool:
         # Going to size 0 clears a failure, and a group that resize requests fill is not ours to refill.

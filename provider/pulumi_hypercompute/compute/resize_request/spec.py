@@ -67,15 +67,6 @@ class ResizeRequestSpec(ComputeSpec):
     def count(self) -> int:
         return self.resize_by or len(self.instance_names)
 
-    def replace_impact(self, status: ResizeRequestStatus) -> str | None:
-        if status.state == "ACCEPTED":
-            return "Deleting the resize request gives up its place in the queue for capacity."
-        if status.state == "SUCCEEDED" and status.instances:
-            return (
-                "Deleting the resize request leaves its VMs running and billing, and the new one adds more."
-            )
-        return None
-
     @rule("project")
     def _find_project(self, diags: Diagnostics) -> None:
         if named := Location.of(self.instance_group_manager).project:

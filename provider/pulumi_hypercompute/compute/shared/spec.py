@@ -123,9 +123,3 @@ class ImmutableSpec(ComputeSpec):
     timeouts: ClassVar[Timeouts] = Timeouts(create=10 * MINUTE, update=10 * MINUTE, delete=10 * MINUTE)
     creates_first: ClassVar[bool] = True
     billing: ClassVar[str] = "Google does not charge for it."
-
-    def replace_impact(self, status: Any) -> str:
-        return (
-            f"Google refuses to delete the {self.noun} while a group uses it. "
-            "Leave out name=, or change it, to create the new one first."
-        )

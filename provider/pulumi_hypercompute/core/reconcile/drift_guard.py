@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...errors import RefusedError
 from ..schema.differ import Differ, Difference, managed_fields_of, paths_overlap
 from ..schema.fields import Change, dotted
+from ..schema.losses import beyond, describe, losses_of
 from ..schema.merging import merge_observed
 from .lifecycle import Observed, S, T
 from .state import StoredState
@@ -39,11 +40,13 @@ def check_adoption(
             hint,
         )
     due = edits(observed.spec, spec, differ)
-    if not resumed and (listed := "\n  ".join(spec.impacts(observed.spec, due))):
+    live = losses_of(observed.spec, observed.status)
+    lost = describe(live.of_update(spec, due), secret_paths)
+    if not resumed and (listed := "\n  ".join(lost)):
         raise RefusedError(
             f"The {spec.noun} cannot be adopted, as matching the program would disturb it:\n  {listed}", hint
         )
-    return list(spec.plan_warnings(observed.spec, due, observed.status))
+    return [*lost, *live.update_notes(spec, due)]
 
 
 def check_update(
@@ -70,9 +73,10 @@ def check_update(
     )
     live = merge_observed(stored.spec, observed.spec, named, drift=True)
     due = edits(live, spec, differ, [dotted(change.path) for change in shown])
-    told = set(spec.impacts(stored.spec, shown))
-    if unseen := "\n  ".join(loss for loss in spec.impacts(live, due) if loss not in told):
-        list(spec.plan_warnings(live, due, observed.status))  # Its own refusal is more exact.
+    told = losses_of(stored.spec, stored.status).of_update(spec, shown)
+    actual = losses_of(live, observed.status)
+    if unseen := "\n  ".join(describe(beyond(actual.of_update(spec, due), told))):
+        list(actual.update_notes(spec, due))  # Its own refusal is more exact.
         raise RefusedError(
             f"The {spec.noun} was left untouched, as the edit would cost more than preview showed:"
             f"\n  {unseen}",

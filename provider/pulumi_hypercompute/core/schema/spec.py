@@ -1,6 +1,5 @@
 """The base classes of every resource's spec."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
@@ -71,18 +70,6 @@ class Spec(Block):
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         """The differences from `current`, after any change policy that depends on other fields."""
         return changes
-
-    def plan_warnings(self, current: Self, changes: list[Difference], status: Any) -> Iterable[str]:
-        """Preview's warnings about an update. Raises RefusedError if it cannot or must not happen."""
-        return ()
-
-    def impacts(self, current: Self, changes: list[Difference]) -> Iterable[str]:
-        """A sentence for each in-place change that disrupts running work. Adoption refuses these."""
-        return ()
-
-    def replace_impact(self, status: Any) -> str | None:
-        """Sentences that say what is lost when a replacement deletes this stored resource first."""
-        return None
 
     def replaces_dead(self, status: Any) -> bool:
         """Whether this program wants a resource that has died to be replaced."""
@@ -175,8 +162,3 @@ def with_default_labels(labels: dict[str, str], diags: Diagnostics) -> dict[str,
     if len(merged) > _USER_LABELS:
         diags.error("labels", f"there are {len(merged)}; at most {_USER_LABELS} fit beside the owner tag")
     return merged
-
-
-def chips_lost(chips: int | None) -> str:
-    released = values.counted(chips, "running chip") if chips else "its running chips"
-    return f"The change releases {released}; they may not come back."

@@ -1,6 +1,5 @@
 """A Cloud TPU node."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
@@ -8,14 +7,12 @@ from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Block, Change, Flag, Keys, Parse, ServerDefault
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location
-from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, chips_lost, configured
+from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, configured
 from ...core.schema.unknown import UNKNOWN
-from ...errors import RefusedError
 from ..shared.blocks import NetworkConfig, NetworkEndpoint, ZoneConfig
 from ..shared.spec import NodeFields
 
 _QUEUED_ONLY = "only a queued resource can ask for that; use TpuQueuedResource"
-_WITHOUT_CHIPS = ("PREEMPTED", "TERMINATED", "STOPPED", "CREATING")
 
 
 class TpuNodeStatus(Block):
@@ -109,20 +106,6 @@ class TpuNodeSpec(NodeFields):
             super().customize_diff(current, changes),
             lambda each: each.path == ("desired_state",) and each.new is None and each.old == "running",
         )
-
-    def replace_impact(self, status: TpuNodeStatus) -> str:
-        disks = "Deleting the node erases its boot disks (data disks are kept)."
-        return disks if status.state in _WITHOUT_CHIPS else f"{disks} {chips_lost(self.chips)}"
-
-    def plan_warnings(self, current: Self, changes: list[Difference], status: TpuNodeStatus) -> Iterator[str]:
-        yield from super().plan_warnings(current, changes, status)
-        if any(change.path == ("desired_state",) and not change.uncertain for change in changes):
-            if self.desired_state != "stopped":
-                yield "Starting the node needs free capacity in the zone, and its addresses may change."
-            elif status.queued_resource:
-                raise RefusedError("desired_state: Google cannot stop a node that a queued resource made.")
-            else:
-                yield f"Stopping the node ends its jobs. {chips_lost(self.chips)}"
 
     @rule()
     def _find_zone(self, diags: Diagnostics) -> None:

@@ -1,7 +1,6 @@
 """A Cloud TPU queued resource."""
 
 import time
-from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
@@ -9,7 +8,7 @@ from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault, dotted
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref
-from ...core.schema.spec import HOUR, Timeouts, WaitUntil, chips_lost, configured
+from ...core.schema.spec import HOUR, Timeouts, WaitUntil, configured
 from ...errors import RefusedError
 from ..shared.spec import CAPACITY, NodeFields
 from . import deadlines
@@ -147,31 +146,6 @@ class TpuQueuedResourceSpec(NodeFields):
         changes = [each for each in changes if not (renames_nothing(each) or spells_out_a_default(each))]
         # The window only says when the queue may serve it, so a later edit is not worth the chips.
         return state_only(changes, lambda change: change.path[0] in WINDOW and not current.waiting)
-
-    def plan_warnings(
-        self, current: Self, changes: list[Difference], status: TpuQueuedResourceStatus
-    ) -> Iterator[str]:
-        certain = [change for change in changes if not change.uncertain]
-        if certain and status.state in UNSERVED:
-            raise no_nodes_yet(status.state, certain)
-        if certain and status.state in ENDED:
-            raise RefusedError(
-                "The queued resource's flex-start run has ended, so there are no nodes to take the edit.",
-                "Set renew=True to queue for a new run, or undo the edit.",
-            )
-        yield from super().plan_warnings(current, changes, status)
-
-    def replace_impact(self, status: TpuQueuedResourceStatus) -> str | None:
-        chips = self.chips and self.chips * self.node_count
-        if status.state == "ACTIVE":
-            return f"Deleting its nodes erases their boot disks (data disks are kept). {chips_lost(chips)}"
-        if status.state in (*UNSERVED, None):
-            granted = values.counted(chips, "running chip") if chips else "its running chips"
-            return (
-                "Deleting the queued resource gives up its place in the queue. If it was served since the "
-                f"last refresh, the change releases {granted}; they may not come back."
-            )
-        return "Deleting the queued resource frees the quota that it holds."
 
     def create_blocker(self) -> RefusedError | None:
         end = deadlines.instant(self.valid_until) if isinstance(self.valid_until, str) else None

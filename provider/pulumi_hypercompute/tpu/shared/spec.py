@@ -1,12 +1,11 @@
 """The fields and checks that TPU nodes and queued resources share."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from ...catalog import shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference
-from ...core.schema.fields import Change, EqualBy, Flag, Keys, Parse, ServerDefault, dotted, dump
+from ...core.schema.fields import Change, EqualBy, Flag, Keys, Parse, ServerDefault, dump
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
@@ -27,7 +26,6 @@ from .blocks import (
 
 CAPACITY = values.choice("on-demand", "spot", "reserved", "flex-start", "preemptible", standard="on-demand")
 _DISTINCT = Api(encode=lambda items: list(dict.fromkeys(items)))
-_BOOT_SCRIPTS = ("startup-script", "startup-script-url")
 
 
 def type_meaning(accelerator_type: str) -> str:
@@ -149,23 +147,6 @@ class NodeFields(CloudSpec):
             return isinstance(nic.network, str) and last(nic.network) == last(change.old)
 
         return [change for change in changes if not is_implied(change)]
-
-    def plan_warnings(self, current: Self, changes: list[Difference], status: Any) -> Iterator[str]:
-        for change in changes:
-            if change.path[0] == "metadata" and change.path[-1] in _BOOT_SCRIPTS:
-                yield f"{dotted(change.path)} takes effect only at the next boot; nothing is restarted."
-        yield from self.impacts(current, changes)
-
-    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
-        for change in changes:
-            if change.path[-1] == "enable_external_ips" and change.new is False:
-                yield f"{dotted(change.path)}: the workers lose their public addresses."
-            elif change.path == ("tags",) and not change.uncertain and set(current.tags) - set(self.tags):
-                yield "tags: firewall rules for the tags that are dropped no longer apply."
-            elif change.path == ("data_disks",) and not change.uncertain:
-                kept = {(last(disk.source_disk), disk.mode) for disk in self.data_disks}
-                if any((last(disk.source_disk), disk.mode) not in kept for disk in current.data_disks):
-                    yield "data_disks: a disk that may be mounted is detached, or changes its mode."
 
     @rule("accelerator_type", "accelerator_config", "chips", "hosts")
     def _find_shape(self, diags: Diagnostics) -> None:

@@ -1,0 +1,155 @@
+"""What a change takes away, as values that can be compared and summed. Words are put on last."""
+
+import enum
+import importlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from .differ import Difference, paths_overlap
+from .fields import Block
+from .spec import Spec
+from .unknown import NotKnownError
+from .values import counted
+
+S = TypeVar("S", bound=Spec)
+T = TypeVar("T", bound=Block)
+
+
+class Lost(enum.Enum):
+    """The kinds of loss, worst first: the verb as a fact, the verb after "may", the unit and the rest."""
+
+    STORAGE = "erases", "erase", "", "{subject}, with all its data"
+    STATEFUL_DISK = "erases", "erase", "stateful disk", "{amount}"
+    VM = "deletes", "delete", "VM", "{amount}, boot disks included"
+    NODE = "deletes", "delete", "node", "{amount} of node set {subject}; jobs there end"
+    CHIPS = "releases", "release", "running chip", "{amount}; they may not come back"
+    QUEUE_PLACE = "gives up", "give up", "", "its place in the queue for capacity"
+    RUNNING_VM = "stops", "stop", "VM", "{amount}; jobs there end"
+    PARTITION = "removes", "remove", "", "partition {subject}; its jobs end"
+    DISK = "detaches", "detach", "", "disk {subject}, which may be mounted"
+    MOUNT = "unmounts", "unmount", "", "{subject}, under any job that uses it"
+    PUBLIC_ADDRESS = "removes", "remove", "", "the workers' public addresses"
+    TAG = "drops", "drop", "", "network tag {subject}, so its firewall rules no longer apply"
+    OTHER = "", "", "", "{subject}"
+
+
+@dataclass(frozen=True)
+class Loss:
+    kind: Lost
+    subject: str = ""
+    """Which one, where a resource has several: a disk, a tag, a node set. Never a count."""
+    amount: int | None = 1
+    """How many. None if the catalogue does not know the shape."""
+    certain: bool = True
+    """False if an unknown value decides, or something that the state does not show."""
+    cause: str = field(default="The change", compare=False, kw_only=True)
+    """The subject of the sentence, such as "Shrinking the group"."""
+    path: str = field(default="", compare=False, kw_only=True)
+    """The argument that `subject` comes from. If that is secret, so is the subject."""
+
+    def describe(self, secret_paths: Collection[str] = ()) -> str:
+        if self.kind is Lost.OTHER:
+            return self.subject
+        fact, doubt, unit, rest = self.kind.value
+        secret = self.path and any(paths_overlap(self.path, path) for path in secret_paths)
+        amount = f"its {unit}s" if self.amount is None else counted(self.amount, unit)
+        what = rest.format(subject="[secret]" if secret else self.subject, amount=amount)
+        return f"{self.cause} {fact if self.certain else f'may {doubt}'} {what}."
+
+
+def between(kind: Lost, least: int, most: int, subject: str = "", **words: str) -> Iterator[Loss]:
+    """A loss of `least` for certain, and of up to `most` in all."""
+    if least > 0:
+        yield Loss(kind, subject, least, **words)
+    if (more := most - max(least, 0)) > 0:
+        yield Loss(kind, subject, more, certain=False, **words)
+
+
+def possible(losses: Iterable[Loss]) -> list[Loss]:
+    """The same losses, none of them certain."""
+    return [replace(loss, certain=False) for loss in losses]
+
+
+def worst_first(losses: Iterable[Loss]) -> list[Loss]:
+    order = list(Lost)
+    return sorted(losses, key=lambda loss: (order.index(loss.kind), not loss.certain, -(loss.amount or 0)))
+
+
+def total(losses: Iterable[Loss], kind: Lost) -> int:
+    """The most that is lost of one kind. An amount that is not known counts as 0."""
+    return sum(loss.amount or 0 for loss in losses if loss.kind is kind)
+
+
+def beyond(losses: Iterable[Loss], bound: Iterable[Loss]) -> list[Loss]:
+    """The losses of each kind and subject of which more is lost than `bound` allows for."""
+    losses = list(losses)
+    excess = _amounts(losses) - _amounts(bound)
+    return [loss for loss in losses if (loss.kind, loss.subject) in excess]
+
+
+def _amounts(losses: Iterable[Loss]) -> Counter[tuple[Lost, str]]:
+    amounts: Counter[tuple[Lost, str]] = Counter()
+    for loss in losses:
+        amounts[loss.kind, loss.subject] += 1 if loss.amount is None else loss.amount
+    return amounts
+
+
+def describe(losses: Iterable[Loss], secret_paths: Collection[str] = ()) -> list[str]:
+    """A sentence for each loss, worst first."""
+    return list(dict.fromkeys(loss.describe(secret_paths) for loss in worst_first(losses)))
+
+
+@dataclass(frozen=True)
+class Losses(Generic[S, T]):
+    """What changes cost one existing resource. Each kind has a subclass, in its folder's `losses.py`.
+
+    Amounts of one kind and subject add up, so nothing may be named twice. No method makes a call.
+    """
+
+    current: S
+    status: T
+
+    def of_delete(self) -> Iterable[Loss]:
+        """What is lost if the resource is deleted, by itself or for a replacement."""
+        return ()
+
+    def of_update(self, wanted: S, changes: list[Difference]) -> Iterable[Loss]:
+        """What the in-place `changes` lose. Where an unknown decides, the worst case, as not certain."""
+        return ()
+
+    def update_notes(self, wanted: S, changes: list[Difference]) -> Iterable[str]:
+        """Warnings about an update that are not losses. Raises RefusedError if it must not happen."""
+        return ()
+
+    def delete_notes(self) -> Iterable[str]:
+        """Warnings that are not losses, for a replacement that deletes the resource first."""
+        return ()
+
+
+class _Unconverted(Losses[Any, Any]):
+    def of_delete(self) -> Iterator[Loss]:
+        if text := self.current.replace_impact(self.status):
+            yield Loss(Lost.OTHER, text)
+
+    def of_update(self, wanted: Any, changes: list[Difference]) -> Iterator[Loss]:
+        try:
+            for text in wanted.impacts(self.current, changes):
+                yield Loss(Lost.OTHER, text)
+        except NotKnownError:
+            return
+
+    def update_notes(self, wanted: Any, changes: list[Difference]) -> Iterator[str]:
+        told = {loss.subject for loss in self.of_update(wanted, changes)}
+        return (text for text in wanted.plan_warnings(self.current, changes, self.status) if text not in told)
+
+
+def losses_of(current: S, status: T) -> Losses[S, T]:
+    """The `KindLosses` that lives beside `KindSpec`. It imports the spec, so the spec cannot name it."""
+    if hasattr(current, "replace_impact"):
+        return _Unconverted(current, status)
+    spec = type(current)
+    module = importlib.import_module(f"{spec.__module__.removesuffix('.spec')}.losses")
+    losses: Losses[S, T] = getattr(module, f"{spec.__name__.removesuffix('Spec')}Losses")(current, status)
+    return losses
