@@ -40,6 +40,8 @@ class Flag(enum.Enum):
     """Part of the resource's id: an edit gives a new id, and the value cannot be kept secret."""
     SENSITIVE = enum.auto()
     """Often holds tokens, so messages never print it."""
+    PROSE = enum.auto()
+    """A status field that holds Google's sentences, from which any quoted secret is cut."""
     WAITS = enum.auto()
     """A local field whose edit makes the update wait for readiness again."""
     GUARD = enum.auto()
