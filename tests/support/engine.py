@@ -77,7 +77,7 @@ class _Request:
     """Stands in for the host's patches, and for the one request that they find."""
 
     def __init__(self, engine, urn, timeout):
-        self.engine, self.partial = engine, None
+        self.engine, self.name, self.partial = engine, urn, None
         self.saves_partial_state = not engine.stock_host
         self.urn, self.timeout = ("", 0) if engine.stock_host else (urn, timeout)
 
@@ -89,6 +89,8 @@ class _Request:
 
     def log(self, level, subject, message):
         self.engine.messages.append(message)
+        if level == "status":
+            self.engine.status[self.name] = message
 
     def fail_with(self, message, resource_id, outputs):
         self.partial = (resource_id, outputs) if resource_id and self.saves_partial_state else None
@@ -110,6 +112,8 @@ class Engine:
         self.doomed = []
         """Replaced resources whose delete is still to come."""
         self.messages = []
+        self.status = {}
+        """The latest status on each resource's row."""
         self.runtime = None
 
     @property

@@ -40,7 +40,7 @@ def find_orphans(
                 for name, observed, size, command in lifecycle.list_all(project):
                     in_state = (name, observed.uid) in managed_fields or (name, None) in managed_fields
                     if observed.owner_tag and observed.owner_tag.stack in stacks and not in_state:
-                        age = _age(observed.created, cloud.call.clock.now())
+                        age = _age(observed.created, cloud.call.wall_time)
                         orphans.append(Orphan(kind, name, observed.detail, size, age, command))
             except HypercomputeError as error:
                 gaps.append(f"{kind} in {project}: {error.message}")

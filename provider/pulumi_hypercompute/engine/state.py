@@ -81,6 +81,8 @@ class Registration:
     ignored: list[str]
     run: dict[str, float]
     """Pulumi's `--parallel` as "parallel", and the number of resources as "declared", where known."""
+    secret_settings: list[str] = field(default_factory=list)
+    """The `gcp:` keys that were saved with `--secret`."""
 
 
 def migrate(kind: str, props: Props) -> Props:

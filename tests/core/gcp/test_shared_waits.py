@@ -5,13 +5,16 @@ import itertools
 import random
 import statistics
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pulumi_hypercompute.core.gcp.call import Call, Pending
-from pulumi_hypercompute.emulator import Emulator, ManualClock, Scenario
+from pulumi_hypercompute.core.gcp import sharing
+from pulumi_hypercompute.core.gcp.call import Call, Pending, SystemClock
+from pulumi_hypercompute.emulator import Emulator, Fault, ManualClock, Scenario
+from tests.support.checks import failure
 
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-4"}
 ON_THE_MINUTE = 1_800_000_000
@@ -133,6 +136,52 @@ def test_waits_fall_back_to_gets_where_listing_is_denied(cloud, engine):
 
     assert [each.status for each in reads_between(cloud, 0, 60) if is_list(each)] == [403]
     assert statistics.mean(took) <= 11
+
+
+@pytest.mark.parametrize("fault", ["503", "429", "reset", "bad-request"])
+def test_a_list_that_keeps_failing_delays_nobody_and_is_seldom_tried(cloud, engine, fault):
+    cloud.scenario = Scenario.uniform(20)
+    cloud.inject(Fault(fault, "GET", path="/nodes$", times=None))
+    assert max(up_together(engine, ["us-east5-b"] * 3)) <= 22
+    assert len([each for each in reads_between(cloud, 0, 60) if is_list(each)]) == 2
+
+
+def test_each_wait_keeps_its_own_deadline_while_the_list_fails(cloud, engine):
+    cloud.scenario = Scenario.uniform(20)
+    cloud.inject(Fault("503", "GET", path="/nodes$", times=None))
+    hurried = engine.fork()
+    engine.begin()
+    hurried.runtime, hurried.timeouts = engine.runtime, {"create": 6}
+
+    def give_up():
+        return failure(hurried.apply, "TpuNode", "hurried", **NODE), cloud.clock.now() - ON_THE_MINUTE
+
+    (said, took), patient = cloud.clock.run([give_up, lambda: engine.apply("TpuNode", "patient", **NODE)])
+    assert "Gave up after 6s" in said
+    assert (round(took), patient.outputs["state"]) == (6, "READY")
+
+
+def test_a_list_that_hangs_is_left_behind_and_not_sent_again(monkeypatch):
+    monkeypatch.setattr(sharing, "PATIENCE", 0.01)
+    shared, call, answer, sent = sharing.SharedList(), Call(ManualClock(), 60), threading.Event(), []
+
+    def hang():
+        sent.append(True)
+        answer.wait()
+        return {"a": {}, "b": {}}
+
+    for name in "abab":
+        call.clock.advance(0.5)
+        call.due = call.clock.now()
+        assert shared.read(call, name, hang) is None
+    answer.set()
+    assert len(sent) <= 1
+
+
+def test_a_step_of_the_wall_clock_moves_timestamps_and_no_deadline(monkeypatch):
+    call, tomorrow = Call(SystemClock(), 3600), time.time() + 86400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    assert (call.remaining > 0, call.wall_time) == (True, tomorrow)
 
 
 def test_200_nodes_against_90_creates_a_minute_back_off_together_and_all_come_up(cloud, engine):

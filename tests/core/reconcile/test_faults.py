@@ -1,5 +1,7 @@
 """What goes wrong at Google, for every resource."""
 
+import re
+
 import pytest
 
 from pulumi_hypercompute.emulator import Fault, Scenario
@@ -178,7 +180,22 @@ def test_status_is_reported_on_a_change_and_once_a_minute(start_cloud):
     engine = Engine(start_cloud(Scenario.uniform(200)))
     engine.up("TpuNode", "it", **NODE)
     times = ("0s", "1m", "2m", "3m")
-    assert [line[:26] for line in engine.messages] == [f"CREATING in us-east5-b ({time}" for time in times]
+    *waiting, final = engine.messages
+    assert [line[:26] for line in waiting] == [f"CREATING in us-east5-b ({time}" for time in times]
+    assert final.startswith("READY in us-east5-b (3m2")
+
+
+@each_sample
+def test_a_finished_row_shows_no_status_of_its_wait(start_cloud, sample):
+    engine = Engine(start_cloud(Scenario.uniform(2)))
+    arguments = sample.arguments | sample.needs(engine)
+    for edit in ({}, sample.update or {}):
+        engine.up(sample.kind, "it", **arguments | edit)
+        assert re.match(
+            r"READY|STOPPED|ACTIVE|SUCCEEDED|ready|created|empty|1 VM running", engine.status["it"]
+        )
+    engine.destroy("it")
+    assert engine.status["it"].startswith("done")
 
 
 def test_once_running_is_dropped_a_stop_by_hand_is_respected(engine, cloud):

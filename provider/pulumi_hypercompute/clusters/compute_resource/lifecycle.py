@@ -135,7 +135,7 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec, ComputeResourc
             draft = Draft(spec.cluster, cluster, spec.config.zone)
             if spec.name in draft.keys(COMPUTE):
                 raise ApiError(Cause.EXISTS, f'the cluster has a compute resource "{spec.name}"')
-            _write(draft, spec, None, [], owner_tag, PoolLabel.new_serial(self.call.clock.now()))
+            _write(draft, spec, None, [], owner_tag, PoolLabel.new_serial(self.call.wall_time))
             return self.api.patch(spec.cluster, *draft.patch())
 
     def update(

@@ -23,10 +23,13 @@ READ_LIMIT = 90
 """Seconds of retrying for a read: longer than the minute after which rate limits refill."""
 _SLOW_DOWN_AFTER = 300
 _HEARTBEAT = 60
+_MONOTONIC_ZERO = time.time() - time.monotonic()
 
 
 class Clock(Protocol):
-    def now(self) -> float: ...
+    def now(self) -> float:
+        """Seconds, for deadlines and intervals. It never steps."""
+
     def sleep(self, seconds: float, /) -> None: ...
 
 
@@ -36,7 +39,7 @@ class SystemClock:
     """Setting it ends every sleep."""
 
     def now(self) -> float:
-        return time.time()
+        return _MONOTONIC_ZERO + time.monotonic()
 
     def sleep(self, seconds: float) -> None:
         self.interrupt.wait(seconds)
@@ -75,6 +78,11 @@ class Call:
     def remaining(self) -> float:
         return self.started + self.limit - self.clock.now()
 
+    @property
+    def wall_time(self) -> float:
+        """Seconds since the epoch, for timestamps and ages. A simulated clock has only one time."""
+        return time.time() if isinstance(self.clock, SystemClock) else self.clock.now()
+
     def afterwards(self, limit: float) -> Call:
         """A short call for a final read, which works even though this one was interrupted."""
         return replace(self, limit=limit, cancelled=lambda: False, on_status=_ignore, due=None)
@@ -85,6 +93,11 @@ class Call:
         if state != self._reported[0] or now - self._reported[1] >= _HEARTBEAT:
             self._reported = (state, now)
             self.on_status(f"{state} ({elapsed(now - self.started)})")
+
+    def conclude(self, state: str) -> None:
+        """Replaces the status of a wait that has ended, which Pulumi would leave on the finished row."""
+        if self._reported[0]:
+            self.report(state)
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled():

@@ -1,5 +1,6 @@
 """Sends requests to Google, and retries after transient errors and rate limits."""
 
+import contextvars
 import functools
 import itertools
 import threading
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 TIMEOUT = 60
 """Seconds for one HTTP request. The clients have no limit, or a very long one, unless given this."""
+_RETRYING = contextvars.ContextVar("retrying", default=True)
 
 
 class Connection:
@@ -74,6 +76,8 @@ class Cloud:
 
         Requests with the same `quota` name back off together on a rate limit.
         """
+        if not _RETRYING.get():
+            return self.call.interruptibly(functools.partial(_translated, request))
         backoff = self.connection.shared(("backoff", quota), SharedBackoff)
         for attempt in itertools.count():
             backoff.wait(self.call)
@@ -88,6 +92,15 @@ class Cloud:
                 else:
                     raise
         raise AssertionError
+
+    @staticmethod
+    def without_retries(read: Callable[[], T]) -> T:
+        """Runs `read` with one try for each request: for a list whose members can also be read singly."""
+        token = _RETRYING.set(False)
+        try:
+            return read()
+        finally:
+            _RETRYING.reset(token)
 
     def json(self, api: str, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
         """A plain JSON request. `path` starts with the API version."""
@@ -122,8 +135,11 @@ class Cloud:
         """Like `get`, but concurrent waits on one collection share a call of `list_all`."""
         collection, _, name = path.rpartition("/")
         shared = self.connection.shared((api, collection), SharedList)
-        listed = shared.read(self.call, name, lambda: {last(item["name"]): item for item in list_all()})
-        return listed or self.get(api, path)
+
+        def by_name() -> dict[str, Json]:
+            return {last(item["name"]): item for item in self.without_retries(list_all)}
+
+        return shared.read(self.call, name, by_name) or self.get(api, path)
 
 
 def _translated(request: Callable[[], T]) -> T:

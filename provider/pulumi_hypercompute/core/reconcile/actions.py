@@ -13,13 +13,13 @@ class ActionDriver(Generic[A, T]):
     action: Action[A, T]
 
     def create(self, desired: DesiredState[A]) -> StoredState[A, T]:
-        status = self.action.run(desired.spec, None)
+        status = self._run(desired.spec, None)
         return StoredState(
             id=self.action.resource_id(desired.spec, desired.owner), status=status, **vars(desired)
         )
 
     def update(self, stored: StoredState[A, T], desired: DesiredState[A]) -> StoredState[A, T]:
-        return replace(stored, status=self.action.run(desired.spec, stored.status), **vars(desired))
+        return replace(stored, status=self._run(desired.spec, stored.status), **vars(desired))
 
     def read(self, stored: StoredState[A, T]) -> StoredState[A, T] | None:
         return stored if self.action.is_current(stored.spec, stored.status) else None
@@ -29,3 +29,8 @@ class ActionDriver(Generic[A, T]):
 
     def delete(self, stored: StoredState[A, T]) -> None:
         pass
+
+    def _run(self, spec: A, previous: T | None) -> T:
+        status = self.action.run(spec, previous)
+        self.action.call.conclude("done")
+        return status

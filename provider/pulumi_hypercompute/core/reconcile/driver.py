@@ -14,6 +14,7 @@ from ..schema.fields import Change, Flag, dotted
 from ..schema.merging import merge_observed
 from ..schema.owner_tags import OwnerTag
 from ..schema.references import Location
+from ..schema.values import counted
 from .drift_guard import check_adoption, check_update, edits
 from .lifecycle import Lifecycle, Observed, Phase, Read, S, T
 from .state import Claims, DesiredState, PartialError, StoredState
@@ -82,6 +83,11 @@ class Driver(Generic[S, T]):
                 f"Another resource has adopted {stored.id}. This one will not change or delete it."
             )
         self._show_warnings(observed)
+        if (count := observed.machines) and count.running < count.declared:
+            self.call.warn(
+                f"The {stored.spec.noun} has {count.running} of {counted(count.declared, count.unit)} "
+                f"running. Its status is: {observed.detail}"
+            )
         tagged = observed.owner_tag == stored.owner_tag or not observed.can_retag
         finished = tagged and observed.phase is Phase.READY and observed.ready_without_operation
         return replace(
@@ -106,8 +112,8 @@ class Driver(Generic[S, T]):
             self.call.warn(f'{stored.id} is left as it is, as its deletion_policy is "ABANDON".')
             return
         if (observed := self.call.wait(lambda: self._await_pending_create(stored))) is None:
-            return
-        if not self._is_same_object(observed, stored):
+            pass
+        elif not self._is_same_object(observed, stored):
             self.call.warn(_NAME_REUSED.format(stored.id))
         elif self.claims.by_another(stored.id, observed.uid, stored.claim_id):
             self.call.info(f"{stored.id} is kept, as this stack goes on using it.")
@@ -120,6 +126,7 @@ class Driver(Generic[S, T]):
             raise blocker
         else:
             Tracker(self.lifecycle, stored.id, stored.spec, stored.owner_tag).remove(observed)
+        self.call.conclude("done")
 
     def _await_pending_create(self, stored: StoredState[S, T]) -> Observed[S, T] | Pending | None:
         """Reads the object. After an interrupted create, it is given GRACE seconds to appear."""
@@ -256,6 +263,7 @@ class Driver(Generic[S, T]):
     def _show_warnings(self, observed: Observed[S, T]) -> None:
         for warning in observed.warnings:
             self.call.warn(warning)
+        self.call.conclude(observed.detail)
 
     @staticmethod
     def _stored_state(

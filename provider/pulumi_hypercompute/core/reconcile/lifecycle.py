@@ -45,6 +45,14 @@ class Read(enum.Enum):
     """The spec is recorded in the state, so it must leave out changes that are not drift."""
 
 
+class Machines(NamedTuple):
+    """How many machines run, and how many the program asks to have running."""
+
+    running: int
+    declared: int
+    unit: str = "VM"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Observed(Generic[S, T]):
     """An object as the cloud reports it, and all that the driver must know about it."""
@@ -61,6 +69,10 @@ class Observed(Generic[S, T]):
     raw: Json
     warnings: Sequence[str] = ()
     """Shown when a create, update or refresh ends."""
+    machines: Machines | None = None
+    """A refresh warns if fewer run than are declared. None if it holds none, or they were not counted."""
+    error: ApiError | None = None
+    """Why Google has not provided it, or cannot: a stockout, a quota, a bad argument."""
     created: str = ""
     """When it was created, in RFC 3339."""
     editable_in: Sequence[Phase] = (Phase.READY, Phase.BROKEN)

@@ -147,7 +147,7 @@ class TpuQueuedResourceLifecycle(Lifecycle[Spec, TpuQueuedResourceStatus]):
     def create(self, spec: Spec, owner_tag: OwnerTag) -> Operation:
         try:
             return self.queue.create(
-                spec.resource_id(), queued_resource_body(spec, owner_tag, self.call.clock.now())
+                spec.resource_id(), queued_resource_body(spec, owner_tag, self.call.wall_time)
             )
         except ApiError as error:
             if error.cause is Cause.EXISTS and "/nodes/" in error.api_message:
