@@ -105,7 +105,7 @@ class Google:
                 delete(name)
             except ApiError as error:
                 # Any other refusal may only mean that it is still being created or deleted.
-                if error.cause in (Cause.PERMISSION, Cause.CREDENTIALS):
+                if error.cause in (Cause.PERMISSION, Cause.ZONE_CLOSED, Cause.CREDENTIALS):
                     raise
             call.back_off(attempts, "being deleted")
             attempts += 1

@@ -94,7 +94,7 @@ def test_a_real_operation_is_read(name):
     [
         ("error_429_quota", Cause.QUOTA, True),
         ("rebuilt_error_400_type_not_in_zone", Cause.NOT_OFFERED, True),
-        ("rebuilt_error_403_location", Cause.PERMISSION, False),
+        ("rebuilt_error_403_location", Cause.ZONE_CLOSED, True),
         ("rebuilt_error_404", Cause.NOT_FOUND, False),
         ("rebuilt_error_409_exists", Cause.EXISTS, False),
     ],

@@ -79,7 +79,7 @@ class Call:
             if self.store.zone(self.location).unreachable:
                 raise ApiError(503, "The service is currently unavailable.")
             return
-        if self.api == "compute":
+        if self.api == "compute" and not self.store.zone(self.location).closed:
             raise errors.invalid_field(self.scope, self.location, f"Unknown {self.scope}.")
         about = {"consumer": f"projects/{self.project}", "location": self.location}
         about["service"] = f"{self.service}.googleapis.com"

@@ -11,7 +11,7 @@ from typing import Any
 from . import clusters, compute, locations, operations, tpu  # noqa: F401 (importing registers the routes)
 from .calls import Call, permission_denied, rate_limited
 from .clock import OffsetClock
-from .errors import ApiError, tpu_bad_request
+from .errors import ApiError, busy, tpu_bad_request
 from .messages import camel
 from .scenario import Fault
 from .state_file import StateFile
@@ -105,6 +105,14 @@ def _injected_error(fault: Fault, call: Call) -> ApiError:
     elif fault.kind == "bad-request":
         why = "The request has an invalid argument."
         error = tpu_bad_request(why) if call.api == "tpu" else ApiError(400, why)
+    elif fault.kind == "412":
+        why = f"Constraint constraints/compute.trustedImageProjects violated for project {call.project}."
+        error = ApiError(412 if call.api == "compute" else 400, why, status="FAILED_PRECONDITION")
+    elif fault.kind == "quota":
+        why = "Quota 'GPUS_ALL_REGIONS' exceeded. Limit: 0.0 globally."
+        error = ApiError(403 if call.api == "compute" else 429, why, reason="quotaExceeded")
+    elif fault.kind == "busy":
+        error = busy(call.api, "/".join([call.parent, *call.segments[:2]]))
     else:
         error = rate_limited(call, int(fault.kind[:3]))
     if fault.message:

@@ -1,17 +1,15 @@
 """Whether a group is usable, pending, broken or dead, judging by its status and its VMs."""
 
-import re
 from dataclasses import dataclass
 
-from ...core.gcp.api_errors import ApiError, Json
+from ...core.gcp.api_errors import ApiError, Cause, Json, from_compute
 from ...core.reconcile.lifecycle import Phase
 from ...core.schema.mapper import dig
 from ...core.schema.values import counted
-from ..shared.operations import from_compute
 from .spec import InstanceGroupSpec
 
-# Trying again cannot cure these. Any other code, a new one too, is shown and waited out.
-_MISCONFIGURED = re.compile(r"PERMISSION|IP_SPACE_EXHAUSTED|CONDITION_NOT_MET|NOT_FOUND|INVALID|UNSUPPORTED")
+# Google documents that a group waits for capacity and quota. Any other error of a VM, a new one too, lasts.
+_WAITED_OUT = (Cause.STOCKOUT, Cause.QUOTA, Cause.RATE_LIMIT, Cause.BUSY, Cause.INTERNAL)
 _USABLE = ("ACTIVE", "ACTIVE_DEGRADED")
 _DOWN = ("TERMINATED", "STOPPED", "SUSPENDED")
 
@@ -78,9 +76,8 @@ class Health:
             return (Phase.READY, "empty") if empty else (Phase.PENDING, self.state or "settling at size 0")
         if self.state == "FAILED":
             return Phase.DEAD, f"FAILED ({self.topology_error or 'Google gives no reason'})"
-        if (error := self.create_error) and any(
-            _MISCONFIGURED.search(e.get("code", "")) for e in self._errors
-        ):
+        lasting = any(from_compute([each]).cause not in _WAITED_OUT for each in self._errors)
+        if lasting and (error := self.create_error):
             return Phase.BROKEN, f"Google cannot create its VMs. {error.api_message}"
         repairs = self.live.instance_lifecycle_policy.default_action_on_failure != "DO_NOTHING"
         down = size - sum(status not in _DOWN for status in statuses)

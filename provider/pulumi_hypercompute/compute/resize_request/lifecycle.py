@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...catalog import machines
-from ...core.gcp.api_errors import Json
+from ...core.gcp.api_errors import Json, from_compute
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_missing
@@ -19,7 +19,6 @@ from ..instance_group.health import errors_in
 from ..instance_group.members import Members
 from ..shared.convert import from_json, identity, tagged_body
 from ..shared.lifecycle import ImmutableLifecycle, observation
-from ..shared.operations import from_compute
 from .spec import ResizeRequestSpec, ResizeRequestStatus
 
 _BOOTING = ("PROVISIONING", "STAGING")

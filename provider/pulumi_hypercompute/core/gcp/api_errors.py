@@ -5,11 +5,13 @@ from __future__ import annotations
 import enum
 import json
 import re
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
 from ...errors import HypercomputeError
 
 Json = dict[str, Any]
+QuotaScope = Literal["zone", "region", "global"]
 
 
 class Cause(enum.Enum):
@@ -31,6 +33,10 @@ class Cause(enum.Enum):
     STOCKOUT = "out of stock", "Try later, or in another zone, or with another kind of capacity."
     QUOTA = "out of quota", "Free some of that quota, or ask Google to raise it."
     NOT_OFFERED = "not offered there", "Pick a zone that offers this type."
+    ZONE_CLOSED = (
+        "location closed to this project",
+        "Check its spelling. Pick another zone, or ask Google or your organization's admin for access.",
+    )
     RESERVATION = "reservation problem", "Check the reservation's name, zone, type and free capacity."
     PERMISSION = (
         "permission denied",
@@ -41,6 +47,7 @@ class Cause(enum.Enum):
         "Renew the credentials; `hypercompute doctor` shows which are in use.",
     )
     INVALID = "bad argument", "Correct the argument that Google names."
+    PRECONDITION = "refused", "Trying again will not help. Change the setting or policy that Google names."
     OTHER = "failed", "Run `pulumi refresh`, then `pulumi up` again."
 
 
@@ -57,40 +64,33 @@ class ApiError(HypercomputeError):
         return ApiError(cause, self.api_message, hint, in_operation=self.in_operation)
 
     @property
+    def quota_scope(self) -> QuotaScope | None:
+        """Where an exceeded quota holds: the widest, if several are named. None if Google does not say."""
+        if self.cause is not Cause.QUOTA:
+            return None
+        return next((scope for scope, words in _SCOPES.items() if re.search(words, self.api_message)), None)
+
+    @property
     def is_zonal(self) -> bool:
-        """Whether the same request might succeed in another zone."""
-        zonal_quota = (
-            self.cause is Cause.QUOTA and re.search(r"(?i)zone|region", self.api_message) is not None
-        )
-        return zonal_quota or self.cause in (Cause.STOCKOUT, Cause.NOT_OFFERED)
+        """Whether the same request might succeed in another zone, perhaps of another region."""
+        if self.cause is Cause.QUOTA:
+            return self.quota_scope != "global"
+        return self.cause in (Cause.STOCKOUT, Cause.NOT_OFFERED, Cause.ZONE_CLOSED, Cause.RESERVATION)
 
 
-# One status code covers several causes, so the wording decides first. The order matters.
-_WORDING = [
-    (cause, re.compile(pattern, re.IGNORECASE))
-    for cause, pattern in (
-        (Cause.RATE_LIMIT, r"rate_?limit_?exceeded|requests per minute|/qps/"),
-        (Cause.BUSY, r"unable to queue the operation|resource_?not_?ready|\bABORTED\b|conditionNotMet"),
-        (Cause.BUSY, r"is not supported when state is"),
-        (Cause.IN_USE, r"in_?use_?by_?another"),
-        (Cause.QUOTA, r"quota_?exceeded|quota\b.{0,200}(exceeded|exhausted)|You have reached .{0,80} limit"),
-        (
-            Cause.RESERVATION,
-            r"reserved capacity|reservation not found|specified reservation|target reservation",
-        ),
-        (Cause.STOCKOUT, r"no more capacity|RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|VM_MIN_COUNT_NOT"),
-        (Cause.NOT_OFFERED, r"was not found in zone|not available in zone|does not exist in zone"),
-        (Cause.INTERNAL, r"unable to complete the operation\. Please try again"),
-    )
-]
-BY_HTTP_STATUS = {
+_SCOPES: dict[QuotaScope, str] = {
+    "global": r"\bglobally\b|ALL_REGIONS",
+    "region": r"\bin region\b|(?i:per[-_ ]?(project[-_ ])?region)",
+    "zone": r"\bin zone\b|(?i:per[-_ ]?(project[-_ ])?zone)",
+}
+_BY_HTTP_STATUS = {
     400: Cause.INVALID,
     401: Cause.CREDENTIALS,
     403: Cause.PERMISSION,
     404: Cause.NOT_FOUND,
     408: Cause.TRANSIENT,
     409: Cause.EXISTS,
-    412: Cause.BUSY,
+    412: Cause.PRECONDITION,
     429: Cause.RATE_LIMIT,
     500: Cause.TRANSIENT,
     502: Cause.TRANSIENT,
@@ -103,41 +103,104 @@ _BY_RPC_CODE = {
     6: Cause.EXISTS,
     7: Cause.PERMISSION,
     8: Cause.STOCKOUT,
+    9: Cause.PRECONDITION,
     10: Cause.BUSY,
     **dict.fromkeys((2, 4, 13, 14), Cause.INTERNAL),
 }
+# Compute Engine writes a reason in camelCase in a response, and like this in an operation or a VM's error.
+# The first that an error has decides, so a lasting reason outranks a transient one.
+_BY_REASON = {
+    reason.replace("_", ""): cause
+    for cause, reasons in (
+        (Cause.ZONE_CLOSED, "LOCATION_POLICY_VIOLATED"),
+        (Cause.PERMISSION, "PERMISSIONS_ERROR"),
+        (Cause.IN_USE, "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE"),
+        (Cause.PRECONDITION, "CONDITION_NOT_MET FAILED_PRECONDITION IP_SPACE_EXHAUSTED"),
+        (Cause.QUOTA, "QUOTA_EXCEEDED DAILY_LIMIT_EXCEEDED"),
+        (Cause.STOCKOUT, "ZONE_RESOURCE_POOL_EXHAUSTED ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS"),
+        (Cause.STOCKOUT, "RESOURCE_POOL_EXHAUSTED INSUFFICIENT_CAPACITY VM_MIN_COUNT_NOT_REACHED"),
+        (Cause.RATE_LIMIT, "RATE_LIMIT_EXCEEDED USER_RATE_LIMIT_EXCEEDED"),
+        (Cause.BUSY, "ABORTED RESOURCE_NOT_READY RESOURCE_OPERATION_RATE_EXCEEDED"),
+    )
+    for reason in reasons.split()
+}
+
+# The TPU and cluster APIs pass Compute Engine's errors on as text, under any of these causes.
+_VAGUE = (Cause.INVALID, Cause.NOT_FOUND, Cause.PRECONDITION, Cause.STOCKOUT, Cause.INTERNAL, Cause.OTHER)
+_QUOTA = r"quota_?exceeded|quota\b.{0,200}(exceeded|exhausted)|You have reached .{0,80} limit"
+_REFINEMENTS: list[tuple[tuple[Cause, ...], str, Cause]] = [
+    ((Cause.EXISTS, Cause.PRECONDITION), r"unable to queue the operation", Cause.BUSY),
+    ((Cause.PRECONDITION,), r"is not supported when state is|^Invalid fingerprint", Cause.BUSY),
+    ((Cause.INVALID,), r"^Cloud TPU was unable to complete the operation\. Please try again", Cause.INTERNAL),
+    ((Cause.PERMISSION,), r"^Location \S+ is not found or access is unauthorized", Cause.ZONE_CLOSED),
+    ((Cause.PERMISSION,), r"permission to submit requests into this queue", Cause.ZONE_CLOSED),
+    ((Cause.INVALID,), r"\. Unknown (zone|region)\.", Cause.ZONE_CLOSED),
+    ((Cause.PERMISSION, *_VAGUE), r"constraints/gcp\.resourceLocations", Cause.ZONE_CLOSED),
+    ((Cause.PERMISSION, Cause.RATE_LIMIT, *_VAGUE), _QUOTA, Cause.QUOTA),
+    (_VAGUE, r"in_?use_?by_?another", Cause.IN_USE),
+    (
+        (Cause.RATE_LIMIT, *_VAGUE),
+        r"reserved capacity|reservation not found|specified reservation|target reservation",
+        Cause.RESERVATION,
+    ),
+    (
+        (Cause.RATE_LIMIT, *_VAGUE),
+        r"no more capacity|RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|VM_MIN_COUNT_NOT",
+        Cause.STOCKOUT,
+    ),
+    (_VAGUE, r"was not found in zone|not available in zone|does not exist in zone", Cause.NOT_OFFERED),
+]
+"""A cause that status and reason gave, words in the message, and the cause that the two mean together."""
+_QUOTED = re.compile(r"(?<!\w)'[^']*'|\"[^\"]*\"")
+_REFILLS = re.compile(r"(requests|queries) per (minute|second|100 seconds)|/qps/", re.IGNORECASE)
 
 
-def _by_wording(text: str, otherwise: Cause) -> Cause:
-    # Quoted parts are the user's own names and values, which must not affect the cause.
-    unquoted = re.sub(r"'projects/[^']*'|\"[^\"]*\"", "", text)
-    return next((cause for cause, pattern in _WORDING if pattern.search(unquoted)), otherwise)
+def _refined(cause: Cause, message: str) -> Cause:
+    # The name of a rate limit is in quotes. So are the user's names and values, which must not count.
+    limited = cause in (Cause.RATE_LIMIT, Cause.STOCKOUT) or message.startswith("Quota exceeded for quota")
+    if limited and _REFILLS.search(message):
+        return Cause.RATE_LIMIT
+    unquoted = _QUOTED.sub("", message)
+    for causes, words, meant in _REFINEMENTS:
+        if cause in causes and re.search(words, unquoted, re.IGNORECASE):
+            return meant
+    return cause
+
+
+def _by_reason(reasons: Iterable[object]) -> Cause | None:
+    given = {str(reason).upper().replace("_", "") for reason in reasons}
+    return next((cause for reason, cause in _BY_REASON.items() if reason in given), None)
 
 
 def from_response(status: int, content: bytes) -> ApiError:
     """The error in an HTTP response."""
+    cause = _BY_HTTP_STATUS.get(status, Cause.OTHER)
     try:
         error = json.loads(content)["error"]
-        api_message = str(error["message"])
-        parts = [*error.get("errors", []), *error.get("details", [])]
-        codes = [error.get("status", ""), *(part.get("reason", "") for part in parts)]
+        message = str(error["message"])
+        reasons = [part.get("reason") for part in (*error.get("errors", []), *error.get("details", []))]
     except (ValueError, KeyError, TypeError, AttributeError):
         # A proxy's or load balancer's page. Its 404 says nothing about the object.
-        cause = Cause.OTHER if status in (404, 409) else BY_HTTP_STATUS.get(status, Cause.OTHER)
+        cause = Cause.OTHER if status in (404, 409) else cause
         return ApiError(cause, f"HTTP {status}, with a body that is not one of Google's errors")
-    return ApiError(
-        _by_wording(" ".join([*map(str, codes), api_message]), BY_HTTP_STATUS.get(status, Cause.OTHER)),
-        api_message,
-    )
+    cause = _by_reason(reasons) or _by_reason([error.get("status")]) or cause
+    if _by_reason(reasons) is Cause.RATE_LIMIT and " per day" not in message:
+        return ApiError(cause, message)  # Its text says "quota", but this one refills within a minute.
+    return ApiError(_refined(cause, message), message)
 
 
 def from_status(error: Json) -> ApiError:
     """The error in a google.rpc.Status, such as that of a failed operation."""
-    return operation_error(error.get("message", ""), _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER))
+    message, reasons = error.get("message", ""), [part.get("reason") for part in error.get("details", [])]
+    cause = _by_reason(reasons) or _BY_RPC_CODE.get(error.get("code", 0), Cause.OTHER)
+    return ApiError(_refined(cause, message), message or "no reason was given", in_operation=True)
 
 
-def operation_error(api_message: str, otherwise: Cause) -> ApiError:
-    """The error of a failed operation. `otherwise` is its cause unless the message names a better one."""
-    return ApiError(
-        _by_wording(api_message, otherwise), api_message or "no reason was given", in_operation=True
-    )
+def from_compute(errors: list[Json], status: int = 0) -> ApiError:
+    """The errors in a Compute Engine operation, or in the status of a group or its VMs, as one error."""
+    codes = [error.get("code", "") for error in errors]
+    internal = status >= 500 or set(codes) == {"INTERNAL_ERROR"}
+    cause = _by_reason(codes) or (Cause.INTERNAL if internal else _BY_HTTP_STATUS.get(status, Cause.OTHER))
+    cause = _refined(cause, " ".join(error.get("message", "") for error in errors))
+    texts = dict.fromkeys(f"{error.get('code', '')}: {error.get('message', '')}" for error in errors)
+    return ApiError(cause, "; ".join(texts) or "no reason was given", in_operation=True)

@@ -25,7 +25,14 @@ _VALUES = ("description", "tags", "data_disks", "network_config")
 _RUN_ENDED = (
     "The run has ended, and the queued resource holds quota until removed. renew=True queues it again."
 )
-_WITH_ADVICE = (Cause.STOCKOUT, Cause.QUOTA, Cause.RESERVATION, Cause.PERMISSION, Cause.NOT_OFFERED)
+_WITH_ADVICE = (
+    Cause.STOCKOUT,
+    Cause.QUOTA,
+    Cause.RESERVATION,
+    Cause.PERMISSION,
+    Cause.NOT_OFFERED,
+    Cause.ZONE_CLOSED,
+)
 
 
 ObservedQueuedResource = Observed[Spec, TpuQueuedResourceStatus]

@@ -27,7 +27,8 @@ def listing(cloud: Cloud, project: str, zone: str, collection: str) -> Listing:
         return _pages(cloud, f"projects/{project}/locations/{zone}", collection)
     except ApiError as error:
         # Google does not document that it takes "-", nor how it would refuse it.
-        if zone != ALL_ZONES or error.cause not in (Cause.INVALID, Cause.NOT_FOUND, Cause.PERMISSION):
+        refusals = (Cause.INVALID, Cause.NOT_FOUND, Cause.PERMISSION, Cause.ZONE_CLOSED)
+        if zone != ALL_ZONES or error.cause not in refusals:
             raise
     return _zone_by_zone(cloud, project, collection)
 
