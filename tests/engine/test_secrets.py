@@ -3,7 +3,7 @@
 import pytest
 
 from pulumi_hypercompute.emulator import Fault
-from pulumi_hypercompute.engine.redaction import redact
+from pulumi_hypercompute.engine.redaction import Redactor
 
 TOKEN, NEWER = "tok-9f8e7d6c5b4a", "tok-0a1b2c3d4e5f"
 PROGRAM = """
@@ -68,4 +68,4 @@ def test_a_secret_startup_script_is_never_printed_or_stored_in_clear(
     ],
 )
 def test_redaction(secret, message, expected):
-    assert redact(message, [secret]) == expected
+    assert Redactor([secret]).redact(message) == expected

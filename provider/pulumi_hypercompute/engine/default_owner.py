@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import json
+import re
 import socket
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,11 +11,13 @@ from pathlib import Path
 
 def default_owner(environ: Mapping[str, str], folder: Path) -> str:
     """For a local backend the user, machine and folder; for a bucket its URL; for Pulumi Cloud nothing."""
-    url = _backend_url(environ, folder).partition("?")[0].rstrip("/")
+    url = backend_url(environ, folder).partition("?")[0].rstrip("/")
     if url.startswith(("https://", "http://")):
         return ""
     if url and not url.startswith("file:"):
-        return url
+        return re.sub(
+            r"(?<=://)[^/]*@", "", url, count=1
+        )  # A database's user and password are not the stack's.
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
@@ -24,8 +27,8 @@ def default_owner(environ: Mapping[str, str], folder: Path) -> str:
     return f"{user}@{socket.gethostname().partition('.')[0]}:{(folder / path).resolve()}"
 
 
-def _backend_url(environ: Mapping[str, str], folder: Path) -> str:
-    """The backend, looked for in the CLI's own order."""
+def backend_url(environ: Mapping[str, str], folder: Path) -> str:
+    """The backend, looked for in the CLI's own order. Empty if it is not found."""
     if url := environ.get("PULUMI_BACKEND_URL"):
         return url
     import yaml  # Late, as most runs have returned by now and preview time counts.

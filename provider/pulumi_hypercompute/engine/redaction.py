@@ -1,65 +1,102 @@
-"""Keeps secret arguments out of every message, even one from Google that quotes a part of them."""
+"""Finds secrets in text, even where Google quotes only a part of one.
 
+Indexing takes time in proportion to the secrets, and is done once. A search is in proportion to its text.
+"""
+
+import functools
+import json
 import re
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
 
-from ..core.schema.merging import SECRET_PLACEHOLDER
+PLACEHOLDER = "[secret]"
 
 _RUN = 16
 """A stretch this long that also occurs in a secret is taken to come from it."""
-_SHORTEST_LINE = 8
+_SHORT = 8
+"""A shorter piece of a secret counts only where it is a whole word."""
 _SHORTEST_COPY = 4
-_SECRET = {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270"}
-"""How Pulumi's protocol marks a secret."""
-_WORD = re.compile(r"[\w+/-]{6,}")
+_WORD = re.compile(r"[\w-]{6,}")
+_NAME_IN_PATH = re.compile(r"(?:^|/)(?!projects|zones|regions|locations)\w+s/([^/]+)|/([^/]+)$")
 
 
-def secret_values(props: Any, paths: Collection[str], where: str = "") -> Iterator[str]:
-    """The text of every value at or under `paths`."""
-    if isinstance(props, dict):
-        for key, item in props.items():
-            yield from secret_values(item, paths, f"{where}{key}.")
-    elif isinstance(props, list):
-        for item in props:
-            yield from secret_values(item, paths, where)
-    elif isinstance(props, str | float) and any(where.startswith(f"{path}.") for path in paths):
-        yield props if isinstance(props, str) else str(props).removesuffix(".0")
+class Redactor:
+    def __init__(self, secrets: Collection[str]) -> None:
+        self._secrets = secrets
+
+    def redact(self, message: str) -> str:
+        """`message` with a placeholder for each secret, and for each line, token or long run of one."""
+        if not self._secrets:
+            return message
+        folded = _fold(message)
+        runs = ((i, i + _RUN) for i in range(len(folded) - _RUN + 1) if folded[i : i + _RUN] in self._runs)
+        parts, shown_from = [], -1
+        for start, end in sorted([*runs, *((i, i + len(piece)) for i, piece in self._pieces.find(folded))]):
+            if start > shown_from:
+                parts += [message[max(shown_from, 0) : start], PLACEHOLDER]
+            shown_from = max(shown_from, end)
+        return "".join([*parts, message[max(shown_from, 0) :]])
+
+    def repeated_in(self, texts: Iterable[str]) -> set[str]:
+        """The secrets that one of `texts` holds whole, in any letter case or punctuation."""
+        found = {copy for text in texts for _, copy in self._copies.find(_fold(text))}
+        return {secret for copy in found for secret in self._by_form[copy]}
+
+    @functools.cached_property
+    def _by_form(self) -> dict[str, list[str]]:
+        forms: dict[str, list[str]] = {}
+        for secret in self._secrets:
+            # A message may quote it as JSON, and Google may shorten a reference to the names in it.
+            names = _NAME_IN_PATH.findall(secret) if re.fullmatch(r"[\w.:/-]+", secret) else []
+            quoted = secret if len(secret) > _RUN * _RUN else json.dumps(secret, ensure_ascii=False)[1:-1]
+            for form in {secret, quoted, *map("".join, names)}:
+                forms.setdefault(_fold(form).strip(), []).append(secret)
+        return forms
+
+    @functools.cached_property
+    def _copies(self) -> "_Index":
+        return _Index(form for form in self._by_form if len(form) >= _SHORTEST_COPY)
+
+    @functools.cached_property
+    def _runs(self) -> set[str]:
+        return {form[i : i + _RUN] for form in self._by_form for i in range(len(form) - _RUN + 1)}
+
+    @functools.cached_property
+    def _pieces(self) -> "_Index":
+        """What is too short to hold a run."""
+        pieces = set(self._by_form)
+        for form in self._by_form:
+            pieces.update(word for word in _WORD.findall(form) if not word.isalpha())
+            pieces.update(line for line in map(str.strip, form.splitlines()) if len(line) >= _SHORT)
+        return _Index(piece for piece in pieces if 0 < len(piece) < _RUN)
 
 
-def copies(props: dict[str, Any], secrets: Collection[str]) -> set[str]:
-    """The properties that repeat a secret, as when an argument is stored in another form."""
-    long_enough = [secret for secret in secrets if len(secret) >= _SHORTEST_COPY]
-    texts = ((key, text) for key in props if not key.startswith("__") for text in secret_values(props, [key]))
-    return {key for key, text in texts if any(secret in text for secret in long_enough)}
+class _Index:
+    """A set of strings to look for in one pass."""
 
+    def __init__(self, strings: Iterable[str]) -> None:
+        self._strings = set(strings)
+        self._short_lengths = {len(each) for each in self._strings if len(each) < _SHORT}
+        self._ends: dict[str, dict[int, set[str]]] = {}
+        """By how a string begins, and then by its length, how it ends. Most near misses stop at that."""
+        for each in self._strings:
+            if len(each) >= _SHORT:
+                self._ends.setdefault(each[:_SHORT], {}).setdefault(len(each), set()).add(each[-_SHORT:])
 
-def seal(props: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
-    """Marks properties as secret. Pulumi itself marks only the paths where the program gave one."""
-    return {key: {**_SECRET, "value": value} if key in keys else value for key, value in props.items()}
-
-
-def redact(message: str, secrets: Collection[str]) -> str:
-    if not secrets:
-        return message
-    folded = _fold(message)
-    hidden = [False] * len(message)
-    for secret in map(_fold, secrets):
-        for start, end in _spans(folded, secret):
-            hidden[start:end] = [True] * (end - start)
-    masked = "".join("\0" if gone else character for character, gone in zip(message, hidden, strict=True))
-    return re.sub("\0+", SECRET_PLACEHOLDER, masked)
+    def find(self, text: str) -> Iterator[tuple[int, str]]:
+        for start in range(len(text)):
+            if lengths := self._ends.get(text[start : start + _SHORT]):
+                for length, ends in lengths.items():
+                    end = start + length
+                    if text[end - _SHORT : end] in ends and text[start:end] in self._strings:
+                        yield start, text[start:end]
+            if not text[start - 1 : start].isalnum():
+                for length in self._short_lengths:
+                    end = start + length
+                    if text[start:end] in self._strings and not text[end : end + 1].isalnum():
+                        yield start, text[start:end]
 
 
 def _fold(text: str) -> str:
     """Lower case, and one sign for all punctuation, since a suggested fix may echo a value that way."""
-    return "".join(c.lower()[0] if c.isalnum() or c.isspace() or c in "\"'=" else "-" for c in text)
-
-
-def _spans(message: str, secret: str) -> Iterator[tuple[int, int]]:
-    lines = (line.strip() for line in secret.splitlines())
-    tokens = (word for word in _WORD.findall(secret) if not word.isalpha())
-    for piece in {secret.strip(), *tokens, *(line for line in lines if len(line) >= _SHORTEST_LINE)} - {""}:
-        pattern = re.escape(piece) if len(piece) >= _SHORTEST_LINE else rf"(?<!\w){re.escape(piece)}(?!\w)"
-        yield from (match.span() for match in re.finditer(pattern, message))
-    yield from ((i, i + _RUN) for i in range(len(message) - _RUN + 1) if message[i : i + _RUN] in secret)
+    # U+0130 is the one letter whose lower case is two characters, which would shift every position.
+    return re.sub(r"""[^\w\s"'=]|_""", "-", text.replace("\u0130", "i").lower())

@@ -9,14 +9,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from ..core.gcp.api_errors import ApiError, Cause
 from ..core.gcp.call import READ_LIMIT, Call
 from ..core.gcp.settings import is_on
 from ..core.reconcile.state import PartialError, StoredState
+from ..core.schema.fields import Block, Flag, each, fields_of
+from ..core.schema.parsing import ParseContext
+from ..core.schema.spec import Spec
 from ..errors import HypercomputeError, RefusedError
 from ..registry import lifecycle_of, spec_of
 from . import RECORD_KEY
-from .redaction import copies, redact, seal, secret_values
+from .redaction import Redactor
 from .runtime import Runtime
+from .secrecy import Secrets, references
 from .state import Props, Registration, ResourceMeta, migrate, write_outputs
 
 if TYPE_CHECKING:
@@ -65,18 +70,26 @@ class RequestContext:
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
         """Migrates and vets the stored state, and turns any exception into a RequestError."""
-        self.noun = self.kind
+        self.noun, self._redactor = self.kind, Redactor(())
         try:
             self.spec = spec_of(self.kind)
             self.noun = self.spec.noun
             self.olds, self.news = migrate(self.kind, self.olds), migrate(self.kind, self.news)
             self.meta = ResourceMeta.of(self.news or self.olds)
+            self._find_secrets()
             for props in (self.olds, self.news):
                 if RECORD_KEY in props:
                     self.runtime.require_same_cloud(ResourceMeta.of(props))
             if self.verb not in ("plan", "read"):
                 self.runtime.running.add(id(self))
-            yield
+            if self.verb == "plan" and self.registration:
+                self._warn_of(self.runtime.setting_warnings(self.registration, is_new=not self.olds))
+            try:
+                yield
+            finally:
+                self._warn_of(
+                    self.runtime.login_warnings(self.news.get("project") or self.olds.get("project"))
+                )
         except Exception as error:
             raise self._failure(error) from None  # The cause's text is not redacted.
         finally:
@@ -87,42 +100,63 @@ class RequestContext:
         name = self.id or (self.registration.name if self.registration else self.news.get("name"))
         return name if isinstance(name, str) else ""
 
-    @functools.cached_property
-    def secret_paths(self) -> frozenset[str]:
-        """The arguments that are secret, or whose stored or live value was."""
-        new = self.registration.options if self.registration else ResourceMeta.of(self.news)
-        old = ResourceMeta.of(self.olds)
-        return frozenset({*old.secrets, *old.formerly_secret, *new.secrets, *new.formerly_secret})
+    def _find_secrets(self) -> None:
+        secrets = self._secrets = Secrets(self.spec, self.olds, self.news, self.registration)
+        known, own = self.runtime.secret_values, self.id.rpartition("/")[2]
+        if known and self.news:  # Pulumi has served what a resource depends on, except in a read or delete.
+            for name in set(references(self.news)).intersection(list(known)) - {own}:
+                secrets.inherit(known[name])
+        settings = self.runtime.secret_config(self.meta, self.registration)
+        # A successor's create is given nothing of the resource that it replaces.
+        earlier = known.get(self.meta.owner, ()) if self.verb == "create" else ()
+        self._redactor = Redactor({*secrets.values, *settings, *earlier})
+        if self.id and self.verb == "plan":
+            self._share_secrets(own, self.meta.owner)
 
-    @functools.cached_property
-    def _secrets(self) -> set[str]:
-        return set(secret_values([self.olds, self.news], self.secret_paths) if self.secret_paths else ())
+    def _share_secrets(self, *keys: str) -> None:
+        if values := self._secrets.values:
+            for key in keys:
+                self.runtime.secret_values[key] = values.union(self.runtime.secret_values.get(key, ()))
+
+    @property
+    def secret_paths(self) -> frozenset[str]:
+        """The paths whose new, stored or live value is secret."""
+        return self._secrets.paths
 
     def redacted(self, message: str) -> str:
         # Pulumi's display reads "<{%" as the start of a colour command.
-        return redact(message, self._secrets).replace("<{%", "<{ %")
+        return self._redactor.redact(message).replace("<{%", "<{ %")
 
-    def sealed(self, props: Props) -> Props:
-        """Marks as secret the properties that repeat a secret argument."""
-        if not self.secret_paths:
-            return props
-        homes = {path.partition(".")[0] for path in self.secret_paths}
-        # A read has no inputs to find the secrets in, so it goes by what was sealed before.
-        earlier = self.olds.get(RECORD_KEY, {}).get("sealed", ()) if self.verb == "read" else ()
-        keys = sorted({*copies(props, self._secrets), *earlier} - homes)
-        return seal(props, keys) | {RECORD_KEY: props[RECORD_KEY] | ({"sealed": keys} if keys else {})}
+    def trace_secrets(self, parsed: Spec, kept: Spec, arguments: Props, context: ParseContext) -> None:
+        """Notes what a check derived from secrets, for `sealed`."""
+        for path in self._secrets.trace(parsed, kept, arguments, context):
+            self.warn_once(
+                f"{path} holds a value that comes from a secret, and the stored outputs have it in clear. "
+                f"The next update or replacement of the {self.noun} encrypts it."
+            )
+
+    def sealed(self, inputs: Props) -> Props:
+        """The inputs to store, with every secret marked."""
+        return self._secrets.seal_inputs(inputs)
 
     def outputs(self, stored: StoredState[Any, Any], meta: ResourceMeta | None = None) -> Props:
-        """The outputs to store. Prose in the status comes from Google, and may quote a secret."""
+        """The outputs to store, with every secret marked."""
+        meta = meta or self.meta
+        if self.verb == "update":
+            meta = replace(meta, formerly_secret=self._secrets.formerly_secret if stored.unfinished else [])
+        dead = stored.dead and self.redacted(stored.dead)
+        outputs = write_outputs(replace(stored, status=self._without_quotes(stored.status), dead=dead), meta)
+        self._share_secrets(stored.id.rpartition("/")[2])
+        return self._secrets.seal_outputs(outputs, bool(stored.unfinished))
 
-        def clean(value: Any) -> Any:
-            if isinstance(value, list):
-                return [clean(item) for item in value]
-            return self.redacted(value) if isinstance(value, str) and " " in value else value
-
-        status = stored.status.replace(**{name: clean(value) for name, value in vars(stored.status).items()})
-        stored = replace(stored, status=status, dead=clean(stored.dead))
-        return self.sealed(write_outputs(stored, meta or self.meta))
+    def _without_quotes(self, status: Block) -> Block:
+        """A status in which Google's sentences quote no secret."""
+        cleaned = {
+            name: each(field, getattr(status, name), self._without_quotes if field.nested else self.redacted)
+            for name, field in fields_of(type(status)).items()
+            if field.nested or field.has(Flag.PROSE)
+        }
+        return status.replace(**cleaned)
 
     def _log(self, level: Level, message: str) -> None:
         self.host.log(level, self.redacted(f"{self.noun} {self.name}"), self.redacted(message))
@@ -132,6 +166,13 @@ class RequestContext:
         if (key := (self.host.urn or self.name, message)) not in self.runtime.warned:
             self.runtime.warned.add(key)
             self._log("warning", message)
+
+    def _warn_of(self, warnings: Iterator[str]) -> None:
+        """Shows warnings about the stack's settings, each on the first resource that meets it."""
+        for message in warnings:
+            if (key := ("", message)) not in self.runtime.warned:
+                self.runtime.warned.add(key)
+                self._log("warning", message)
 
     def driver(self, spec: Any, unfinished: str | None = None) -> Driver[Any, Any] | ActionDriver[Any, Any]:
         # Late: check and diff load no Google library.
@@ -169,6 +210,12 @@ class RequestContext:
             words = f"{cause!r}\nThis is a bug in pulumi-hypercompute; {DEBUG_VARIABLE}=1 shows where."
         subject = f"{self.noun} {partial.stored.id if partial else self.name}".strip()
         lines = [f"Cannot {self.verb} {subject}: {words}"]
+        rejected = isinstance(cause, ApiError) and cause.cause is Cause.CREDENTIALS
+        if rejected and self.runtime.token_is_from_state(refreshing=self.verb == "read"):
+            lines.append(
+                "A refresh or destroy uses the gcp:accessToken that the last `pulumi up` saved, whatever is "
+                "set now. Set a new one, then add `--run-program` or run `pulumi up` first."
+            )
         if partial:
             lines.append(self._what_is_left(partial))
         elif self.verb == "delete" and not isinstance(cause, RefusedError):

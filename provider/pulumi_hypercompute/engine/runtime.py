@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.gcp.call import Clock, SystemClock
 from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Settings
 from ..core.reconcile.state import Claims
-from ..errors import RefusedError
-from .default_owner import default_owner
-from .state import ResourceMeta
+from ..errors import HypercomputeError, RefusedError
+from .default_owner import backend_url, default_owner
+from .state import Registration, ResourceMeta
 
 if TYPE_CHECKING:
     from ..core.gcp.connection import Connection
@@ -36,6 +37,9 @@ class Runtime:
         """`Registration.run`, once a program has sent it."""
         self.running: set[int] = set()
         """The creates, updates and deletes that are being served."""
+        self.secret_values: dict[str, set[str]] = {}
+        """The secrets of the resources that this run has served, by cloud name and by owner."""
+        self._login_quota_projects: list[str] = []
         self._config: dict[str, str] = {}
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
@@ -56,7 +60,51 @@ class Runtime:
         return self.settings({}).emulator is not None
 
     def settings(self, config: Mapping[str, str]) -> Settings:
-        return Settings({**config, **self._config}, self.environ)
+        return Settings({**config, **self._config}, self.environ, self._login_quota_projects.append)
+
+    def secret_config(self, meta: ResourceMeta, registration: Registration | None) -> list[str]:
+        """The values of secret settings that Google, or a message about the setting, might quote."""
+        settings = self.settings(registration.config if registration else {})
+        withheld = (registration.options if registration else meta).secret_config_keys
+        # A key is neither sent nor quoted, and its JSON names the project, which messages must show.
+        values = [settings.get(key) or "" for key in {*withheld, "accessToken"} - {"credentials"}]
+        if registration and "defaultLabels" in registration.secret_settings:
+            with contextlib.suppress(HypercomputeError):  # The check reports it.
+                values += [str(text) for pair in settings.default_labels().items() for text in pair]
+        return list(filter(None, values))
+
+    def setting_warnings(self, registration: Registration, is_new: bool) -> Iterator[str]:
+        for key in sorted(set(registration.options.secret_config_keys) - set(registration.secret_settings)):
+            yield (
+                f"gcp:{key} is a credential, and is not saved as a secret. Pulumi 3.139 and later copy it "
+                f"into the state in clear. Set it again with `pulumi config set --secret gcp:{key}`."
+            )
+        for key in sorted({"project", "region", "zone"}.intersection(registration.secret_settings)):
+            yield f"gcp:{key} is a secret, but becomes part of ids, which Pulumi stores and shows in clear."
+        if is_new and not registration.owner_setting and self._backend_is_unknown:
+            yield (
+                "The stack's backend cannot be read from Pulumi's credentials.json, as when that file is "
+                "encrypted. New resources get names and owners that depend on this machine, so no other "
+                "can resume their create. Run `pulumi config set hypercompute:owner A-NAME-FOR-YOUR-TEAM`."
+            )
+
+    @functools.cached_property
+    def _backend_is_unknown(self) -> bool:
+        return not backend_url(self.environ, Path.cwd())
+
+    def login_warnings(self, project: object) -> Iterator[str]:
+        """Warns if this run's calls are charged to the quota of a project other than the resource's."""
+        for other in set(self._login_quota_projects):
+            if isinstance(project, str) and other != project:
+                yield (
+                    f'API calls count against the quota of "{other}", the quota project of your login, and '
+                    f'fail if the API is off there. To use "{project}", as pulumi-gcp does, run '
+                    "`pulumi config set gcp:userProjectOverride false`."
+                )
+
+    def token_is_from_state(self, refreshing: bool) -> bool:
+        """Whether Pulumi configured the provider from the state, as it does until a program runs."""
+        return "accessToken" in self._config and (refreshing or not self.checked)
 
     def require_same_cloud(self, meta: ResourceMeta) -> None:
         if meta.emulated and not self.emulated:
@@ -91,7 +139,7 @@ class Runtime:
 
     def parallel_hint(self, waited: float) -> str | None:
         """Advice, given once, when every one of Pulumi's slots is taken by a wait."""
-        given = self.environ.get("PULUMI_PARALLEL", "")
+        given = self.environ.get("PULUMI_OPTION_PARALLEL") or self.environ.get("PULUMI_PARALLEL", "")
         limit = int(self.run.get("parallel") or (given if given.isdecimal() else 4 * (os.cpu_count() or 1)))
         with self._lock:
             more_to_come = self.run.get("declared", limit + 1) > limit

@@ -29,6 +29,7 @@ def decode(props: Props) -> tuple[Props, Registration | None]:
         options=replace(ResourceMeta.of(props), owner=""),  # The program sends them under their stored keys.
         ignored=record.get("ignored", []),
         run=record.get("run", {}),
+        secret_settings=record.get("secret_settings", []),
     )
 
 

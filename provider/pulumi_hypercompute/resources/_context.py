@@ -28,10 +28,11 @@ def _shared_context() -> dict[str, Any]:
     if kept := _SHARED.get():
         return kept
     config = stack_config()
+    secret = [key for key in config if pulumi.runtime.is_config_secret(f"gcp:{key}")]
     secret_config_keys = [
         key
         for key, value in config.items()
-        if key in CONNECTION and (is_credential(key, value) or pulumi.runtime.is_config_secret(f"gcp:{key}"))
+        if key in CONNECTION and (key in secret or is_credential(key, value))
     ]
     _RUN["parallel"] = _sdk.parallel()
     shared = {
@@ -39,6 +40,7 @@ def _shared_context() -> dict[str, Any]:
         "owner": pulumi.runtime.get_config("hypercompute:owner"),
         "config": {key: value for key, value in config.items() if key not in secret_config_keys},
         "withheld": secret_config_keys,
+        "secret_settings": secret,
         "run": _RUN,
     }
     with contextlib.suppress(RuntimeError):  # Under mocks no loop may be running.
@@ -51,7 +53,8 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
     _RUN["declared"] += 1
     known = _shared_context() | {"name": name, "place": f"{type_token}::{name}"} | for_provider(name, opts)
     if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
-        known = {key: known[key] for key in ("name", "config", "withheld")}
+        config = {key: value for key, value in known["config"].items() if key not in known["secret_settings"]}
+        known = {"name": name, "config": config, "withheld": known["withheld"]}
     known = {key: value for key, value in known.items() if value}
     if opts.id is not None or (opts.parent is None and not _holds_output(props)):
         return known

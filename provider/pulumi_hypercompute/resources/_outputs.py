@@ -47,9 +47,11 @@ def _typed(resource: Any, name: str, hint: Any) -> pulumi.Output[Any]:
 
     # The preview of a create or update echoes the inputs. What a block lacks there is unknown, not None.
     def convert(both: list[Any]) -> Any:
-        return _converted(both[0], inner, None if "applied" in both[1] else pulumi.UNKNOWN)
+        return _converted(both[0], inner, None if both[1] else pulumi.UNKNOWN)
 
-    return pulumi.Output.all(_sdk.output(resource, name), _sdk.output(resource, RECORD_KEY)).apply(convert)
+    # The record may hold a secret, which must not make this output one.
+    applied = pulumi.Output.unsecret(_sdk.output(resource, RECORD_KEY).apply(lambda kept: "applied" in kept))
+    return pulumi.Output.all(_sdk.output(resource, name), applied).apply(convert)
 
 
 def _holds_block(hint: Any) -> bool:

@@ -26,10 +26,10 @@ class _Shared(credentials.Credentials):
     sign themselves, and google-auth from looking up its access boundary at a fixed Google address.
     """
 
-    def __init__(self, source: Any, billing_project: str | None = None) -> None:
+    def __init__(self, source: Any, quota_project: str | None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._source = source
-        self._quota_project_id = billing_project or source.quota_project_id
+        self._quota_project_id = quota_project
         self._lock = threading.Lock()
         self.token, self.expiry = source.token, source.expiry
 
@@ -58,16 +58,20 @@ def find(settings: Settings) -> credentials.Credentials:
         return credentials.AnonymousCredentials()
     scopes = settings.items("scopes") or _SCOPES
     found = _base(*source_of(settings), scopes)
+    override = settings.user_project_override
+    own = None if override is False else found.quota_project_id
+    if own and override is None:
+        settings.on_login_quota_project(own)
     if target := settings.get("impersonateServiceAccount"):
         account = f"v1/projects/-/serviceAccounts/{quote(target, safe='@')}"
         found = impersonated_credentials.Credentials(
-            _Shared(found),
+            _Shared(found, own),
             target,
             scopes,
             delegates=settings.items("impersonateServiceAccountDelegates") or None,
             iam_endpoint_override=f"{settings.endpoint('iamcredentials')}/{account}:generateAccessToken",
         )
-    return _Shared(found, settings.billing_project)
+    return _Shared(found, settings.billing_project or (own and found.quota_project_id))
 
 
 def _base(key: str, value: str | None, scopes: list[str]) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -57,6 +57,8 @@ class Settings:
     config: Mapping[str, str] = field(repr=False)
     """Stack configuration under `gcp:`, without that prefix."""
     environ: Mapping[str, str] = field(repr=False)
+    on_login_quota_project: Callable[[str], None] = field(default=lambda _: None, repr=False, compare=False)
+    """Told the login's own quota project, if that is sent because no setting says otherwise."""
 
     def get(self, key: str) -> str | None:
         candidates = [self.config.get(key), *map(self.environ.get, (DEFAULTS | CONNECTION)[key])]
@@ -92,13 +94,17 @@ class Settings:
         return address or None
 
     @property
-    def billing_project(self) -> str | None:
-        """The project that pays for API quota. As in pulumi-gcp, it counts only with userProjectOverride."""
+    def user_project_override(self) -> bool | None:
+        """Whether calls name a project that pays for API quota. None leaves that to the login."""
         try:
-            override = values.boolean(self.get("userProjectOverride") or False)
+            return None if (written := self.get("userProjectOverride")) is None else values.boolean(written)
         except ValueError as error:
             raise HypercomputeError(f"gcp:userProjectOverride: {error}") from None
-        return (self.get("billingProject") or self.get("project")) if override else None
+
+    @property
+    def billing_project(self) -> str | None:
+        """The project that pays for API quota. As in pulumi-gcp, it counts only with userProjectOverride."""
+        return (self.get("billingProject") or self.get("project")) if self.user_project_override else None
 
     def endpoint(self, api: str) -> str:
         """An API's URL, without the version. `api` is the first label of its host name."""

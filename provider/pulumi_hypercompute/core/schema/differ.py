@@ -5,8 +5,9 @@ An unset path is compared only if it was managed before. So a dropped label is r
 that somebody else added is left alone.
 """
 
+import itertools
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -45,11 +46,15 @@ class Difference:
         return has_unknown([dump(item) if isinstance(item, Block) else item for item in new])
 
     def describe(self, secret_paths: Collection[str] = ()) -> str:
-        where = dotted(self.path)
-        secret = any(paths_overlap(where, path) for path in secret_paths)
+        whole = dotted(self.path)
+        # The keys inside a secret are secret too.
+        where = next((prefix for prefix in prefixes(whole) if prefix in secret_paths), whole)
         if self.uncertain:
             return f"{where} is not known yet"
-        if secret or self.field.has(Flag.SENSITIVE) or self.field.nested:
+        if where != whole:
+            return f"{where} changes"
+        holds_secret = self.field.container and any(paths_overlap(where, path) for path in secret_paths)
+        if where in secret_paths or holds_secret or self.field.has(Flag.SENSITIVE) or self.field.nested:
             verb = "is added" if self.old is None else "is removed" if self.new is None else "changes"
             return f"{where} {verb}"
         old, new = ("(unset)" if value is None else format_value(value) for value in (self.old, self.new))
@@ -93,6 +98,18 @@ def property_diff(
 def paths_overlap(one: str, other: str) -> bool:
     """Whether one dotted path is, or lies inside, the other."""
     return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
+
+
+def prefixes(path: str) -> Iterator[str]:
+    """Each dotted path that leads to `path`, from the shortest to `path` itself."""
+    return itertools.accumulate(path.split("."), "{}.{}".format)
+
+
+def overlapping(paths: Iterable[str]) -> Callable[[str], bool]:
+    """A test of `paths_overlap` with any of `paths`, whose time does not depend on their number."""
+    whole = set(paths)
+    leading = {prefix for path in whole for prefix in prefixes(path)}
+    return lambda path: path in leading or not whole.isdisjoint(prefixes(path))
 
 
 def state_only(changes: list[Difference], applies: Callable[[Difference], bool]) -> list[Difference]:
@@ -181,6 +198,8 @@ class Differ:
         return next(self._item(path, field, old, new, Change.REPLACE), None) is None
 
     def _same_set(self, path: Path, field: Field, old: list[Any], new: list[Any]) -> bool:
+        if not field.nested and not field.reference and not has_unknown([old, new]):
+            return set(old) == set(new)
         matches = [[self._same_item(path, field, one, other) for other in new] for one in old]
         return all(map(any, matches)) and all(any(row[i] for row in matches) for i in range(len(new)))
 
