@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.gcp.call import Clock, SystemClock
 from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Settings
 from ..core.reconcile.state import Claims
-from ..errors import HypercomputeError, RefusedError
+from ..errors import RefusedError
 from .default_owner import backend_url, default_owner
 from .state import Registration, ResourceMeta
 
@@ -67,11 +67,10 @@ class Runtime:
         settings = self.settings(registration.config if registration else {})
         withheld = (registration.options if registration else meta).secret_config_keys
         # A key is neither sent nor quoted, and its JSON names the project, which messages must show.
-        values = [settings.get(key) or "" for key in {*withheld, "accessToken"} - {"credentials"}]
-        if registration and "defaultLabels" in registration.secret_settings:
-            with contextlib.suppress(HypercomputeError):  # The check reports it.
-                values += [str(text) for pair in settings.default_labels().items() for text in pair]
-        return list(filter(None, values))
+        keys = {*withheld, "accessToken"} - {"credentials"}
+        keys |= {"defaultLabels"}.intersection(registration.secret_settings if registration else ())
+        values = list(filter(None, map(settings.get, keys)))
+        return values + [item for value in values for item in re.findall(r'"([^"]+)"', value)]  # Of JSON.
 
     def setting_warnings(self, registration: Registration, is_new: bool) -> Iterator[str]:
         for key in sorted(set(registration.options.secret_config_keys) - set(registration.secret_settings)):
