@@ -5,16 +5,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from ..core.reconcile.state import DesiredState, StoredState
+from ..core.schema import paths
 from ..core.schema.differ import (
     Differ,
     Difference,
     PropertyDiff,
     managed_fields_of,
-    paths_overlap,
     property_diff,
 )
 from ..core.schema.fields import Block, Change, Flag, dotted, fields_of
-from ..core.schema.losses import Loss, describe, losses_of, possible, worst_first
+from ..core.schema.losses import Loss, describe, either, losses_of, possible, worst_first
 from ..core.schema.references import Location
 from ..core.schema.spec import CloudSpec, Spec
 from ..core.schema.unknown import UNKNOWN, NotKnownError
@@ -58,29 +58,30 @@ def plan(
 ) -> Plan:
     """With `cascade`, unknowns stand for the outputs of a resource that is about to be deleted."""
     wanted: Spec = desired.spec.resolved_at(Location.of(stored.id))
-    changes = stored.differ(desired).compare(stored.spec, wanted)
+    differ = stored.differ(desired)
+    changes, settled = differ.compare(stored.spec, wanted), False
     with contextlib.suppress(NotKnownError):
-        changes = wanted.customize_diff(stored.spec, changes)
+        changes, settled = wanted.customize_diff(stored.spec, changes), True
+    edit = _Edit(stored, desired, wanted, changes, meta, secret_paths)
     if cascade and _gets_new_name(desired):
         # It may be in use. Its own step replaces it, create first, once the values are known.
         replacing, result = [], Plan(changes=True)
     else:
-        replacing = [change for change in changes if _forces_replacement(change, meta.replace_on)]
+        replacing = [change for change in changes if edit.forces_replacement(change, differ)]
         reasons = [
             f"{dotted(change.path)} comes from a resource that is replaced"
             if cascade
             else change.describe(secret_paths)
             for change in replacing
         ]
-        certain = cascade or not all(change.uncertain for change in replacing)
-        # A guard has to be lifted in the state before the delete that it permits.
-        lifts_guard = any(change.field.has(Flag.GUARD) for change in changes) and stored.spec.delete_blocker()
-        if stored.dead and _replaces_dead(wanted, stored) and (replacing or not lifts_guard):
-            reasons, certain = [f"it is dead ({stored.dead})", *reasons], True
-        if reasons:
-            result = _replacement(stored, desired, replacing, "; ".join(reasons), certain, meta.retained)
-        else:
-            result = _update(stored, wanted, changes, secret_paths)
+        certain = cascade or (settled and not all(change.uncertain for change in replacing))
+        if (
+            stored.dead
+            and (replacing or not edit.lifts_guard())
+            and (renews := edit.replaces_dead()) is not False
+        ):
+            reasons, certain = [f"it is dead ({stored.dead})", *reasons], certain or renews is True
+        result = edit.replacement(replacing, "; ".join(reasons), certain) if reasons else edit.update()
     diffs = (property_diff(each, stored.spec, wanted, each in replacing, secret_paths) for each in changes)
     return replace(result, differences=list(dict.fromkeys(diffs)))
 
@@ -89,74 +90,112 @@ def _gets_new_name(desired: DesiredState[Spec]) -> bool:
     return desired.spec.creates_first and "name" in desired.defaulted
 
 
-def _forces_replacement(change: Difference, replace_on: Collection[str]) -> bool:
-    listed = any(not path or paths_overlap(dotted(change.path), path) for path in replace_on)
-    return change.change is Change.REPLACE or (change.change is Change.IN_PLACE and listed)
+@dataclass(frozen=True)
+class _Edit:
+    """The differences between a stored resource and its program, which can be planned in two ways."""
 
+    stored: StoredState[Spec, Block]
+    desired: DesiredState[Spec]
+    wanted: Spec
+    """The desired spec, resolved at the stored resource's location."""
+    changes: list[Difference]
+    meta: ResourceMeta
+    secret_paths: Collection[str]
 
-def _replaces_dead(wanted: Spec, stored: StoredState[Spec, Block]) -> bool:
-    with contextlib.suppress(NotKnownError):
-        return bool(wanted.replaces_dead(stored.status))
-    return True
+    def forces_replacement(self, change: Difference, differ: Differ) -> bool:
+        if change.change is Change.IN_PLACE:
+            return paths.is_listed(change, self.meta.replace_on, self.stored.spec, self.wanted, differ)
+        return change.change is Change.REPLACE
 
+    def lifts_guard(self) -> bool:
+        """A guard has to be lifted in the state before the delete that it permits."""
+        edited = any(change.field.has(Flag.GUARD) for change in self.changes)
+        return edited and self.stored.spec.delete_blocker() is not None
 
-def _update(
-    stored: StoredState[Spec, Block], wanted: Spec, changes: list[Difference], secret_paths: Collection[str]
-) -> Plan:
-    notes, lost = [], []
-    if stored.unfinished:
-        notes.append(f"The {wanted.noun}'s {stored.unfinished} did not finish; this update resumes it.")
-    if edits := [change for change in changes if change.change is Change.IN_PLACE]:
+    def replaces_dead(self) -> bool | None:
+        """None if an unknown decides."""
+        with contextlib.suppress(NotKnownError):
+            return bool(self.wanted.replaces_dead(self.stored.status))
+        return None
+
+    def update(self) -> Plan:
+        stored, notes = self.stored, []
+        if stored.unfinished:
+            notes.append(
+                f"The {self.wanted.noun}'s {stored.unfinished} did not finish; this update resumes it."
+            )
+        edits = [change for change in self.changes if change.change is Change.IN_PLACE]
         losses = losses_of(stored.spec, stored.status)
-        lost = worst_first(losses.of_update(wanted, edits))
-        notes += [" ".join(describe(lost, secret_paths))] if lost else []
-        try:
-            with contextlib.suppress(NotKnownError):  # The warnings up to the first unknown are kept.
-                notes.extend(losses.update_notes(wanted, edits))
-        except RefusedError as refusal:
-            return Plan(changes=True, refusal=refusal)
-    return Plan(changes=bool(changes or (stored.unfinished and not stored.dead)), notes=notes, losses=lost)
+        has_work = losses.has_work(self.wanted)
+        if lost := worst_first(losses.of_update(self.wanted, edits) if edits or has_work else ()):
+            notes.append(" ".join(describe(lost, self.secret_paths)))
+        if edits or has_work:
+            try:
+                with contextlib.suppress(NotKnownError):  # The notes up to the first unknown are kept.
+                    notes.extend(losses.update_notes(self.wanted, edits))
+            except RefusedError as refusal:
+                return Plan(changes=True, refusal=refusal)
+        due = self.changes or has_work or (stored.unfinished and not stored.dead)
+        return Plan(changes=bool(due), notes=notes, losses=lost)
 
+    def replacement(self, replacing: list[Difference], why: str, certain: bool) -> Plan:
+        keys = list(dict.fromkeys(change.path[0] for change in replacing)) or ["state"]
+        noun = self.wanted.noun
+        new_id = _gets_new_name(self.desired) or not set(keys).isdisjoint(self.wanted.flagged(Flag.IN_ID))
+        delete_first = not (self.meta.create_first or (self.wanted.creates_first and new_id))
+        if certain and (blocker := self._blocker(new_id)):
+            hint = (
+                f"To keep the {noun}, undo the edit. {blocker.hint}" if not self.stored.dead else blocker.hint
+            )
+            refusal = RefusedError(f"The {noun} would be replaced ({why}). {blocker.message}", hint)
+            return Plan(changes=True, replaces=keys, refusal=refusal)
+        losses, kept_by = losses_of(self.stored.spec, self.stored.status), self._kept_by()
+        lost = [] if kept_by else list(losses.of_delete())
+        if not certain:
+            # It may turn out to be an update, with any of these changes.
+            edits = [change for change in self.changes if change.change is not Change.LOCAL]
+            in_place = losses.of_update(self.wanted, edits)
+            lost = either(possible(in_place) if kept_by else in_place, lost)
+        name_taken = not (delete_first or new_id)
+        lost = worst_first(possible(lost) if name_taken else lost)
+        cost, old = describe(lost, self.secret_paths), f"The old {noun}" if certain else "If so, the old one"
+        sentences = [f"The {noun} {'will' if certain else 'may'} be replaced because {why}."]
+        if kept_by:
+            sentences += [] if self.stored.dead else [f"{old} is left as it is, because of {kept_by}."]
+        elif name_taken:
+            sentences.append(
+                "With delete_before_replace=False the new one needs a name of its own, or its create finds "
+                "the old one in the way. Give it a new name=, or drop that option."
+            )
+        elif not delete_first:
+            sentences += [f"{old} is deleted once the new one exists."] if cost else []
+        elif cost := [*cost, *losses.delete_notes()]:
+            sentences.append(f"{old} is deleted first.")
+        sentences += cost
+        if self.stored.dead and not replacing:
+            sentences.append(f"If the {noun} was repaired after the last refresh, run `pulumi up --refresh`.")
+        notes = [" ".join(sentences)]
+        return Plan(changes=True, replaces=keys, notes=notes, delete_first=delete_first, losses=lost)
 
-def _replacement(
-    stored: StoredState[Spec, Block],
-    desired: DesiredState[Spec],
-    replacing: list[Difference],
-    why: str,
-    certain: bool,
-    retained: bool,
-) -> Plan:
-    keys = list(dict.fromkeys(change.path[0] for change in replacing)) or ["state"]
-    old: Spec = stored.spec
-    new: Spec = desired.spec
-    new_id = _gets_new_name(desired) or not set(keys).isdisjoint(new.flagged(Flag.IN_ID))
-    delete_first = not (new.creates_first and new_id)
-    # A guard that this very edit raises counts too.
-    guards = {name: getattr(new, name) for name in new.flagged(Flag.GUARD)}
-    guarded = old.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
-    blocker = (old.delete_blocker() or guarded.delete_blocker() or new.create_blocker()) if certain else None
-    sentences = [f"The {new.noun} {'will' if certain else 'may'} be replaced because {why}."]
-    lost: list[Loss] = []
-    abandoned = getattr(old, "deletion_policy", None) == "ABANDON"
-    if isinstance(new, CloudSpec) and (abandoned or retained):
-        setting = 'deletion_policy="ABANDON"' if abandoned else "retain_on_delete"
-        if not stored.dead:
-            sentences.append(f"The old {new.noun} is left as it is, because of {setting}.")
-            if certain and not new_id:
-                blocker = blocker or RefusedError(
-                    f"The new one cannot be created, as {setting} leaves the old object under the same name.",
-                    f"Give it a new name= as well, or drop {setting} in an `up` of its own.",
-                )
-    elif delete_first:
-        losses = losses_of(old, stored.status)
-        lost = worst_first(losses.of_delete() if certain else possible(losses.of_delete()))
-        if cost := [*describe(lost), *losses.delete_notes()]:
-            sentences += [f"The old {new.noun} is deleted first.", *cost]
-    if blocker:
-        refusal = RefusedError(f"The {new.noun} would be replaced ({why}). {blocker.message}", blocker.hint)
-        return Plan(changes=True, replaces=keys, refusal=refusal)
-    if stored.dead and not replacing:
-        sentences.append(f"If the {new.noun} was repaired after the last refresh, run `pulumi up --refresh`.")
-    return Plan(
-        changes=True, replaces=keys, notes=[" ".join(sentences)], delete_first=delete_first, losses=lost
-    )
+    def _kept_by(self) -> str | None:
+        """The setting that leaves the old object in place when it is replaced, if any does."""
+        if not isinstance(old := self.stored.spec, CloudSpec):
+            return None
+        if old.deletion_policy == "ABANDON":
+            return 'deletion_policy="ABANDON"'
+        return "retain_on_delete" if self.meta.retained else None
+
+    def _blocker(self, new_id: bool) -> RefusedError | None:
+        """Why the old resource must not be deleted, or the new one could not be created."""
+        old, new = self.stored.spec, self.desired.spec
+        # A guard that this very edit raises counts too.
+        guards = {name: getattr(new, name) for name in new.flagged(Flag.GUARD)}
+        guarded = old.replace(**{name: value for name, value in guards.items() if value is not UNKNOWN})
+        if blocker := old.delete_blocker() or guarded.delete_blocker() or new.create_blocker():
+            return blocker
+        if (setting := self._kept_by()) and not new_id and not self.stored.dead:
+            return RefusedError(
+                f"The new one cannot be created, as {setting} leaves the old object under the same name.",
+                f"Give it a new name= as well, or drop {setting} in an `up` of its own.",
+            )
+        return None

@@ -29,6 +29,7 @@ _META_KEYS = {
     "timeouts": "timeouts",
     "replace_on": "replace_on",
     "retained": "retained",
+    "create_first": "create_first",
 }
 """The key under which each attribute of ResourceMeta is stored. A key never changes."""
 
@@ -53,6 +54,8 @@ class ResourceMeta:
     """The option `replace_on_changes`, which Pulumi cannot apply here. "" is any path."""
     retained: bool = False
     """The option `retain_on_delete`."""
+    create_first: bool = False
+    """The option `delete_before_replace=False`."""
 
     @classmethod
     def of(cls, props: Props) -> ResourceMeta:

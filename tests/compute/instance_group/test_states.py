@@ -181,7 +181,7 @@ def test_a_size_that_a_request_moved_is_no_drift(program, cloud, engine, size):
     group = program.group(None, FLEX, target_size=size)
     program.up("ResizeRequest", "request", instance_group_manager=group.id, resize_by=2)
     assert program.is_settled()
-    assert "leaves its VMs running and billing" in program.preview("request", resize_by=3).text
+    assert "its VMs stay running and billing" in program.preview("request", resize_by=3).text
     engine.destroy("request")
     del program.declared["request"]
     assert program.is_settled()

@@ -13,4 +13,4 @@ class ResizeRequestLosses(Losses[ResizeRequestSpec, ResizeRequestStatus]):
 
     def delete_notes(self) -> Iterator[str]:
         if self.status.state == "SUCCEEDED" and self.status.instances:
-            yield "Deleting the resize request leaves its VMs running and billing, and the new one adds more."
+            yield "Unless its group is deleted too, its VMs stay running and billing; the new one adds more."

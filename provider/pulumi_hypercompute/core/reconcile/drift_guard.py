@@ -50,7 +50,12 @@ def check_adoption(
 
 
 def check_update(
-    observed: Observed[S, T], stored: StoredState[S, T], spec: S, differ: Differ, planned: list[Difference]
+    observed: Observed[S, T],
+    stored: StoredState[S, T],
+    spec: S,
+    differ: Differ,
+    planned: list[Difference],
+    secret_paths: Collection[str] = (),
 ) -> None:
     """Refuses an update that costs the live object more than it would have cost the stored one."""
     if observed.claimed_since(stored.owner_tag) and observed.owner != stored.owner:
@@ -62,7 +67,7 @@ def check_update(
         if any(change.path == each.path for each in planned):
             raise RefusedError(
                 f"The {spec.noun} has drifted, and {dotted(change.path)} now needs a replacement.",
-                "Run `pulumi up --refresh`.",
+                "Undo the edit, or run `pulumi up --refresh`, whose preview says what a replacement loses.",
             )
     if stored.unfinished:
         return
@@ -75,7 +80,7 @@ def check_update(
     due = edits(live, spec, differ, [dotted(change.path) for change in shown])
     told = losses_of(stored.spec, stored.status).of_update(spec, shown)
     actual = losses_of(live, observed.status)
-    if unseen := "\n  ".join(describe(beyond(actual.of_update(spec, due), told))):
+    if unseen := "\n  ".join(describe(beyond(actual.of_update(spec, due), told), secret_paths)):
         list(actual.update_notes(spec, due))  # Its own refusal is more exact.
         raise RefusedError(
             f"The {spec.noun} was left untouched, as the edit would cost more than preview showed:"

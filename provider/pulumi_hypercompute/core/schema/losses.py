@@ -15,6 +15,8 @@ from .values import counted
 
 S = TypeVar("S", bound=Spec)
 T = TypeVar("T", bound=Block)
+IF_SERVED = "If it was served since the last refresh, the change"
+"""The cause of what a resource that was last seen in a queue may lose."""
 
 
 class Lost(enum.Enum):
@@ -41,7 +43,7 @@ class Loss:
     subject: str = ""
     """Which one, where a resource has several: a disk, a tag, a node set. Never a count."""
     amount: int | None = 1
-    """How many. None if the catalogue does not know the shape."""
+    """How many. None if that is not known, as for a shape that the catalogue lacks."""
     certain: bool = True
     """False if an unknown value decides, or something that the state does not show."""
     cause: str = field(default="The change", compare=False, kw_only=True)
@@ -82,10 +84,25 @@ def total(losses: Iterable[Loss], kind: Lost) -> int:
     return sum(loss.amount or 0 for loss in losses if loss.kind is kind)
 
 
+def either(update: Iterable[Loss], deletion: Iterable[Loss]) -> list[Loss]:
+    """The losses of a step that turns out to be one of the two: the update's, and what deletion may add."""
+    losses = list(update)
+    named = _amounts(losses)
+    for loss in possible(deletion):
+        key = loss.kind, loss.subject
+        if loss.amount is None:
+            losses.append(loss)
+        elif (more := loss.amount - named[key]) > 0:
+            losses.append(replace(loss, amount=more))
+        named[key] = max(named[key] - (loss.amount or 0), 0)
+    return losses
+
+
 def beyond(losses: Iterable[Loss], bound: Iterable[Loss]) -> list[Loss]:
     """The losses of each kind and subject of which more is lost than `bound` allows for."""
-    losses = list(losses)
-    excess = _amounts(losses) - _amounts(bound)
+    losses, bound = list(losses), list(bound)
+    unlimited = {(loss.kind, loss.subject) for loss in bound if loss.amount is None}
+    excess = (_amounts(losses) - _amounts(bound)).keys() - unlimited
     return [loss for loss in losses if (loss.kind, loss.subject) in excess]
 
 
@@ -122,6 +139,10 @@ class Losses(Generic[S, T]):
     def update_notes(self, wanted: S, changes: list[Difference]) -> Iterable[str]:
         """Warnings about an update that are not losses. Raises RefusedError if it must not happen."""
         return ()
+
+    def has_work(self, wanted: S) -> bool:
+        """Whether an update is due although no argument changed."""
+        return False
 
     def delete_notes(self) -> Iterable[str]:
         """Warnings that are not losses, for a replacement that deletes the resource first."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from . import values
-from .fields import B, Block, Field, Flag, KeyedBy, Keys, Parse, Path, cached, dotted, dump, fields_of
-from .unknown import UNKNOWN, NotKnownError, has_unknown
+from .fields import B, Block, Field, Flag, KeyedBy, Keys, Parse, Path, cached, dotted, fields_of
+from .unknown import UNKNOWN, NotKnownError
 
 _Rule = TypeVar("_Rule", bound=Callable[..., None])
 _BY_TYPE: dict[type, Callable[[Any], Any]] = {str: values.text, int: values.integer, bool: values.boolean}
@@ -105,6 +105,10 @@ def parse(block: type[B], raw: dict[str, Any], diags: Diagnostics) -> B:
     for key in sorted(raw.keys() - fields.keys()):
         fix = block.hints.get(key) or values.did_you_mean(key, arguments)
         diags.error(key, f"no such argument; {fix or 'use one of ' + ', '.join(arguments)}")
+    for key in block.flagged(Flag.COMPUTED):
+        if raw.get(key) is not None:  # Release 0.1 accepted these.
+            fix = block.hints.get(key, "leave it out")
+            diags.warn(key, f"this is an output, and has no effect as an argument; {fix}", raw[key])
     given = {}
     for name in arguments:
         declared, value = fields[name], raw.get(name)
@@ -134,8 +138,8 @@ def _apply(method: Any, block: Block, diags: Diagnostics) -> None:
     try:
         method(diags)
     except (NotKnownError, TypeError) as error:
-        # Built-ins such as `re` and arithmetic reject an unknown by its type, without asking it.
-        if isinstance(error, TypeError) and not has_unknown(dump(block)):
+        # `re` and `str.join` reject an unknown without asking it, and name its type. Any other is a bug.
+        if isinstance(error, TypeError) and type(UNKNOWN).__name__ not in str(error):
             raise
         for name in method.fills:
             if getattr(block, name) is None:

@@ -16,7 +16,10 @@ class _Unknown:
         raise NotKnownError
 
     __bool__ = __eq__ = __ne__ = __hash__ = __str__ = __format__ = _refuse
-    __iter__ = __len__ = __getitem__ = __contains__ = __index__ = _refuse
+    __iter__ = __len__ = __getitem__ = __contains__ = __index__ = __int__ = __float__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __abs__ = __or__ = __ror__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __mod__ = __rmod__ = _refuse
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _refuse
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(name) if name.startswith("__") else NotKnownError

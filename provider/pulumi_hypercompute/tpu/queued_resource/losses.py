@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...core.schema.differ import Difference
-from ...core.schema.losses import Loss, Lost
+from ...core.schema.losses import IF_SERVED, Loss, Lost
 from ...errors import RefusedError
 from ..shared.losses import NodeLosses
 from .spec import ENDED, UNSERVED, TpuQueuedResourceSpec, TpuQueuedResourceStatus, no_nodes_yet
@@ -15,7 +15,7 @@ class TpuQueuedResourceLosses(NodeLosses[TpuQueuedResourceSpec, TpuQueuedResourc
         cause = "The change"
         if self.status.state in (*UNSERVED, None):
             yield Loss(Lost.QUEUE_PLACE)
-            cause = "If it was served since the last refresh, the change"
+            cause = IF_SERVED
         elif not active:
             return
         yield Loss(Lost.VM, "", spec.hosts and spec.hosts * spec.node_count, active, cause=cause)

@@ -1,0 +1,52 @@
+"""Keeps an `up` from deleting a resource for a successor that cannot be created."""
+
+from typing import Any
+
+from ..core.reconcile.state import DesiredState, StoredState
+from ..core.schema.spec import CloudSpec
+from ..core.schema.unknown import has_unknown
+from ..errors import RefusedError
+from .planning import Plan
+from .request import RequestContext
+
+
+def lacks_input(request: RequestContext) -> bool:
+    """Whether an input is unknown outside a preview, because the resource that it comes from has failed.
+
+    Under `--continue-on-error` Pulumi skips this resource's own step, but if the diff says "replace" it
+    still deletes the dependents first.
+    """
+    return _deploying(request) and has_unknown(request.news)
+
+
+def check(
+    request: RequestContext, plan: Plan, stored: StoredState[Any, Any], desired: DesiredState[Any]
+) -> None:
+    """Before `up` deletes a resource to replace it, reads what its create would refuse. Preview does not."""
+    if not (_deploying(request) and plan.replaces and plan.delete_first):
+        return
+    if not isinstance(spec := desired.spec, CloudSpec):
+        return
+    from ..core.reconcile.lifecycle import Phase, Read  # Late: a preview loads no Google library.
+
+    lifecycle: Any = request.driver(spec).lifecycle
+    try:
+        for placed in spec.placements():
+            if (resource_id := placed.resource_id()) == stored.id:
+                continue
+            holder = lifecycle.observe(resource_id, placed, Read.BEFORE_CREATE)
+            if holder and holder.phase is not Phase.DELETING and holder.owner != desired.owner:
+                if not spec.adopt:
+                    raise RefusedError(
+                        f"{resource_id} already exists, and is not this resource's.",
+                        "Pick another name, or pass adopt=True to take it over.",
+                    )
+                return
+        lifecycle.check_create(spec.placements()[0])
+    except RefusedError as error:
+        message = f"The {spec.noun} was not deleted, as its replacement could not be created. {error.message}"
+        raise RefusedError(message, error.hint) from None
+
+
+def _deploying(request: RequestContext) -> bool:
+    return bool(request.runtime.run.get("deploying"))
