@@ -113,7 +113,7 @@ def test_any_one_value_may_be_unknown_in_a_first_or_later_preview(program):
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
-        ({"accelerator_type": None}, 'accelerator_type: give a type such as "tpu7x-16"'),
+        ({"accelerator_type": None}, 'accelerator_type: give a type such as "v6e-16"'),
         ({"accelerator_type": "v6e-12"}, 'did you mean "v6e-8" or "v6e-16"?'),
         ({"accelerator_type": "v5e-16"}, "use TpuNode for v5e"),
         ({"accelerator_type": "v9z-16"}, "pass machine_type and topology instead"),

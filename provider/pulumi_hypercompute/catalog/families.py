@@ -48,6 +48,8 @@ class Family:
     """Every NIC of a VM with its full bandwidth, in order. Empty where one NIC of any type will do."""
     nic_type: str | None = None
     """What a template gives an ordinary NIC by default. None leaves it to Google."""
+    fabric_stack_type: str | None = None
+    """The stack of the ordinary NICs in Google's guide, if not IPv4."""
     shares_rdma_subnetwork: bool = False
     """Whether all RDMA NICs are on one subnetwork, rather than one each."""
     fast_networking: str | None = None
@@ -242,6 +244,7 @@ FAMILIES = (
         model="GB300",
         nics=(Nic("IDPF"),) * 2 + (Nic("MRDMA", "IPV6_ONLY"),) * 8,
         nic_type="IDPF",
+        fabric_stack_type="IPV6_ONLY",
         shares_rdma_subnetwork=True,
     ),
     replace(

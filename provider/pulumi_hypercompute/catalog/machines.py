@@ -69,7 +69,7 @@ def shape_for(machine_type: str, topology: str, vm_count: int | None = None) -> 
     if vm_count is None:
         # Programs that were written before there was a `vm_count` rely on this reading.
         if (stated := _STATED_CHIPS.search(machine_type)) is None:
-            raise ValueError(f"{warning}, nor how many VMs that makes; say how many with the size")
+            raise ValueError(f"{warning}, nor how many VMs that makes; give vm_count too")
         if total % int(stated[1]):
             raise ValueError(f"{total} chips do not fill whole VMs of {machine_type}, with {stated[1]} each")
         vm_count, warning = total // int(stated[1]), f"{warning}, and assumes that it has {stated[1]} chips"

@@ -120,8 +120,8 @@ _BOUND = ("RESERVATION_BOUND",)
 _DENSE = ("SPOT", "FLEX_START", *_BOUND)
 
 
-def _gpu(chips: int, **facts: Any) -> Machine:
-    return Machine(chips, migrates=False, **{"policy_models": ()} | facts)
+def _gpu(chips: int, policy_models: tuple[str, ...] = (), **facts: Any) -> Machine:
+    return Machine(chips, migrates=False, policy_models=policy_models, **facts)
 
 
 def _roce(*distances: tuple[str, int]) -> Machine:

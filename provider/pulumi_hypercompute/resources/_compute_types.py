@@ -394,3 +394,24 @@ class BootDiskResult(dict[str, Any]):
     provisioned_iops: int | None
     provisioned_throughput: int | None
     disk_encryption_key: DiskEncryptionKeyResult | None
+
+
+class FabricArgs(TypedDict, total=False):
+    subnetworks: Required[pulumi.Input[Sequence[pulumi.Input[str]]]]
+    """One for each ordinary NIC, the VM's own address first: 5 for A3 High, 9 for A3 Mega, and 2 for
+    A3 Ultra, A4 and A4X."""
+    rdma_subnetworks: pulumi.Input[Sequence[pulumi.Input[str]]] | None
+    """Those of the RoCE network: 8 for A3 Ultra and A4, 4 for A4X, and 1 for A4X Max. A single A4X
+    block needs none."""
+    access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
+    """`[{}]` gives the first NIC a public address."""
+    stack_type: pulumi.Input[str] | None
+    """The stack of the ordinary NICs. Default: "IPV6_ONLY" for A4X Max, else "IPV4_ONLY"."""
+
+
+@pulumi.output_type
+class FabricResult(dict[str, Any]):
+    subnetworks: list[str]
+    rdma_subnetworks: list[str]
+    access_configs: list[AccessConfigResult]
+    stack_type: str | None

@@ -11,9 +11,14 @@ from ._compute_types import (
     BootDiskArgs,
     DiskArgs,
     DiskEncryptionKeyArgs,
+    DurationArgs,
+    FabricArgs,
     InstanceResult,
     NetworkInterfaceArgs,
+    ReservationAffinityArgs,
+    SchedulingArgs,
     ShieldedVmArgs,
+    SpecificReservationArgs,
     VmServiceAccountArgs,
 )
 from ._slice import AcceleratorSliceBase
@@ -25,15 +30,20 @@ __all__ = [
     "BootDiskArgs",
     "DiskArgs",
     "DiskEncryptionKeyArgs",
+    "DurationArgs",
+    "FabricArgs",
     "InstanceResult",
     "NetworkInterfaceArgs",
+    "ReservationAffinityArgs",
+    "SchedulingArgs",
     "ShieldedVmArgs",
+    "SpecificReservationArgs",
     "VmServiceAccountArgs",
 ]
 
 
 class AcceleratorSlice(AcceleratorSliceBase):
-    """A TPU slice or an A4X block on Compute Engine: a workload policy, an instance template and a group.
+    """A slice of TPU or GPU VMs on Compute Engine: a workload policy, an instance template and a group.
 
     An edit that changes in place makes a new template and points the group at it. Running VMs are left alone.
     """
@@ -47,17 +57,22 @@ class AcceleratorSlice(AcceleratorSliceBase):
         accelerator_type: str | None = None,
         machine_type: str | None = None,
         topology: str | None = None,
+        vm_count: pulumi.Input[int] | None = None,
         zone: pulumi.Input[str] | None = None,
         region: pulumi.Input[str] | None = None,
         distribution_policy_zones: pulumi.Input[Sequence[pulumi.Input[str]]] | None = None,
         capacity: pulumi.Input[str] | None = None,
         reservation: pulumi.Input[str] | None = None,
+        reservation_affinity: pulumi.Input[ReservationAffinityArgs] | None = None,
+        scheduling: pulumi.Input[SchedulingArgs] | None = None,
+        max_topology_distance: pulumi.Input[str] | None = None,
         max_run_duration: pulumi.Input[str] | None = None,
         desired_state: pulumi.Input[str] | None = None,
         wait_until: pulumi.Input[str] | None = None,
         source_image: pulumi.Input[str] | None = None,
         boot_disk: pulumi.Input[BootDiskArgs] | None = None,
         disks: pulumi.Input[Sequence[pulumi.Input[DiskArgs]]] | None = None,
+        fabric: pulumi.Input[FabricArgs] | None = None,
         network_interfaces: pulumi.Input[Sequence[pulumi.Input[NetworkInterfaceArgs]]] | None = None,
         startup_script: pulumi.Input[str] | None = None,
         metadata: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
@@ -75,17 +90,25 @@ class AcceleratorSlice(AcceleratorSliceBase):
         """
         :param accelerator_type: Generation and size, such as "tpu7x-16", "v6e-64" or "v5p-4x4x8". Not
             an Output. (On edit: replaces.)
-        :param machine_type: With `topology`, instead of `accelerator_type`: such as "a4x-highgpu-4g".
-            Not an Output. (On edit: replaces.)
+        :param machine_type: With `vm_count` or `topology`, instead of `accelerator_type`: such as
+            "a4-highgpu-8g". Not an Output. (On edit: replaces.)
         :param topology: Chips along each axis, such as "4x4", or "1x72" for A4X. Not an Output. (On
             edit: replaces.)
+        :param vm_count: How many GPU VMs. With a `topology` it is not an Output, and for A4X it can ask
+            for part of a block. (On edit: in place.)
         :param zone: The zone. Default: `gcp:zone`. (On edit: replaces.)
         :param region: Instead of `zone`: let Google pick one zone of this region. (On edit: replaces.)
         :param distribution_policy_zones: The zones that Google may pick from. (On edit: replaces.)
-        :param capacity: "on-demand", "spot", "reserved" or "flex-start". Default: "reserved" with a
-            `reservation`, else "on-demand". (On edit: replaces.)
+        :param capacity: "on-demand", "spot", "reserved" or "flex-start". Default: what `reservation`,
+            `scheduling` or `reservation_affinity` implies, else "on-demand". (On edit: replaces.)
         :param reservation: The reservation to use: a name or a path, down to a block or sub-block if
             you like. (On edit: replaces.)
+        :param reservation_affinity: The API's own way to say which reservations the VMs may use. (On
+            edit: replaces.)
+        :param scheduling: The API's own settings behind `capacity`. An edit that changes the capacity
+            or placement replaces. (On edit: in place.)
+        :param max_topology_distance: How far apart GPU VMs may be: "CLUSTER", "BLOCK" or "SUBBLOCK".
+            Default: as close as Google can. (On edit: replaces.)
         :param max_run_duration: How long the VMs run before Google deletes them, such as "4h". Flex-
             start needs it. (On edit: in place.)
         :param desired_state: "running" (the default), or "stopped", which deletes the VMs and keeps the
@@ -97,6 +120,8 @@ class AcceleratorSlice(AcceleratorSliceBase):
         :param boot_disk: The boot disk of each VM. (On edit: in place.)
         :param disks: Further disks: new ones for each VM, or existing ones, which several hosts share
             read-only. (On edit: in place.)
+        :param fabric: The subnetworks of GPU VMs, instead of `network_interfaces`. Each NIC gets the
+            type and stack that its position needs. (On edit: in place.)
         :param network_interfaces: Default: one on the "default" network, with no public address. Google
             refuses to move a group to another network. (On edit: in place.)
         :param startup_script: A script that each VM runs as it boots. (On edit: in place.)
@@ -106,8 +131,8 @@ class AcceleratorSlice(AcceleratorSliceBase):
         :param service_account: Who the VMs act as. Left unset, they have no account. (On edit: in
             place.)
         :param shielded_instance_config: Shielded VM options. (On edit: in place.)
-        :param workload_policy: A policy with this topology that somebody else owns. It is used, and
-            never changed or deleted. (On edit: replaces.)
+        :param workload_policy: A policy that somebody else owns. It is used, and never changed or
+            deleted. (On edit: replaces.)
         :param base_instance_name: How the names of VMs start. Default: the group's name. (On edit:
             replaces.)
         :param name: The group's name. Default: the logical name and a hash, the same on every retry.
@@ -125,17 +150,22 @@ class AcceleratorSlice(AcceleratorSliceBase):
                 "accelerator_type": accelerator_type,
                 "machine_type": machine_type,
                 "topology": topology,
+                "vm_count": vm_count,
                 "zone": zone,
                 "region": region,
                 "distribution_policy_zones": distribution_policy_zones,
                 "capacity": capacity,
                 "reservation": reservation,
+                "reservation_affinity": reservation_affinity,
+                "scheduling": scheduling,
+                "max_topology_distance": max_topology_distance,
                 "max_run_duration": max_run_duration,
                 "desired_state": desired_state,
                 "wait_until": wait_until,
                 "source_image": source_image,
                 "boot_disk": boot_disk,
                 "disks": disks,
+                "fabric": fabric,
                 "network_interfaces": network_interfaces,
                 "startup_script": startup_script,
                 "metadata": metadata,
