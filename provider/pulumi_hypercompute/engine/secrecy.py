@@ -130,7 +130,8 @@ class Secrets:
                 record[key] = _wrap(value) if any(map(tells, texts)) or finder.repeated_in(texts) else value
         if elsewhere := kept.union(*copies.values()) - self._values_at(plain, given):
             record["secret_values"] = _wrap(sorted(elsewhere))
-        return _mapped(plain, hidden, _wrap) | {RECORD_KEY: record | ({"sealed": sealed} if sealed else {})}
+        marked: Props = _mapped(plain, hidden, _wrap)
+        return marked | {RECORD_KEY: record | ({"sealed": sealed} if sealed else {})}
 
     def _copies(
         self, value: Any, known: set[str], finder: Redactor, where: str = ""

@@ -51,7 +51,9 @@ def _shared_context() -> dict[str, Any]:
 
 def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> Any:
     _RUN["declared"] += 1
-    known = _shared_context() | {"name": name, "place": f"{type_token}::{name}"} | for_provider(name, opts)
+    known: dict[str, Any] = (
+        _shared_context() | {"name": name, "place": f"{type_token}::{name}"} | for_provider(name, opts)
+    )
     if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
         config = {key: value for key, value in known["config"].items() if key not in known["secret_settings"]}
         known = {"name": name, "config": config, "withheld": known["withheld"]}
