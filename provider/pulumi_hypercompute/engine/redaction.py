@@ -16,7 +16,8 @@ _SHORT = 8
 """A shorter piece of a secret counts only where it is a whole word."""
 _SHORTEST_COPY = 4
 _WORD = re.compile(r"[\w-]{6,}")
-_NAME_IN_PATH = re.compile(r"(?:^|/)(?!projects|zones|regions|locations)\w+s/([^/]+)|/([^/]+)$")
+_SUGGESTION = re.compile(r'\b(try|did you mean) "[^"]*"')
+_NAME_IN_PATH = re.compile(r"(?:^|/)(?!projects|zones|regions|locations)\w+s/([^/]+)|/([^/]+)$|^([^@]+)@")
 
 
 class Redactor:
@@ -34,7 +35,8 @@ class Redactor:
             if start > shown_from:
                 parts += [message[max(shown_from, 0) : start], PLACEHOLDER]
             shown_from = max(shown_from, end)
-        return "".join([*parts, message[max(shown_from, 0) :]])
+        lines = "".join([*parts, message[max(shown_from, 0) :]]).split("\n")
+        return "\n".join(map(_without_suggestion, lines))
 
     def repeated_in(self, texts: Iterable[str]) -> set[str]:
         """The secrets that one of `texts` holds whole, in any letter case or punctuation."""
@@ -45,8 +47,8 @@ class Redactor:
     def _by_form(self) -> dict[str, list[str]]:
         forms: dict[str, list[str]] = {}
         for secret in self._secrets:
-            # A message may quote it as JSON, and Google may shorten a reference to the names in it.
-            names = _NAME_IN_PATH.findall(secret) if re.fullmatch(r"[\w.:/-]+", secret) else []
+            # A message may quote it as JSON, and Google may shorten a path or address to the names in it.
+            names = _NAME_IN_PATH.findall(secret) if re.fullmatch(r"[\w.:/@-]+", secret) else []
             quoted = secret if len(secret) > _RUN * _RUN else json.dumps(secret, ensure_ascii=False)[1:-1]
             for form in {secret, quoted, *map("".join, names)}:
                 forms.setdefault(_fold(form).strip(), []).append(secret)
@@ -94,6 +96,12 @@ class _Index:
                     end = start + length
                     if text[start:end] in self._strings and not text[end : end + 1].isalnum():
                         yield start, text[start:end]
+
+
+def _without_suggestion(line: str) -> str:
+    """A fix that is suggested for a secret value is derived from it."""
+    before, placeholder, after = line.partition(PLACEHOLDER)
+    return before + placeholder + _SUGGESTION.sub(rf'\1 "{PLACEHOLDER}"', after)
 
 
 def _fold(text: str) -> str:

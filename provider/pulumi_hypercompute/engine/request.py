@@ -107,15 +107,14 @@ class RequestContext:
             for name in set(references(self.news)).intersection(list(known)) - {own}:
                 secrets.inherit(known[name])
         settings = self.runtime.secret_config(self.meta, self.registration)
-        # A successor's create is given nothing of the resource that it replaces.
-        earlier = known.get(self.meta.owner, ()) if self.verb == "create" else ()
-        self._redactor = Redactor({*secrets.values, *settings, *earlier})
+        # In a replacement, the create is not given the old values, nor the delete the new ones.
+        self._redactor = Redactor({*secrets.values, *settings, *known.get(self.meta.owner, ())})
         if self.id and self.verb == "plan":
             self._share_secrets(own, self.meta.owner)
 
     def _share_secrets(self, *keys: str) -> None:
         if values := self._secrets.values:
-            for key in keys:
+            for key in filter(None, keys):
                 self.runtime.secret_values[key] = values.union(self.runtime.secret_values.get(key, ()))
 
     @property
@@ -185,7 +184,7 @@ class RequestContext:
         asked = self.host.timeout or self.meta.timeouts.get(self.verb) or self.meta.timeouts.get(verb)
         call: Call = Call(
             self.runtime.clock,
-            asked or (READ_LIMIT if self.verb == "read" else spec.time_limit(verb)),
+            asked or (READ_LIMIT if self.verb in ("read", "plan") else spec.time_limit(verb)),
             cancelled=lambda: self._cancelled(call),
             on_status=functools.partial(self._log, "status"),
             info=functools.partial(self._log, "info"),

@@ -35,6 +35,7 @@ def _shared_context() -> dict[str, Any]:
         if key in CONNECTION and (key in secret or is_credential(key, value))
     ]
     _RUN["parallel"] = _sdk.parallel()
+    _RUN["deploying"] = int(not pulumi.runtime.is_dry_run())
     shared = {
         "stack": [pulumi.get_organization(), pulumi.get_project(), pulumi.get_stack()],
         "owner": pulumi.runtime.get_config("hypercompute:owner"),
