@@ -48,6 +48,12 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     settings = runtime.settings(registration.config)
     defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
     context = ParseContext(registration.name, owner, **defaults, default_labels=settings.default_labels())
+    if request.olds:
+        runtime.stored_inputs[registration.urn_path] = request.olds
+    if stored := runtime.stored_inputs.get(registration.urn_path):
+        context = replace(
+            context, stored=stored, stored_defaults=frozenset(ResourceMeta.of(stored).defaulted)
+        )
     report = Diagnostics(context)
     # For an ignored path Pulumi passes on the stored input, which may be a default of ours.
     ours = set(registration.ignored) & set(old.defaulted)

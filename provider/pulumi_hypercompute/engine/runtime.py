@@ -32,6 +32,8 @@ class Runtime:
         self.claims = Claims()
         self.checked: dict[str, str] = {}
         """The owner of each resource that this run has checked, and its URN path."""
+        self.stored_inputs: dict[str, dict[str, Any]] = {}
+        """By URN path. Pulumi checks a replacement a second time, and passes no old inputs then."""
         self.warned: set[tuple[str, str]] = set()
         self.run: dict[str, float] = {}
         """`Registration.run`, once a program has sent it."""

@@ -137,11 +137,31 @@ class DiskEncryptionKeyResult(dict[str, Any]):
     kms_key_service_account: str | None
 
 
+class SourceEncryptionKeyArgs(TypedDict, total=False):
+    kms_key_self_link: pulumi.Input[str] | None
+    """The Cloud KMS key."""
+    kms_key_service_account: pulumi.Input[str] | None
+    """The account that uses the key. Default: Compute Engine's service agent."""
+    raw_key: pulumi.Input[str] | None
+    """A 256-bit key of your own, in base64. Pass it as a secret. Google has deprecated such keys."""
+    rsa_encrypted_key: pulumi.Input[str] | None
+    """The same, wrapped with Google's RSA certificate."""
+
+
+@pulumi.output_type
+class SourceEncryptionKeyResult(dict[str, Any]):
+    kms_key_self_link: str | None
+    kms_key_service_account: str | None
+    raw_key: str | None
+    rsa_encrypted_key: str | None
+
+
 class DiskArgs(TypedDict, total=False):
     disk_type: pulumi.Input[str] | None
     """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
     disk_size_gb: pulumi.Input[int] | None
-    """The size. Default: that of the image."""
+    """The size. Default: that of the image, but at least 100 for the boot disk of a VM with
+    accelerators."""
     provisioned_iops: pulumi.Input[int] | None
     """Operations a second, for a Hyperdisk."""
     provisioned_throughput: pulumi.Input[int] | None
@@ -151,9 +171,14 @@ class DiskArgs(TypedDict, total=False):
     boot: pulumi.Input[bool] | None
     """Whether the VM boots from it. The first disk does, and no other."""
     source_image: pulumi.Input[str] | None
-    """The image of a new disk. Default, for the boot disk of a TPU or A4X VM: Ubuntu with its drivers."""
+    """The image of a new disk: a path, or "PROJECT/NAME" or a name, which is looked up as an image and
+    as a family. Default, for the boot disk of a VM with accelerators: Ubuntu with its drivers."""
+    source_image_encryption_key: pulumi.Input[SourceEncryptionKeyArgs] | None
+    """The key that the image is encrypted with."""
     source_snapshot: pulumi.Input[str] | None
     """The snapshot that a new disk is made from."""
+    source_snapshot_encryption_key: pulumi.Input[SourceEncryptionKeyArgs] | None
+    """The key that the snapshot is encrypted with."""
     source: pulumi.Input[str] | None
     """An existing disk to attach, instead of a new one."""
     mode: pulumi.Input[str] | None
@@ -168,6 +193,18 @@ class DiskArgs(TypedDict, total=False):
     """ "NVME" or "SCSI". Default: chosen by Google."""
     labels: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None
     """Labels for a new disk."""
+    disk_name: pulumi.Input[str] | None
+    """The name of a new disk, which suits one VM only. Default: the VM's name."""
+    architecture: pulumi.Input[str] | None
+    """ "X86_64" or "ARM64". Default: the image's."""
+    guest_os_features: pulumi.Input[Sequence[pulumi.Input[str]]] | None
+    """Features of the operating system, such as "GVNIC", on top of the image's."""
+    resource_policies: pulumi.Input[str] | None
+    """A snapshot schedule for a new disk."""
+    resource_manager_tags: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None
+    """Tags for a new disk, as {"tagKeys/ID": "tagValues/ID"}."""
+    storage_pool: pulumi.Input[str] | None
+    """The Hyperdisk storage pool that a new disk is created in."""
 
 
 @pulumi.output_type
@@ -179,7 +216,9 @@ class DiskResult(dict[str, Any]):
     disk_encryption_key: DiskEncryptionKeyResult | None
     boot: bool | None
     source_image: str | None
+    source_image_encryption_key: SourceEncryptionKeyResult | None
     source_snapshot: str | None
+    source_snapshot_encryption_key: SourceEncryptionKeyResult | None
     source: str | None
     mode: str
     type: str
@@ -187,15 +226,24 @@ class DiskResult(dict[str, Any]):
     device_name: str | None
     interface: str | None
     labels: dict[str, str]
+    disk_name: str | None
+    architecture: str | None
+    guest_os_features: list[str]
+    resource_policies: str | None
+    resource_manager_tags: dict[str, str]
+    storage_pool: str | None
 
 
 class AccessConfigArgs(TypedDict, total=False):
+    nat_ip: pulumi.Input[str] | None
+    """A static public address, which one VM can hold. Default: an ephemeral one."""
     network_tier: pulumi.Input[str] | None
     """ "PREMIUM" or "STANDARD". Default: the project's."""
 
 
 @pulumi.output_type
 class AccessConfigResult(dict[str, Any]):
+    nat_ip: str | None
     network_tier: str | None
 
 
@@ -212,39 +260,86 @@ class AliasIpRangeResult(dict[str, Any]):
     subnetwork_range_name: str | None
 
 
+class Ipv6AccessConfigArgs(TypedDict, total=False):
+    network_tier: pulumi.Input[str] | None
+    """ "PREMIUM" or "STANDARD"."""
+
+
+@pulumi.output_type
+class Ipv6AccessConfigResult(dict[str, Any]):
+    network_tier: str
+
+
 class NetworkInterfaceArgs(TypedDict, total=False):
     network: pulumi.Input[str] | None
     """The VPC network. Default: the subnetwork's, or "default"."""
     subnetwork: pulumi.Input[str] | None
     """The subnetwork. A network in custom mode needs one."""
+    subnetwork_project: pulumi.Input[str] | None
+    """The project of a subnetwork whose path names none, as with Shared VPC."""
+    network_attachment: pulumi.Input[str] | None
+    """The network attachment of a Private Service Connect interface, instead of a network."""
     nic_type: pulumi.Input[str] | None
-    """ "GVNIC", "VIRTIO_NET", "IDPF", "MRDMA" or "IRDMA". Default: one that the machine type takes."""
+    """ "GVNIC", "VIRTIO_NET", "IDPF", "MRDMA" or "IRDMA". Default: what the machine type has at this
+    position."""
     access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
     """`[{}]` gives each VM a public address. Without one it needs Cloud NAT or Private Google Access."""
     alias_ip_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None
     """Further addresses for each VM."""
     stack_type: pulumi.Input[str] | None
-    """ "IPV4_ONLY", "IPV4_IPV6" or "IPV6_ONLY"."""
+    """ "IPV4_ONLY", "IPV4_IPV6" or "IPV6_ONLY". The RDMA interfaces of A4X Max default to "IPV6_ONLY"."""
     queue_count: pulumi.Input[int] | None
     """Receive and transmit queues."""
+    network_ip: pulumi.Input[str] | None
+    """A fixed internal address, which one VM can hold."""
+    ipv6_address: pulumi.Input[str] | None
+    """A fixed internal IPv6 address, which one VM can hold."""
+    internal_ipv6_prefix_length: pulumi.Input[int] | None
+    """The prefix length of the internal IPv6 range."""
+    ipv6_access_configs: pulumi.Input[Sequence[pulumi.Input[Ipv6AccessConfigArgs]]] | None
+    """`[{}]` gives each VM a public IPv6 range."""
+    alias_ipv6_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None
+    """Further IPv6 addresses for each VM."""
+    vlan: pulumi.Input[int] | None
+    """The VLAN tag, which makes this a dynamic interface on top of an earlier one."""
+    parent_nic_name: pulumi.Input[str] | None
+    """The parent of a dynamic interface, such as "nic0". Default: the last ordinary one before it."""
+    igmp_query: pulumi.Input[str] | None
+    """ "IGMP_QUERY_V2" lets the VM receive multicast."""
+    enable_vpc_scoped_dns: pulumi.Input[bool] | None
+    """Resolve names through a `network_attachment`."""
+    service_class_id: pulumi.Input[str] | None
+    """The producer's service class, for a `network_attachment`."""
 
 
 @pulumi.output_type
 class NetworkInterfaceResult(dict[str, Any]):
     network: str | None
     subnetwork: str | None
+    subnetwork_project: str | None
+    network_attachment: str | None
     nic_type: str | None
     access_configs: list[AccessConfigResult]
     alias_ip_ranges: list[AliasIpRangeResult]
     stack_type: str
     queue_count: int | None
+    network_ip: str | None
+    ipv6_address: str | None
+    internal_ipv6_prefix_length: int | None
+    ipv6_access_configs: list[Ipv6AccessConfigResult]
+    alias_ipv6_ranges: list[AliasIpRangeResult]
+    vlan: int | None
+    parent_nic_name: str | None
+    igmp_query: str
+    enable_vpc_scoped_dns: bool
+    service_class_id: str | None
 
 
 class GuestAcceleratorArgs(TypedDict, total=False):
     type: Required[pulumi.Input[str]]
     """Such as "nvidia-h100-80gb"."""
     count: Required[pulumi.Input[int]]
-    """How many each VM has."""
+    """How many each VM has. An entry with 0 is left out."""
 
 
 @pulumi.output_type
@@ -266,6 +361,45 @@ class VmServiceAccountResult(dict[str, Any]):
     scopes: list[str]
 
 
+class OnInstanceStopActionArgs(TypedDict, total=False):
+    discard_local_ssd: pulumi.Input[bool] | None
+    """Discard what is on local SSDs when a VM is stopped at the end of its run."""
+
+
+@pulumi.output_type
+class OnInstanceStopActionResult(dict[str, Any]):
+    discard_local_ssd: bool
+
+
+class GracefulShutdownArgs(TypedDict, total=False):
+    enabled: pulumi.Input[bool] | None
+    """Give the guest time to finish its work before the VM stops."""
+    max_duration: pulumi.Input[DurationArgs] | None
+    """How long, up to an hour. Default: 10 minutes."""
+
+
+@pulumi.output_type
+class GracefulShutdownResult(dict[str, Any]):
+    enabled: bool
+    max_duration: DurationResult | None
+
+
+class NodeAffinityArgs(TypedDict, total=False):
+    key: Required[pulumi.Input[str]]
+    """A label of sole-tenant nodes, such as "compute.googleapis.com/node-group-name"."""
+    operator: Required[pulumi.Input[str]]
+    """ "IN" or "NOT_IN"."""
+    values: pulumi.Input[Sequence[pulumi.Input[str]]] | None
+    """The label's values."""
+
+
+@pulumi.output_type
+class NodeAffinityResult(dict[str, Any]):
+    key: str
+    operator: str
+    values: list[str]  # type: ignore[assignment]
+
+
 class SchedulingArgs(TypedDict, total=False):
     provisioning_model: pulumi.Input[str] | None
     """ "STANDARD", "SPOT", "RESERVATION_BOUND" or "FLEX_START". Default: by `capacity`."""
@@ -280,7 +414,25 @@ class SchedulingArgs(TypedDict, total=False):
     max_run_duration: pulumi.Input[DurationArgs] | None
     """The API's own way to say `max_run_duration`."""
     host_error_timeout_seconds: pulumi.Input[int] | None
-    """How long a host may be silent before it counts as failed."""
+    """How long a host may be silent before it counts as failed, in steps of 30."""
+    termination_time: pulumi.Input[str] | None
+    """When Google ends each VM, such as "2030-01-31T18:00:00Z", instead of `max_run_duration`."""
+    on_instance_stop_action: pulumi.Input[OnInstanceStopActionArgs] | None
+    """What a "STOP" at the end of the run does to local SSDs."""
+    graceful_shutdown: pulumi.Input[GracefulShutdownArgs] | None
+    """Time for the guest before a VM is stopped or deleted."""
+    skip_guest_os_shutdown: pulumi.Input[bool] | None
+    """Power off at once, without waiting for the operating system."""
+    preemption_notice_duration: pulumi.Input[DurationArgs] | None
+    """How long a spot VM is warned before its shutdown begins."""
+    local_ssd_recovery_timeouts: pulumi.Input[Sequence[pulumi.Input[DurationArgs]]] | None
+    """One entry: how long to try to recover local SSDs after a host error, in whole hours up to 168."""
+    availability_domain: pulumi.Input[int] | None
+    """The availability domain, of those in a spread placement policy."""
+    node_affinities: pulumi.Input[Sequence[pulumi.Input[NodeAffinityArgs]]] | None
+    """The sole-tenant nodes that VMs may run on."""
+    min_node_cpus: pulumi.Input[int] | None
+    """The fewest vCPUs that a VM takes on an overcommitted sole-tenant node."""
 
 
 @pulumi.output_type
@@ -292,6 +444,15 @@ class SchedulingResult(dict[str, Any]):
     preemptible: bool | None
     max_run_duration: DurationResult | None
     host_error_timeout_seconds: int | None
+    termination_time: str | None
+    on_instance_stop_action: OnInstanceStopActionResult
+    graceful_shutdown: GracefulShutdownResult
+    skip_guest_os_shutdown: bool
+    preemption_notice_duration: DurationResult | None
+    local_ssd_recovery_timeouts: list[DurationResult]
+    availability_domain: int | None
+    node_affinities: list[NodeAffinityResult]
+    min_node_cpus: int
 
 
 class SpecificReservationArgs(TypedDict, total=False):
@@ -343,6 +504,12 @@ class AdvancedMachineFeaturesArgs(TypedDict, total=False):
     """How many physical cores the VM sees."""
     enable_nested_virtualization: pulumi.Input[bool] | None
     """Let the VM run VMs."""
+    enable_uefi_networking: pulumi.Input[bool] | None
+    """Let the firmware use the network."""
+    performance_monitoring_unit: pulumi.Input[str] | None
+    """Which of the CPU's counters the VM sees: "ARCHITECTURAL", "STANDARD" or "ENHANCED"."""
+    turbo_mode: pulumi.Input[str] | None
+    """ "ALL_CORE_MAX" holds every core at its all-core turbo frequency."""
 
 
 @pulumi.output_type
@@ -350,6 +517,9 @@ class AdvancedMachineFeaturesResult(dict[str, Any]):
     threads_per_core: int | None
     visible_core_count: int | None
     enable_nested_virtualization: bool
+    enable_uefi_networking: bool
+    performance_monitoring_unit: str | None
+    turbo_mode: str | None
 
 
 class NetworkPerformanceConfigArgs(TypedDict, total=False):
@@ -360,6 +530,32 @@ class NetworkPerformanceConfigArgs(TypedDict, total=False):
 @pulumi.output_type
 class NetworkPerformanceConfigResult(dict[str, Any]):
     total_egress_bandwidth_tier: str
+
+
+class ConfidentialInstanceConfigArgs(TypedDict, total=False):
+    enable_confidential_compute: pulumi.Input[bool] | None
+    """Encrypt the VM's memory, with AMD SEV unless a type is given."""
+    confidential_instance_type: pulumi.Input[str] | None
+    """Such as "SEV", "SEV_SNP" or "TDX"."""
+
+
+@pulumi.output_type
+class ConfidentialInstanceConfigResult(dict[str, Any]):
+    enable_confidential_compute: bool
+    confidential_instance_type: str | None
+
+
+class WorkloadIdentityConfigArgs(TypedDict, total=False):
+    identity: pulumi.Input[str] | None
+    """The managed workload identity of the VMs."""
+    identity_certificate_enabled: pulumi.Input[bool] | None
+    """Give each VM a certificate for that identity."""
+
+
+@pulumi.output_type
+class WorkloadIdentityConfigResult(dict[str, Any]):
+    identity: str | None
+    identity_certificate_enabled: bool
 
 
 @pulumi.output_type
@@ -378,7 +574,8 @@ class BootDiskArgs(TypedDict, total=False):
     disk_type: pulumi.Input[str] | None
     """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
     disk_size_gb: pulumi.Input[int] | None
-    """The size. Default: that of the image."""
+    """The size. Default: that of the image, but at least 100 for the boot disk of a VM with
+    accelerators."""
     provisioned_iops: pulumi.Input[int] | None
     """Operations a second, for a Hyperdisk."""
     provisioned_throughput: pulumi.Input[int] | None

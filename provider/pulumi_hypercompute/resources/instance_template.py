@@ -12,28 +12,42 @@ from ._compute_types import (
     AdvancedMachineFeaturesResult,
     AliasIpRangeArgs,
     AliasIpRangeResult,
+    ConfidentialInstanceConfigArgs,
+    ConfidentialInstanceConfigResult,
     DiskArgs,
     DiskEncryptionKeyArgs,
     DiskEncryptionKeyResult,
     DiskResult,
     DurationArgs,
     DurationResult,
+    GracefulShutdownArgs,
+    GracefulShutdownResult,
     GuestAcceleratorArgs,
     GuestAcceleratorResult,
+    Ipv6AccessConfigArgs,
+    Ipv6AccessConfigResult,
     NetworkInterfaceArgs,
     NetworkInterfaceResult,
     NetworkPerformanceConfigArgs,
     NetworkPerformanceConfigResult,
+    NodeAffinityArgs,
+    NodeAffinityResult,
+    OnInstanceStopActionArgs,
+    OnInstanceStopActionResult,
     ReservationAffinityArgs,
     ReservationAffinityResult,
     SchedulingArgs,
     SchedulingResult,
     ShieldedVmArgs,
     ShieldedVmResult,
+    SourceEncryptionKeyArgs,
+    SourceEncryptionKeyResult,
     SpecificReservationArgs,
     SpecificReservationResult,
     VmServiceAccountArgs,
     VmServiceAccountResult,
+    WorkloadIdentityConfigArgs,
+    WorkloadIdentityConfigResult,
 )
 
 __all__ = [
@@ -43,36 +57,50 @@ __all__ = [
     "AdvancedMachineFeaturesResult",
     "AliasIpRangeArgs",
     "AliasIpRangeResult",
+    "ConfidentialInstanceConfigArgs",
+    "ConfidentialInstanceConfigResult",
     "DiskArgs",
     "DiskEncryptionKeyArgs",
     "DiskEncryptionKeyResult",
     "DiskResult",
     "DurationArgs",
     "DurationResult",
+    "GracefulShutdownArgs",
+    "GracefulShutdownResult",
     "GuestAcceleratorArgs",
     "GuestAcceleratorResult",
     "InstanceTemplate",
+    "Ipv6AccessConfigArgs",
+    "Ipv6AccessConfigResult",
     "NetworkInterfaceArgs",
     "NetworkInterfaceResult",
     "NetworkPerformanceConfigArgs",
     "NetworkPerformanceConfigResult",
+    "NodeAffinityArgs",
+    "NodeAffinityResult",
+    "OnInstanceStopActionArgs",
+    "OnInstanceStopActionResult",
     "ReservationAffinityArgs",
     "ReservationAffinityResult",
     "SchedulingArgs",
     "SchedulingResult",
     "ShieldedVmArgs",
     "ShieldedVmResult",
+    "SourceEncryptionKeyArgs",
+    "SourceEncryptionKeyResult",
     "SpecificReservationArgs",
     "SpecificReservationResult",
     "VmServiceAccountArgs",
     "VmServiceAccountResult",
+    "WorkloadIdentityConfigArgs",
+    "WorkloadIdentityConfigResult",
 ]
 
 
 class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     """A global or regional instance template, from which a group creates its VMs."""
 
-    _sensitive = ("metadata", "metadata_startup_script")
+    _sensitive = ("disks", "metadata", "metadata_startup_script")
     _creates_first = True
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
@@ -84,6 +112,8 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     description: pulumi.Output[str]
     """Free text. The owner tag is added as its last line."""
+    name_prefix: pulumi.Output[str | None]
+    """How a generated name starts. Default: with the logical name."""
     region: pulumi.Output[str | None]
     """The region of a regional template. Left unset, the template is global."""
     machine_type: pulumi.Output[str]
@@ -92,11 +122,15 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     """ "on-demand", "spot", "reserved" or "flex-start". It fills in `scheduling` and
     `reservation_affinity`. Default: what the other arguments imply, else "on-demand"."""
     reservation: pulumi.Output[str | None]
-    """The reservation to use: a name or a path, down to a block or sub-block if you like."""
+    """The reservation to use: a name or a path, down to a block or sub-block if you like. Say its kind
+    in `scheduling.provisioning_model`: "STANDARD" for an ordinary one, or "RESERVATION_BOUND" (the
+    default) for one that is dense or in calendar mode."""
     max_run_duration: pulumi.Output[str | None]
     """How long each VM runs before Google deletes it, such as "4h". Flex-start needs it."""
     disks: pulumi.Output[list[DiskResult]]
-    """The boot disk, then any others. TPU and A4X machine types have a default."""
+    """The boot disk, then any others. Machine types with accelerators have a default."""
+    boot_disk_size_gb: pulumi.Output[int | None]
+    """The size that the boot disk gets by default. None if it has its image's, or one that was given."""
     network_interfaces: pulumi.Output[list[NetworkInterfaceResult]]
     """Default: one on the "default" network, with no public address."""
     guest_accelerators: pulumi.Output[list[GuestAcceleratorResult]]
@@ -131,6 +165,12 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     """Free text for each VM."""
     resource_manager_tags: pulumi.Output[dict[str, str]]
     """Tags for the VMs, as {"tagKeys/ID": "tagValues/ID"}."""
+    confidential_instance_config: pulumi.Output[ConfidentialInstanceConfigResult]
+    """Confidential VM options."""
+    workload_identity_config: pulumi.Output[WorkloadIdentityConfigResult]
+    """A managed workload identity for the VMs."""
+    key_revocation_action_type: pulumi.Output[str]
+    """ "STOP" shuts a VM down when the Cloud KMS key of one of its disks is revoked."""
     self_link: pulumi.Output[str]
     """Its URL."""
     creation_timestamp: pulumi.Output[str | None]
@@ -146,6 +186,7 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
         adopt: pulumi.Input[bool] | None = None,
         deletion_policy: pulumi.Input[str] | None = None,
         description: pulumi.Input[str] | None = None,
+        name_prefix: pulumi.Input[str] | None = None,
         region: pulumi.Input[str] | None = None,
         machine_type: pulumi.Input[str],
         capacity: pulumi.Input[str] | None = None,
@@ -169,6 +210,9 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
         min_cpu_platform: pulumi.Input[str] | None = None,
         instance_description: pulumi.Input[str] | None = None,
         resource_manager_tags: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None = None,
+        confidential_instance_config: pulumi.Input[ConfidentialInstanceConfigArgs] | None = None,
+        workload_identity_config: pulumi.Input[WorkloadIdentityConfigArgs] | None = None,
+        key_revocation_action_type: pulumi.Input[str] | None = None,
     ) -> None:
         """
         :param name: The name in Google Cloud. Default: the logical name and a hash, the same on every
@@ -179,6 +223,8 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
         :param description: Free text. The owner tag is added as its last line. (On edit: replaces.)
+        :param name_prefix: How a generated name starts. Default: with the logical name. (On edit:
+            replaces.)
         :param region: The region of a regional template. Left unset, the template is global. (On edit:
             replaces.)
         :param machine_type: Such as "ct6e-standard-4t" or "a3-highgpu-8g". (On edit: replaces.)
@@ -186,11 +232,13 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
             `reservation_affinity`. Default: what the other arguments imply, else "on-demand". (On edit:
             replaces.)
         :param reservation: The reservation to use: a name or a path, down to a block or sub-block if
-            you like. (On edit: replaces.)
+            you like. Say its kind in `scheduling.provisioning_model`: "STANDARD" for an ordinary one,
+            or "RESERVATION_BOUND" (the default) for one that is dense or in calendar mode. (On edit:
+            replaces.)
         :param max_run_duration: How long each VM runs before Google deletes it, such as "4h". Flex-
             start needs it. (On edit: replaces.)
-        :param disks: The boot disk, then any others. TPU and A4X machine types have a default. (On
-            edit: replaces.)
+        :param disks: The boot disk, then any others. Machine types with accelerators have a default.
+            (On edit: replaces.)
         :param network_interfaces: Default: one on the "default" network, with no public address. (On
             edit: replaces.)
         :param guest_accelerators: GPUs to attach, where the machine type does not bring its own. (On
@@ -215,6 +263,10 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
         :param instance_description: Free text for each VM. (On edit: replaces.)
         :param resource_manager_tags: Tags for the VMs, as {"tagKeys/ID": "tagValues/ID"}. (On edit:
             replaces.)
+        :param confidential_instance_config: Confidential VM options. (On edit: replaces.)
+        :param workload_identity_config: A managed workload identity for the VMs. (On edit: replaces.)
+        :param key_revocation_action_type: "STOP" shuts a VM down when the Cloud KMS key of one of its
+            disks is revoked. (On edit: replaces.)
         """
         self._declare(
             resource_name,
@@ -225,6 +277,7 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
                 "adopt": adopt,
                 "deletion_policy": deletion_policy,
                 "description": description,
+                "name_prefix": name_prefix,
                 "region": region,
                 "machine_type": machine_type,
                 "capacity": capacity,
@@ -248,5 +301,8 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
                 "min_cpu_platform": min_cpu_platform,
                 "instance_description": instance_description,
                 "resource_manager_tags": resource_manager_tags,
+                "confidential_instance_config": confidential_instance_config,
+                "workload_identity_config": workload_identity_config,
+                "key_revocation_action_type": key_revocation_action_type,
             },
         )

@@ -4,15 +4,18 @@ import re
 from typing import Annotated, ClassVar, Self
 
 from ...catalog import machines
+from ...catalog.capacity import KINDS
 from ...core.schema import values
 from ...core.schema.differ import Differ, Difference, managed_fields_of, state_only
-from ...core.schema.fields import Flag, Parse
+from ...core.schema.fields import Change, Flag, Parse, each, fields_of, load
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
-from ...core.schema.references import SUBNETWORK, Location, last
+from ...core.schema.references import SUBNETWORK, Location, Ref, last
 from ...core.schema.spec import with_default_labels
 from ...core.schema.unknown import UNKNOWN
+from ...errors import RefusedError
 from ..shared.spec import (
+    BETA_ONLY,
     CAPACITY,
     MODELS,
     POLICY,
@@ -20,30 +23,35 @@ from ..shared.spec import (
     ComputeSpec,
     Duration,
     ImmutableSpec,
+    PlainLabels,
     RunDuration,
     check_run_length,
     configured_region,
     local_reservation,
+    one_of,
 )
+from . import checks, defaults, images
 from .blocks import (
     METADATA_ITEMS,
     AdvancedMachineFeatures,
-    Disk,
+    ConfidentialInstanceConfig,
     GuestAccelerator,
     Metadata,
-    NetworkInterface,
     NetworkPerformanceConfig,
-    PlainLabels,
-    ReservationAffinity,
-    Scheduling,
     ShieldedVm,
-    SpecificReservation,
     Tags,
     VmServiceAccount,
+    WorkloadIdentityConfig,
 )
+from .checks import STARTUP_SCRIPT as STARTUP_SCRIPT
+from .disks import Disk
+from .interfaces import ATTACHMENT, NetworkInterface
+from .scheduling import ReservationAffinity, Scheduling, SpecificReservation
 
-STARTUP_SCRIPT = "startup-script"
-_TERMINATION_ACTIONS = {"SPOT": "STOP", "RESERVATION_BOUND": "DELETE", "FLEX_START": "DELETE"}
+_PREFIX = values.matching(
+    r"[a-z][-a-z0-9]{0,53}", "give at most 54 lower-case letters, digits and hyphens, starting with a letter"
+)
+_TERMINATION_ACTIONS = {kind.provisioning_model: kind.termination_action for kind in KINDS.values()}
 
 
 class InstanceTemplateSpec(ImmutableSpec):
@@ -57,7 +65,8 @@ class InstanceTemplateSpec(ImmutableSpec):
     collection: ClassVar[str] = "instanceTemplates"
     always_known: ClassVar[tuple[str, ...]] = (*ComputeSpec.always_known, "capacity", "self_link")
     hints: ClassVar[dict[str, str]] = {
-        "name_prefix": "leave it out: a generated name starts with the logical name",
+        "enable_display": BETA_ONLY,
+        "partner_metadata": BETA_ONLY,
         "startup_script": 'did you mean "metadata_startup_script"?',
         "source_image": 'say disks=[{"source_image": ...}]',
         "network": 'say network_interfaces=[{"network": ...}]',
@@ -65,6 +74,8 @@ class InstanceTemplateSpec(ImmutableSpec):
         "zone": "a template is global, or regional with region=",
     }
 
+    name_prefix: Annotated[str | None, NOT_SENT, Parse(_PREFIX), Flag.IN_ID] = None
+    """How a generated name starts. Default: with the logical name."""
     region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
     """The region of a regional template. Left unset, the template is global."""
     machine_type: Annotated[str, Parse(machines.normalize)]
@@ -73,11 +84,15 @@ class InstanceTemplateSpec(ImmutableSpec):
     """"on-demand", "spot", "reserved" or "flex-start". It fills in `scheduling` and `reservation_affinity`.
     Default: what the other arguments imply, else "on-demand"."""
     reservation: Annotated[str | None, NOT_SENT, RESERVATION] = None
-    """The reservation to use: a name or a path, down to a block or sub-block if you like."""
+    """The reservation to use: a name or a path, down to a block or sub-block if you like. Say its kind in
+    `scheduling.provisioning_model`: "STANDARD" for an ordinary one, or "RESERVATION_BOUND" (the default) for
+    one that is dense or in calendar mode."""
     max_run_duration: RunDuration = None
     """How long each VM runs before Google deletes it, such as "4h". Flex-start needs it."""
     disks: list[Disk] = []
-    """The boot disk, then any others. TPU and A4X machine types have a default."""
+    """The boot disk, then any others. Machine types with accelerators have a default."""
+    boot_disk_size_gb: Annotated[int | None, NOT_SENT, Change.NEVER, Flag.COMPUTED] = None
+    """The size that the boot disk gets by default. None if it has its image's, or one that was given."""
     network_interfaces: list[NetworkInterface] = []
     """Default: one on the "default" network, with no public address."""
     guest_accelerators: list[GuestAccelerator] = []
@@ -112,6 +127,12 @@ class InstanceTemplateSpec(ImmutableSpec):
     """Free text for each VM."""
     resource_manager_tags: dict[str, str] = {}
     """Tags for the VMs, as {"tagKeys/ID": "tagValues/ID"}."""
+    confidential_instance_config: ConfidentialInstanceConfig = ConfidentialInstanceConfig()
+    """Confidential VM options."""
+    workload_identity_config: WorkloadIdentityConfig = WorkloadIdentityConfig()
+    """A managed workload identity for the VMs."""
+    key_revocation_action_type: Annotated[str, one_of("NONE", "STOP")] = "NONE"
+    """"STOP" shuts a VM down when the Cloud KMS key of one of its disks is revoked."""
 
     def location(self) -> Location:
         return Location(self.project or "", self.region)
@@ -129,22 +150,35 @@ class InstanceTemplateSpec(ImmutableSpec):
         specific = self.reservation_affinity and self.reservation_affinity.specific_reservation
         return specific.values[0] if specific and specific.values else self.reservation
 
+    def provisioning_model(self) -> str:
+        # The API's own way to name a reservation, or to say "preemptible", leaves the model as it is.
+        given = self.scheduling
+        standard = given.preemptible or (self.capacity == "reserved" and self.reservation is None)
+        return given.provisioning_model or MODELS.get("" if standard else self.capacity or "", "STANDARD")
+
+    def stops_for_maintenance(self) -> bool:
+        """Whether something other than the machine type rules out live migration."""
+        attached = any(accelerator.count for accelerator in self.guest_accelerators)
+        return attached or self.provisioning_model() != "STANDARD" or bool(self.scheduling.preemptible)
+
     def in_api_terms(self) -> Self:
         """The same template, with this library's shorthands expanded into the API's own fields."""
         given, limit = self.scheduling, self.scheduling.max_run_duration
         if self.max_run_duration is not None:
             limit = Duration(seconds=values.seconds(self.max_run_duration))
-        # The API's own way to name a reservation, or to say "preemptible", leaves the model as it is.
-        standard = given.preemptible or (self.capacity == "reserved" and self.reservation is None)
-        model = given.provisioning_model or MODELS.get("" if standard else self.capacity or "", "STANDARD")
+        model = self.provisioning_model()
         preemptible = model == "SPOT" or bool(given.preemptible)
+        # A machine type that the table lacks may have accelerators, and then only TERMINATE works.
         cannot_migrate = (
-            model != "STANDARD" or preemptible or self.guest_accelerators or machines.chips(self.machine_type)
+            self.stops_for_maintenance()
+            or not machines.family(self.machine_type).migrates
+            or self.confidential_instance_config.technology()
         )
         scheduling = given.replace(
             provisioning_model=model,
             instance_termination_action=given.instance_termination_action
-            or _TERMINATION_ACTIONS.get(model, "DELETE" if limit else None),
+            or _TERMINATION_ACTIONS.get(model)
+            or ("DELETE" if limit or given.termination_time else None),
             on_host_maintenance=given.on_host_maintenance or ("TERMINATE" if cannot_migrate else "MIGRATE"),
             automatic_restart=not preemptible if given.automatic_restart is None else given.automatic_restart,
             preemptible=preemptible,
@@ -175,6 +209,7 @@ class InstanceTemplateSpec(ImmutableSpec):
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         changes = [change for change in changes if not _is_attribution(change)]
+        changes = state_only(changes, lambda change: self._names_same_subnetwork(current, change))
         if not changes or any(change.uncertain for change in changes):
             return changes
         before, after = current.in_api_terms(), self.in_api_terms()
@@ -187,6 +222,49 @@ class InstanceTemplateSpec(ImmutableSpec):
         )
         unchanged = {name for names in synonyms if not names & edited for name in names}
         return state_only(changes, lambda change: change.path[0] in unchanged)
+
+    def _names_same_subnetwork(self, current: Self, change: Difference) -> bool:
+        """Whether a change only moves a project between `subnetwork` and `subnetwork_project`."""
+        if change.path[0] != "network_interfaces" or change.path[-1] not in (
+            "subnetwork",
+            "subnetwork_project",
+        ):
+            return False
+        nics = [spec.network_interfaces[int(change.path[1])] for spec in (current, self)]
+        if any(
+            value is UNKNOWN
+            for value in (self.project, self.region, nics[1].subnetwork, nics[1].subnetwork_project)
+        ):
+            return False
+        old, new = (nic.full_subnetwork(self.location()) or "" for nic in nics)
+        return SUBNETWORK.same(old, new, self.location())
+
+    def create_blocker(self) -> RefusedError | None:
+        if found := checks.faults(self):
+            return RefusedError(f"Google would refuse the new one: {found[0].path}: {found[0].words}.")
+        return None
+
+    def _stored(self, diags: Diagnostics) -> Self | None:
+        """The template that this one stays as or succeeds, unless that has another machine type."""
+        stored = diags.context.stored
+        same = stored and (self.machine_type is UNKNOWN or stored.get("machine_type") == self.machine_type)
+        return load(type(self), stored) if stored and same else None
+
+    @rule("name")
+    def _name(self, diags: Diagnostics) -> None:
+        if self.name is not None and self.name_prefix is not None:
+            diags.error("name_prefix", "it excludes name; keep only one of the two")
+
+        def with_path(disk: Disk) -> Disk:
+            written = disk.source_image
+            return disk.replace(source_image=images.likeliest(written)) if isinstance(written, str) else disk
+
+        # Two spellings of one image give one name.
+        named = self.replace(disks=each(fields_of(type(self))["disks"], self.disks, with_path))
+        ImmutableSpec._name(named, diags)
+        if self.name is None and self.name_prefix is not None:
+            named.name = f"{self.name_prefix}{(named.name or '')[-self.naming.hash_length :]}"
+        self.name = named.name
 
     @rule("capacity")
     def _find_capacity(self, diags: Diagnostics) -> None:
@@ -221,19 +299,23 @@ class InstanceTemplateSpec(ImmutableSpec):
 
     @rule()
     def _check_scheduling(self, diags: Diagnostics) -> None:
-        given, unset = self.scheduling, self.replace(scheduling=Scheduling(), metadata={})
-        with diags.if_known():
-            if given.automatic_restart and self.capacity == "spot":
-                diags.error("scheduling.automatic_restart", "Google does not restart spot VMs; drop it", True)
-        if given.on_host_maintenance == "MIGRATE" != unset.in_api_terms().scheduling.on_host_maintenance:
-            fix = 'Google cannot migrate these VMs; use "TERMINATE"'
-            diags.error("scheduling.on_host_maintenance", fix, "MIGRATE")
+        if self.scheduling.automatic_restart and self.capacity == "spot":
+            diags.error("scheduling.automatic_restart", "Google does not restart spot VMs; drop it", True)
+
+    @rule()
+    def _drop_absent_accelerators(self, diags: Diagnostics) -> None:
+        self.guest_accelerators = [each for each in self.guest_accelerators if each.count]
+
+    @rule()
+    def _complete_maintenance(self, diags: Diagnostics) -> None:
+        defaults.complete_maintenance(self, self._stored(diags), diags)
 
     @rule()
     def _complete_disks(self, diags: Diagnostics) -> None:
         if not self.disks:
             self.disks = [Disk(auto_delete=True)]
             diags.defaulted.update(("disks.0.source_image", "disks.0.disk_type"))
+        stored = self._stored(diags)
         for index, disk in enumerate(self.disks):
             with diags.if_known():
                 if disk.boot not in (None, index == 0):
@@ -241,45 +323,37 @@ class InstanceTemplateSpec(ImmutableSpec):
                     diags.error(f"disks.{index}.boot", fix, disk.boot)
                 disk.boot = index == 0
                 if disk.source is None:
-                    self._complete_new_disk(disk, diags.at("disks", str(index)))
+                    defaults.complete_disk(disk, self.machine_type, stored, diags, index)
 
-    def _complete_new_disk(self, disk: Disk, diags: Diagnostics) -> None:
-        family = machines.family(self.machine_type)
-        if disk.boot and disk.source_image is None and disk.source_snapshot is None:
-            disk.source_image = family.image
-            if disk.source_image is None:
-                diags.error("source_image", f"{self.machine_type} has no default; name the image to boot")
-        if disk.disk_type is None:
-            disk.disk_type = "local-ssd" if disk.type == "SCRATCH" else family.boot_disk_type
-        elif disk.boot and not disk.disk_type.startswith((family.boot_disk_type or "").partition("-")[0]):
-            advice = f'Google documents "{family.boot_disk_type}" for {self.machine_type}'
-            diags.warn("disk_type", f"{advice}; it is sent as written", disk.disk_type)
+    @rule("boot_disk_size_gb")
+    def _size_boot_disk(self, diags: Diagnostics) -> None:
+        self.boot_disk_size_gb = defaults.boot_disk_size(self, self._stored(diags), diags)
 
     @rule()
     def _complete_interfaces(self, diags: Diagnostics) -> None:
         if not self.network_interfaces:
             self.network_interfaces = [NetworkInterface()]
             diags.defaulted.add("network_interfaces.0.nic_type")
+        stored = self._stored(diags)
         for index, nic in enumerate(self.network_interfaces):
             with diags.if_known():
-                if nic.nic_type is None:
-                    nic.nic_type = machines.family(self.machine_type).nic_type
-            with diags.if_known():
-                if nic.subnetwork:
-                    nic.subnetwork = self._located(nic.subnetwork, diags.at("network_interfaces", str(index)))
-        if machines.is_a4x(self.machine_type) and len(self.network_interfaces) < 2:
-            diags.warn("network_interfaces", "Google documents two for A4X, each on a network of its own")
+                defaults.complete_interface(self, stored, diags, index)
+            for name, kind in (("subnetwork", SUBNETWORK), ("network_attachment", ATTACHMENT)):
+                with diags.if_known():
+                    if reference := getattr(nic, name):
+                        here = diags.at("network_interfaces", str(index), name)
+                        setattr(nic, name, self._located(kind, reference, here))
 
-    def _located(self, subnetwork: str, diags: Diagnostics) -> str:
-        region = SUBNETWORK.location_of(subnetwork)
+    def _located(self, kind: Ref, reference: str, diags: Diagnostics) -> str:
+        region = kind.location_of(reference)
         if self.region and region not in (None, self.region):
-            diags.error("subnetwork", f"it is not in {self.region}; move one of the two", subnetwork)
+            diags.error("", f"it is not in {self.region}; move one of the two", reference)
         if region or self.region:
-            return subnetwork
+            return reference
         if (region := configured_region(diags)) is None:
-            fix = f"a global template needs its region; say regions/REGION/subnetworks/{subnetwork}"
-            diags.error("subnetwork", fix, subnetwork)
-        return f"regions/{region}/subnetworks/{subnetwork}"
+            fix = f"a global template needs its region; say regions/REGION/{kind.collection}/{reference}"
+            diags.error("", fix, reference)
+        return f"regions/{region}/{kind.collection}/{reference}"
 
     @rule()
     def _check_placement(self, diags: Diagnostics) -> None:
@@ -289,7 +363,17 @@ class InstanceTemplateSpec(ImmutableSpec):
 
     @rule()
     def _add_default_labels(self, diags: Diagnostics) -> None:
-        self.labels = with_default_labels(self.labels, diags)
+        self.labels = with_default_labels(self.labels, diags, most=checks.LABELS)
+
+    @rule()
+    def _check_against_google(self, diags: Diagnostics) -> None:
+        """A fault that the stored template has too is a warning, until an edit needs a new template."""
+        stored = self._stored(diags)
+        known = [(found.path, found.words) for found in checks.faults(stored)] if stored else []
+        for path, words, value in checks.faults(self):
+            (diags.warn if (path, words) in known else diags.error)(path, words, *value)
+        for path, words, value in checks.advice(self):
+            diags.warn(path, words, *value)
 
 
 def _is_attribution(change: Difference) -> bool:

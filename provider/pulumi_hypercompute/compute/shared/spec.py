@@ -5,11 +5,11 @@ from typing import Annotated, Any, ClassVar
 
 from ...catalog.capacity import KINDS
 from ...core.schema import values
-from ...core.schema.fields import Block, EqualBy, Parse, ServerDefault
+from ...core.schema.fields import Block, EqualBy, Keys, Parse, ServerDefault
 from ...core.schema.mapper import NOT_SENT
 from ...core.schema.owner_tags import split_description
 from ...core.schema.parsing import Diagnostics, rule
-from ...core.schema.references import Ref, region_of, relative
+from ...core.schema.references import Ref, last, region_of, relative
 from ...core.schema.spec import MINUTE, CloudSpec, Timeouts, configured
 
 TEMPLATE = Ref("instanceTemplates", "global")
@@ -24,6 +24,23 @@ _RESERVATION = re.compile(
     r"(?:(?:projects/(?P<project>[-a-z0-9.:]+)/)?(?:zones/[-a-z0-9]+/)?reservations/)?"
     r"(?P<name>[a-z][-a-z0-9]*(?:/reservationBlocks/[-a-z0-9]+(?:/reservationSubBlocks/[-a-z0-9]+)?)?)"
 )
+SHORT_NAME = Parse(
+    values.matching(
+        r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?",
+        "give a name of lower-case letters, digits and inner hyphens",
+        lambda value: last(values.lower(value)),
+    )
+)
+PlainLabels = Annotated[dict[str, str], Keys(values.label_key), Parse(values.label_value)]
+API_WORD = Parse(
+    values.matching(
+        r"[A-Z][A-Z0-9_]*",
+        "give one of Google's names, in letters, digits and underscores",
+        lambda value: values.text(value).upper().replace("-", "_"),
+    )
+)
+"""A word from a list that Google keeps adding to."""
+BETA_ONLY = "only Google's beta API has it, and this library calls v1; pulumi-gcp's resource can set it"
 
 
 def server_default(value: object) -> ServerDefault:

@@ -27,6 +27,10 @@ class ParseContext:
     region: str | None = None
     zone: str | None = None
     default_labels: dict[str, str] = field(default_factory=dict)
+    stored: dict[str, Any] | None = None
+    """The stored inputs of the resource that this one stays as, updates or replaces."""
+    stored_defaults: frozenset[str] = frozenset()
+    """The paths among them that a rule filled in."""
 
 
 @dataclass(frozen=True)

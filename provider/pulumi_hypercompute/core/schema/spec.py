@@ -151,7 +151,9 @@ def configured(diags: Diagnostics, setting: str, normalizer: Any) -> Any:
     return UNKNOWN
 
 
-def with_default_labels(labels: dict[str, str], diags: Diagnostics) -> dict[str, str]:
+def with_default_labels(
+    labels: dict[str, str], diags: Diagnostics, most: int = _USER_LABELS
+) -> dict[str, str]:
     """`labels` on top of `gcp:defaultLabels`."""
     defaults = diags.at("gcp:defaultLabels")
     merged = {
@@ -159,6 +161,7 @@ def with_default_labels(labels: dict[str, str], diags: Diagnostics) -> dict[str,
         for key, value in diags.context.default_labels.items()
         if defaults.normalize("", key, values.label_key) is not UNKNOWN
     } | {key: labels[key] for key in labels}
-    if len(merged) > _USER_LABELS:
-        diags.error("labels", f"there are {len(merged)}; at most {_USER_LABELS} fit beside the owner tag")
+    if len(merged) > most:
+        beside = " beside the owner tag" if most == _USER_LABELS else ""
+        diags.error("labels", f"there are {len(merged)}; at most {most} fit{beside}")
     return merged

@@ -1,4 +1,4 @@
-"""Lookups in Compute Engine: projects, zones, regions, images and networks. Any name is taken to exist."""
+"""Lookups in Compute Engine: projects, zones, regions and networks. Any name is taken to exist."""
 
 import zlib
 
@@ -41,13 +41,6 @@ def list_locations(call: Call) -> Json:
 def get_project(call: Call) -> Json:
     account = f"{project_number(call.project)}-compute@developer.gserviceaccount.com"
     return _resource("project", call.parent, defaultServiceAccount=account)
-
-
-@route("compute", "global", "GET images/*", "GET images/family/*")
-def get_image(call: Call) -> Json:
-    name, family = call.segments[-1], {"family": call.segments[2]} if call.segments[2:] else {}
-    image = f"{call.parent}/images/{name}{'-v1' if family else ''}"
-    return _resource("image", image, status="READY", diskSizeGb="10") | family
 
 
 @route("compute", "global", "GET networks/*")

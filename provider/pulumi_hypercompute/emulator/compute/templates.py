@@ -8,11 +8,10 @@ from .. import hardware, operations, references
 from ..calls import Call, route
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig
-from ..references import link, resolve
+from ..references import link
 from ..store import KINDS, Kind, Record, Store
+from . import template_properties
 from .reads import identity
-
-_SCHEDULING = "resource.properties.scheduling"
 
 
 def fingerprint(value: object) -> str:
@@ -54,73 +53,12 @@ def insert_template(call: Call) -> Json:
     call.count_create()
     name = call.unused_name(references.check_name("resource.name", sent.get("name", "")))
     properties = sent.get("properties", {})
-    references.check_name("resource.properties.machineType", properties.get("machineType", ""))
-    references.check_labels(properties.get("labels", {}))
-    _fill_disks(properties)
-    _fill_interfaces(call, properties)
-    _fill_scheduling(properties)
+    template_properties.complete(call.project, properties)
     metadata = properties.setdefault("metadata", {})
-    keys = [item.get("key", "") for item in metadata.get("items", [])]
-    if len(set(keys)) < len(keys) or "" in keys:
-        why = "Keys must be set, and distinct."
-        raise invalid_field("resource.properties.metadata", ", ".join(keys), why)
     metadata |= {"kind": "compute#metadata", "fingerprint": fingerprint(metadata.get("items"))}
     template = call.store.add("template", name, {"description": ""} | sent)
     seconds = call.store.durations.template
     return operations.begin(call, template, "compute.instanceTemplates.insert", seconds)
-
-
-def _fill_disks(properties: Json) -> None:
-    disks = properties.get("disks", [])
-    if [index for index, disk in enumerate(disks) if disk.get("boot")] != [0]:
-        why = "The first disk, and no other, must be the boot disk."
-        raise invalid_field("resource.properties.disks", "", why)
-    for index, disk in enumerate(disks):
-        defaults = {"type": "PERSISTENT", "mode": "READ_WRITE", "deviceName": f"persistent-disk-{index}"}
-        disks[index] = defaults | disk | {"kind": "compute#attachedDisk", "index": index}
-
-
-def _fill_interfaces(call: Call, properties: Json) -> None:
-    field = "resource.properties.networkInterfaces"
-    if not 1 <= len(properties.get("networkInterfaces", [])) <= 32:
-        raise invalid_field(field, "", "From 1 to 32 network interfaces are required.")
-    for index, nic in enumerate(properties["networkInterfaces"]):
-        nic |= {"kind": "compute#networkInterface", "name": f"nic{index}"}
-        if "subnetwork" not in nic and "networkAttachment" not in nic:
-            nic.setdefault("network", "global/networks/default")
-        for key in ("network", "subnetwork"):
-            if key in nic:
-                nic[key] = link(resolve(f"{field}[{index}].{key}", nic[key], call.project, f"{key}s"))
-        defaults = {"kind": "compute#accessConfig", "type": "ONE_TO_ONE_NAT", "name": "external-nat"}
-        for position, access in enumerate(nic.get("accessConfigs", [])):
-            nic["accessConfigs"][position] = defaults | {"networkTier": "PREMIUM"} | access
-
-
-def _fill_scheduling(properties: Json) -> None:
-    scheduling = properties.setdefault("scheduling", {})
-    model = scheduling.setdefault("provisioningModel", "STANDARD")
-    preemptible = model == "SPOT" or scheduling.get("preemptible", False)
-    accelerated = hardware.chips_of_machine(properties["machineType"]) or "guestAccelerators" in properties
-    allowed = "TERMINATE" if preemptible or accelerated else "MIGRATE"
-    scheduling.setdefault("preemptible", preemptible)
-    if scheduling.setdefault("onHostMaintenance", allowed) not in (allowed, "TERMINATE"):
-        why = "Instances with accelerators, and preemptible ones, do not support live migration."
-        raise invalid_field(f"{_SCHEDULING}.onHostMaintenance", "MIGRATE", why)
-    if scheduling.setdefault("automaticRestart", not preemptible) and preemptible:
-        why = "Scheduling must have preemptible be false when AutomaticRestart is true."
-        raise invalid_field(f"{_SCHEDULING}.automaticRestart", "true", why)
-    limit = int(dig(scheduling, "maxRunDuration.seconds", 0))
-    if model == "FLEX_START" and not 600 <= limit <= 604800:
-        why = "FLEX_START needs from 600 to 604800 seconds."
-        raise invalid_field(f"{_SCHEDULING}.maxRunDuration", limit, why)
-    if model == "FLEX_START" and "instanceTerminationAction" not in scheduling:
-        raise invalid_field(f"{_SCHEDULING}.instanceTerminationAction", "", "FLEX_START needs one.")
-    affinity = properties.get("reservationAffinity", {})
-    consumes = affinity.get("consumeReservationType", "")
-    specific = consumes == "SPECIFIC_RESERVATION"
-    if (model == "RESERVATION_BOUND" or specific) and not (specific and {"key", "values"} <= set(affinity)):
-        why = "A specific reservation must be named, with a key and a value."
-        raise invalid_field("resource.properties.reservationAffinity", consumes, why)
 
 
 def _dependent_group(store: Store, record: Record) -> Record | None:
