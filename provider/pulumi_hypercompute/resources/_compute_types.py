@@ -280,8 +280,7 @@ class NetworkInterfaceArgs(TypedDict, total=False):
     network_attachment: pulumi.Input[str] | None
     """The network attachment of a Private Service Connect interface, instead of a network."""
     nic_type: pulumi.Input[str] | None
-    """ "GVNIC", "VIRTIO_NET", "IDPF", "MRDMA" or "IRDMA". Default: what the machine type has at this
-    position."""
+    """ "GVNIC", "VIRTIO_NET", "IDPF", "MRDMA" or "IRDMA". Default: by machine type and position."""
     access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
     """`[{}]` gives each VM a public address. Without one it needs Cloud NAT or Private Google Access."""
     alias_ip_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None

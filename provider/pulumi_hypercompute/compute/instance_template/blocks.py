@@ -12,6 +12,7 @@ from ..shared.spec import PlainLabels as PlainLabels
 from .disks import BootDisk as BootDisk
 from .disks import Disk as Disk
 from .images import image as image
+from .interfaces import AccessConfig as AccessConfig
 from .interfaces import NetworkInterface as NetworkInterface
 from .scheduling import ReservationAffinity as ReservationAffinity
 from .scheduling import Scheduling as Scheduling
