@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import pulumi
 import pulumi.dynamic
 
+from ..core.schema.values import did_you_mean
 from ..engine import RECORD_KEY
 from ..host import token
 from ._arguments import with_outputs
 from ._context import context
-from ._options import timeout_seconds
+from ._mocks import warn_under_mocks
+from ._options import apply_options
 from ._outputs import Deferred, prepare
 
 _Init = TypeVar("_Init", bound=Callable[..., None])
@@ -56,6 +58,13 @@ def refuse_unsupported_options(name: str, opts: pulumi.ResourceOptions) -> None:
         )
 
 
+class _EndingWith(list[Any]):
+    """Transformations whose last one stays last when the SDK adds those of the parent and the stack."""
+
+    def __add__(self, inherited: list[Any]) -> list[Any]:
+        return [*self[:-1], *inherited, self[-1]]
+
+
 class Resource(pulumi.dynamic.Resource):
     _kind: ClassVar[str] = "Resource"
     _hints: ClassVar[dict[str, Any]]
@@ -78,22 +87,44 @@ class Resource(pulumi.dynamic.Resource):
         if opts.delete_before_replace is None and not self._creates_first:
             # `up --replace` never asks the provider, and would create first under the same name.
             opts.delete_before_replace = True
-        if limits := timeout_seconds(name, opts.custom_timeouts):  # The engine cannot parse days.
-            opts.custom_timeouts = pulumi.CustomTimeouts(**{verb: f"{s}s" for verb, s in limits.items()})
-        arguments |= vars(self).pop("_unknown_kwargs", {})
-        self._register(name, opts, {key: value for key, value in arguments.items() if value is not None})
+        unknown = vars(self).pop("_unknown_kwargs", {})
+        self._register(
+            name, opts, {key: value for key, value in (arguments | unknown).items() if value is not None}
+        )
+        for key in (key for key, value in unknown.items() if value is None):  # Pulumi does not send these.
+            pulumi.log.warn(
+                f"{key}: no such argument; {did_you_mean(key, arguments) or 'leave it out'}", self
+            )
 
     def _register(self, name: str, opts: pulumi.ResourceOptions, arguments: dict[str, Any]) -> None:
         """Sends the resource to the engine. A subclass may extend this, and edit `opts`, which is a copy."""
-        props = with_outputs(arguments)
         type_token = f"pulumi-python:dynamic/hypercompute:{self._kind}"
-        hidden = {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, opts)}
+        given = with_outputs(arguments, name)
+        warnings: list[str] = []
+
+        def finish(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+            """Runs after the program's own transformations, which may edit arguments and options."""
+            if args.resource is not self:  # Children inherit transformations.
+                return None
+            edited = {key: value for key, value in args.props.items() if value is not given.get(key)}
+            props, final = dict(args.props) | with_outputs(edited, name), copy.copy(args.opts)
+            if final.id is None and final.urn is None:
+                warn_under_mocks(self._kind, name, props)
+            warnings.extend(apply_options(self._kind, name, final, props, self._hints))
+            props |= {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, final)}
+            # The planner applies it. Pulumi would replace on an unfinished create too, with no warning.
+            final.replace_on_changes = None
+            return pulumi.ResourceTransformationResult(props, final)
+
+        opts.transformations = _EndingWith([*(opts.transformations or ()), finish])
 
         def register(placeholders: dict[str, None]) -> None:
             # The dynamic base class would pickle a provider, and so store code in the state.
-            pulumi.CustomResource.__init__(self, type_token, name, placeholders | props | hidden, opts)
+            pulumi.CustomResource.__init__(self, type_token, name, placeholders | given, opts)
 
         prepare(self, self._hints, register)
+        for warning in dict.fromkeys(warnings):
+            pulumi.log.warn(warning, self)
 
 
 class CloudResource(Resource):

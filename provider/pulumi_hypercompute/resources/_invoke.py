@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import os
 from typing import TYPE_CHECKING, Any
 
 import pulumi
@@ -12,6 +11,8 @@ import pulumi
 from ..core.gcp.call import READ_LIMIT, Call, SystemClock
 from ..core.gcp.settings import Settings
 from ..errors import HypercomputeError, TimedOutError
+from ._arguments import with_outputs
+from ._automation import program_environ
 from ._context import stack_config
 
 if TYPE_CHECKING:
@@ -23,25 +24,29 @@ def invoke(lookup: str, **arguments: Any) -> Any:
     for name, value in arguments.items():
         if isinstance(value, pulumi.Output):
             raise pulumi.RunError(f"{lookup}: {name} is an Output; call {lookup}_output instead.")
-    return _warn_if_partial(lookup, _run(lookup, stack_config(), **arguments))
+    return _warn_if_partial(lookup, _run(lookup, _settings(), **with_outputs(arguments, lookup)))
 
 
 def invoke_output(lookup: str, **arguments: Any) -> pulumi.Output[Any]:
     """Calls it on another thread, once the arguments are known."""
-    config = stack_config()
+    settings = _settings()
 
     async def run(known: dict[str, Any]) -> Any:
-        return _warn_if_partial(lookup, await asyncio.to_thread(_run, lookup, config, **known))
+        return _warn_if_partial(lookup, await asyncio.to_thread(_run, lookup, settings, **known))
 
-    return pulumi.Output.all(**arguments).apply(run)
+    return pulumi.Output.all(**with_outputs(arguments, lookup)).apply(run)
 
 
-def _run(lookup: str, config: dict[str, str], project: Any, zone: Any, **arguments: Any) -> Any:
+def _settings() -> Settings:
+    return Settings(stack_config(), program_environ())
+
+
+def _run(lookup: str, settings: Settings, project: Any, zone: Any, **arguments: Any) -> Any:
     # Imported here, so that a program loads Google's libraries only when it looks something up.
     from ..core.gcp.connection import Cloud
     from ._queries import Query
 
-    connection = _connection(frozenset(config.items()), frozenset(os.environ.items()))
+    connection = _connection(frozenset(settings.config.items()), frozenset(settings.environ.items()))
     query = Query(Cloud(connection, Call(SystemClock(), READ_LIMIT)), project, zone)
     try:
         return getattr(query, lookup)(**arguments)

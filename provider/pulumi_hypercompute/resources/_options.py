@@ -1,38 +1,98 @@
-"""The resource options that the provider must know of, since Pulumi does not pass them on."""
+"""Applies a resource's options, or reports those that cannot take effect.
 
-import re
+Pulumi passes few of them on to a dynamic provider, and drops a path that names nothing without a word.
+"""
+
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pulumi
 
 from ..core.schema import values
+from ..core.schema.spelling import snake
 from ._arguments import with_outputs
+from ._option_paths import OptionPaths
+
+_NO_PLUGIN = "has no effect, since the installed pulumi-hypercompute is the provider. Leave it out."
+_UNASKED = (
+    "makes Pulumi replace the resource without asking this library, so preview does not name what is lost."
+)
+WARNINGS = {
+    "provider": _NO_PLUGIN,
+    "version": _NO_PLUGIN,
+    "plugin_download_url": _NO_PLUGIN,
+    "env_var_mappings": _NO_PLUGIN,
+    "replace_with": _UNASKED,
+    "replacement_trigger": f"{_UNASKED} A Pulumi CLI that is older than the option ignores it.",
+    "deleted_with": (
+        "makes Pulumi forget the resource when the other one is deleted. "
+        "Unless Google deletes both, this one goes on running and billing."
+    ),
+}
+"""What to say of each option that does not do what a program may expect."""
+
+
+def apply_options(
+    kind: str, name: str, opts: pulumi.ResourceOptions, props: dict[str, Any], outputs: Collection[str]
+) -> list[str]:
+    """Puts `opts` in the form that Pulumi applies, and returns warnings. It may add to `props`."""
+    warnings = [
+        f"{option} {text}" for option, text in WARNINGS.items() if getattr(opts, option, None) is not None
+    ]
+    if opts.custom_timeouts is not None:
+        limits = timeout_seconds(name, opts.custom_timeouts, warnings)
+        opts.custom_timeouts = pulumi.CustomTimeouts()
+        vars(opts.custom_timeouts).update(
+            {verb: f"{s}s" for verb, s in limits.items()}
+        )  # Pulumi has no days.
+    paths = OptionPaths(kind, warnings)
+    if opts.ignore_changes:
+        opts.ignore_changes = paths.ignored(opts.ignore_changes, props)
+    if opts.replace_on_changes:
+        opts.replace_on_changes = paths.replacing(opts.replace_on_changes)
+    if opts.hide_diffs:
+        opts.hide_diffs = paths.hidden(opts.hide_diffs, outputs)
+    if written := opts.additional_secret_outputs:
+        opts.additional_secret_outputs = []
+        for output in map(str, [written] if isinstance(written, str) else written):
+            if snake(output) in outputs or output in ("id", "urn") or output.startswith("__"):
+                opts.additional_secret_outputs.append(snake(output))
+            else:
+                fix = values.did_you_mean(output, outputs) or "name a whole output"
+                warnings.append(
+                    f'additional_secret_outputs: "{output}" is no output, so it hides nothing; {fix}'
+                )
+    return warnings
 
 
 def for_provider(name: str, opts: pulumi.ResourceOptions) -> dict[str, Any]:
-    """The options' part of a Registration."""
+    """The options' part of a Registration, once `apply_options` has run."""
     return {
-        "timeouts": timeout_seconds(name, opts.custom_timeouts),
-        "replace_on": [_dotted(path) for path in opts.replace_on_changes or ()],
-        "ignored": [_dotted(path) for path in opts.ignore_changes or ()],
+        "timeouts": timeout_seconds(name, opts.custom_timeouts, []),
+        "replace_on": opts.replace_on_changes,
+        "ignored": opts.ignore_changes,
         "retained": opts.retain_on_delete,
     }
 
 
-def _dotted(path: str) -> str:
-    """A Pulumi property path in our form, up to its first index or wildcard."""
-    return re.split(r"\[|\*", re.sub(r'\["(.*?)"\]', r".\1", path))[0].strip(".")
-
-
-def timeout_seconds(name: str, timeouts: pulumi.CustomTimeouts | None) -> dict[str, float]:
-    """The limits by verb. The stock host drops Pulumi's own copy."""
+def timeout_seconds(name: str, timeouts: object, warnings: list[str]) -> dict[str, float]:
+    """The limits by verb, from a CustomTimeouts or a dict. The stock host drops Pulumi's own copy."""
+    if not isinstance(timeouts, Mapping | pulumi.CustomTimeouts | None):
+        raise pulumi.RunError(
+            f'{name}: custom_timeouts: give one such as pulumi.CustomTimeouts(create="90m")'
+        )
+    given = timeouts if isinstance(timeouts, Mapping) else vars(timeouts) if timeouts else {}
     found: dict[str, float] = {}
-    for verb in ("create", "update", "delete"):
-        if written := with_outputs(getattr(timeouts, verb, None)):
+    for verb, written in with_outputs({"custom_timeouts": given}, name)["custom_timeouts"].items():
+        if verb not in ("create", "update", "delete", "read"):
+            warnings.append(f"custom_timeouts.{verb} has no effect; use create, update, delete or read")
+        elif written:
             try:
                 found[verb] = values.seconds(written)
             except ValueError:
-                raise pulumi.RunError(
-                    f'{name}: custom_timeouts.{verb} = "{written}": give a duration such as "90m"'
-                ) from None
+                shown = "an Output" if isinstance(written, pulumi.Output) else f'"{written}"'
+                problem = f'custom_timeouts.{verb} = {shown}: give a duration such as "90m"'
+                if verb != "read":
+                    raise pulumi.RunError(f"{name}: {problem}") from None
+                warnings.append(problem)
     return found
