@@ -106,7 +106,7 @@ import pulumi, pulumi_hypercompute as hc
 
 class Mocks(pulumi.runtime.Mocks):
     def new_resource(self, args):
-        print(args.name, args.inputs.get("tags", {}).get("value"))
+        print(args.name, args.inputs.get("tags"))
         return args.name, args.inputs
     def call(self, args):
         return {}
@@ -115,7 +115,7 @@ pulumi.runtime.set_mocks(Mocks())
 
 @pulumi.runtime.test
 def declare():
-    hc.TpuNode("right", accelerator_type="v6e-8", tags=pulumi.Output.secret("a").apply(lambda a: {b"a"}))
+    hc.TpuNode("right", accelerator_type="v6e-8", tags=pulumi.Output.all("a").apply(lambda _: {b"a"}))
     hc.TpuNode("wrong", acelerator_typ="v6e-8", network_config={"subnet": "a"})
     hc.TpuNode("unset", accelerator_type="v6e-8", lables=None)
 

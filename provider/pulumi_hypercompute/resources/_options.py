@@ -72,6 +72,7 @@ def for_provider(name: str, opts: pulumi.ResourceOptions) -> dict[str, Any]:
         "replace_on": opts.replace_on_changes,
         "ignored": opts.ignore_changes,
         "retained": opts.retain_on_delete,
+        "create_first": opts.delete_before_replace is False,
     }
 
 
