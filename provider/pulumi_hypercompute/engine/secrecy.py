@@ -95,7 +95,8 @@ class Secrets:
             self._sealed.add(path)
             self._values |= texts
         clear = _mapped(_arguments(self._olds), before | self._given, lambda _: None)
-        return sorted({path for path, texts in derived if texts & self._values_at(clear, {path})})
+        stored = dict(_at(clear, self._sealed))
+        return sorted({path for path, texts in derived if texts.intersection(self._texts(stored.get(path)))})
 
     def seal_inputs(self, inputs: Props) -> Props:
         return self._seal(inputs, self._sealed, self._values, kept=self._values)
@@ -159,14 +160,12 @@ class Secrets:
         values = self._values_at(props, given).union(record.get("secret_values", ()))
         if "sealed" in record and "secret_values" not in record:
             # Release 0.1 kept no values, so a secret that it stored under another argument is read there.
-            moved = any(not self._values_at(props, {path}) for path in given)
+            moved = given - {path for path, value in _at(props, given) if value}
             values |= self._values_at(props, fields_of(self._spec).keys() & record["sealed"] if moved else ())
         return values - {PLACEHOLDER}
 
     def _values_at(self, props: Props, paths: Collection[str]) -> set[str]:
-        found: set[str] = set()
-        _mapped(props, paths, lambda value: found.update(self._texts(value)))
-        return found
+        return {text for _, value in _at(props, paths) for text in self._texts(value)}
 
     def _not_shown_by(self, props: Props, values: Collection[str]) -> set[str]:
         """`values`, without those that the program itself gives in clear."""
@@ -224,6 +223,15 @@ def _wrap(value: Any) -> Props:
 
 def _join(where: str, key: str) -> str:
     return f"{where}.{key}" if where else key
+
+
+def _at(value: Any, paths: Collection[str], where: str = "") -> Iterator[tuple[str, Any]]:
+    """Those of `paths` that exist in `value`, each with what is there."""
+    if where in paths:
+        yield where, value
+    elif paths and isinstance(value, dict):
+        for key, item in value.items():
+            yield from _at(item, paths, _join(where, key))
 
 
 def _mapped(value: Any, paths: Collection[str], convert: Callable[[Any], Any], where: str = "") -> Any:
