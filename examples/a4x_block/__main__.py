@@ -12,7 +12,7 @@ block = hc.AcceleratorSlice(
     machine_type="a4x-highgpu-4g",
     topology="1x72",
     reservation=config.get("reservation", "gb200"),
-    network_interfaces=[{"subnetwork": "gpu-0"}, {"subnetwork": "gpu-1"}],
+    fabric={"subnetworks": ["gpu-0", "gpu-1"]},
     boot_disk={"disk_size_gb": 500},
 )
 

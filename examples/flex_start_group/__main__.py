@@ -1,21 +1,18 @@
-"""Two H100 hosts for four hours. The group starts empty, and the request fills it once both are free."""
+"""Two H100 hosts for four hours. Google queues the request, and starts both at once when they are free."""
 
 import pulumi
 
 import pulumi_hypercompute as hc
 
-template = hc.InstanceTemplate(
+pair = hc.AcceleratorSlice(
     "h100",
+    zone="us-central1-a",
     machine_type="a3-highgpu-8g",
-    disks=[{"source_image": "projects/cos-cloud/global/images/family/cos-121-lts", "disk_size_gb": 200}],
+    vm_count=2,
     capacity="flex-start",
     max_run_duration="4h",
+    opts=pulumi.ResourceOptions(custom_timeouts=pulumi.CustomTimeouts(create="12h")),
 )
 
-group = hc.InstanceGroup("h100", zone="us-central1-a", instance_template=template.id)
-
-request = hc.ResizeRequest("pair", instance_group_manager=group.id, resize_by=2)
-
-pulumi.export("state", request.state)
-pulumi.export("provisioning_model", request.provisioning_model)
-pulumi.export("workers", request.worker_ips)
+pulumi.export("provisioning_model", pair.provisioning_model)
+pulumi.export("workers", pair.worker_ips)

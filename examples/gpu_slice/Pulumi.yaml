@@ -1,3 +1,3 @@
 name: gpu-slice
-description: A TPU node on a network, disk and service account from pulumi-gcp
+description: A4 VMs on RoCE networks from pulumi-gcp
 runtime: python

@@ -1,4 +1,7 @@
-"""A two-host TPU7x slice. `pulumi config set state stopped` parks it; `running` brings it back."""
+"""A two-host TPU7x slice from a reservation, since spot and flex-start TPU7x need an allowlist.
+
+`pulumi config set state stopped` parks it; `running` brings it back.
+"""
 
 import pulumi
 
@@ -10,7 +13,7 @@ pod = hc.AcceleratorSlice(
     "ironwood",
     zone="us-central1-c",
     accelerator_type="tpu7x-16",
-    capacity="spot",
+    reservation=config.get("reservation", "ironwood"),
     desired_state=config.get("state", "running"),
     boot_disk={"disk_size_gb": 200},
     service_account={"scopes": ["cloud-platform"]},

@@ -8,10 +8,9 @@ import pytest
 pytestmark = pytest.mark.cli
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# Its pulumi-gcp plugin cannot be had offline, so it runs under mocks instead.
-EXAMPLES = sorted(
-    {path.parent for path in ROOT.glob("examples/*/Pulumi.yaml")} - {ROOT / "examples/with_pulumi_gcp"}
-)
+# pulumi-gcp's plugin cannot be had offline, so these run under mocks instead.
+MOCKED = {ROOT / "examples/with_pulumi_gcp", ROOT / "examples/gpu_slice"}
+EXAMPLES = sorted({path.parent for path in ROOT.glob("examples/*/Pulumi.yaml")} - MOCKED)
 
 # The kinds of object that each class makes in the emulator.
 KINDS = {

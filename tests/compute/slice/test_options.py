@@ -40,7 +40,12 @@ def test_an_option_of_a_later_sdk_gets_a_warning():
 
 def test_a_hook_is_the_groups_alone():
     options, _ = handed(hooks=(hooks := pulumi.ResourceHookBinding()))
-    each = (options.of_component(), options.of_policy(None), options.of_template(None), options.of_group(None))
+    each = (
+        options.of_component(),
+        options.of_policy(None),
+        options.of_template(None),
+        options.of_group(None),
+    )
     assert [opts.hooks for opts in each] == [None, None, None, hooks]
 
 
