@@ -1,5 +1,6 @@
 """The emulator's settings: durations, limits and faults. Field names are the keys of users' files."""
 
+import ipaddress
 import os
 import re
 from typing import Annotated, Any, Literal, Self
@@ -46,6 +47,13 @@ def _check_pattern(pattern: str) -> str:
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"Write a regular expression ({error}).") from None
     return pattern
+
+
+def _check_range(text: str) -> str:
+    try:
+        return str(ipaddress.IPv4Network(text))
+    except ValueError:
+        raise ValueError("Write an IPv4 range such as 10.128.0.0/20.") from None
 
 
 def _lower(value: Any) -> Any:
@@ -158,6 +166,17 @@ class Reservation(_Model):
     name: Annotated[Name, AfterValidator(_check_short_name)]
     zone: ZoneName
     chips: Count | None = None
+    dense: bool | None = None
+    """True takes only RESERVATION_BOUND VMs, as a dense reservation does; False takes only others."""
+
+
+class Subnetwork(_Model):
+    """How a subnetwork is set up. The defaults are those of a new project's `default`."""
+
+    ip_cidr_range: Annotated[str, AfterValidator(_check_range)] = "10.128.0.0/20"
+    private_google_access: bool = False
+    cluster_firewall_rules: bool = False
+    """Whether its network lets in SSH, IAP, internal traffic and health checks on TCP 8319."""
 
 
 class VmError(_Model):
@@ -177,6 +196,12 @@ class Scenario(_Model):
     only_listed_zones: bool = False
     reservations: list[Reservation] = []
     """With none listed, every reservation is taken to exist."""
+    subnetworks: dict[Name, Subnetwork] = {}
+    """By short name. One that is not listed is taken to suit a cluster."""
+    allowlists: bool = False
+    """Refuse what Google gives only to projects on an allowlist: TPU7x as spot or flex-start."""
+    machine_rules: bool = True
+    """Refuse the capacity and placement that Google's pages do not list for a machine type."""
     creates_per_minute: Annotated[int, Field(ge=1)] | None = None
     page_size: Annotated[int, Field(ge=1)] = 500
     longest_wait: Seconds = 120
@@ -188,6 +213,8 @@ class Scenario(_Model):
     slice_accepts_template: bool = True
     slice_accepts_patch: bool = True
     """Whether a TPU slice takes a new description, or lifecycle or update policy."""
+    policy_removable: bool = True
+    """Whether an empty group can give up its workload policy."""
     gpu_topology_status: bool = False
     topology_mode_echoed: bool = False
     in_use_fails_in_operation: bool = False
