@@ -120,7 +120,7 @@ def type_name(field: Field) -> str:
 
 
 def input_type(field: Field) -> str:
-    item = f"pulumi.Input[{field.type.__name__}{'Args' if field.nested else ''}]"
+    item = f"pulumi.Input[{type_name(field)}{'Args' if field.nested else ''}]"
     forms = {None: item, list: f"pulumi.Input[Sequence[{item}]]", dict: f"pulumi.Input[Mapping[str, {item}]]"}
     return forms[field.container] + ("" if field.required else " | None")
 
@@ -250,7 +250,7 @@ def rows(block: type[Block], inherited: Change | None, prefix: str = "") -> Iter
     """Table rows for a block's arguments, or with `inherited` None for its outputs."""
     docs = field_docs(block)
     for field in arguments(block) if inherited else fields_of(block).values():
-        item = "dict" if field.nested else type_name(field)
+        item = "dict" if field.nested else type_name(field).replace("|", "or")
         kind = {None: item, list: f"list of {item}", dict: f"map of {item}"}[field.container]
         cells = [f"`{prefix}{field.name}`", kind + (", required" if field.required and inherited else "")]
         cells += [effect(field, inherited)] if inherited else []

@@ -10,6 +10,7 @@ import pytest
 from pulumi_hypercompute.emulator import Emulator, Fault, ManualClock, Scenario
 from tests.stored.samples import FOLDERS, StoredEngine, resources
 from tests.support.engine import SECRET, Failed
+from tests.support.secret_engine import in_clear
 
 SAMPLE = Path(__file__).with_name("format-1-every-key")
 INPUT_KEYS = {
@@ -237,7 +238,7 @@ def test_a_former_secret_that_is_still_live_stays_out_of_the_state(engine):
     assert live(engine, "half-updated")["metadata"]["token"] == "made-up-old-token"
     keep_only(engine, "half-updated")
     engine.refresh()
-    assert "made-up-old-token" not in json.dumps(vars(engine.state["half-updated"]))
+    assert "made-up-old-token" not in json.dumps(in_clear(vars(engine.state["half-updated"])))
 
 
 def test_a_copy_of_a_secret_stays_secret(engine):

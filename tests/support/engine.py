@@ -6,6 +6,8 @@ over HTTP and on the emulator's clock. Each command is a new run, with a new hos
 
 import copy
 import json
+import tempfile
+import uuid
 from dataclasses import dataclass, field
 
 from google.protobuf import json_format, struct_pb2
@@ -22,6 +24,9 @@ UNKNOWN = WIRE_UNKNOWN
 
 SECRET = "4dabf18193072939515e22adb298388d"
 """The key that marks a value as a secret."""
+
+
+_HOMES = tempfile.TemporaryDirectory(prefix="pulumi-homes-")
 
 
 class Killed(BaseException):
@@ -104,6 +109,7 @@ class Engine:
         self.config = {"project": "demo", **(config or {})}
         """The `gcp:` keys, without that prefix."""
         self.environ = {"HYPERCOMPUTE_EMULATOR_HOST": emulator.address}
+        self.move_to_another_machine()
         self.timeouts = {}
         """Seconds by verb."""
         self.secrets = []
@@ -111,6 +117,8 @@ class Engine:
         self.state = {}
         self.doomed = []
         """Replaced resources whose delete is still to come."""
+        self.pending_replacement = {}
+        """The inputs of resources that were deleted first, until their successors are saved."""
         self.messages = []
         self.status = {}
         """The latest status on each resource's row."""
@@ -119,6 +127,9 @@ class Engine:
     @property
     def text(self):
         return "\n".join(self.messages)
+
+    def move_to_another_machine(self):
+        self.environ = self.environ | {"PULUMI_HOME": f"{_HOMES.name}/{uuid.uuid4()}"}
 
     def outputs(self, name):
         return self.state[name].outputs
@@ -143,6 +154,7 @@ class Engine:
         old = self.state.get(name)
         if step.op == "replace" and step.delete_first:
             self._delete(name)
+            self.pending_replacement[name] = old.inputs
         if step.op in ("create", "replace"):
             replaced = self.state.get(name)
             try:
@@ -188,6 +200,7 @@ class Engine:
         """Another checkout of the same stack, with a copy of its state."""
         other = copy.copy(self)
         other.state, other.doomed = copy.deepcopy((self.state, self.doomed))
+        other.pending_replacement = dict(self.pending_replacement)
         return other
 
     def _registered(self, kind, name, arguments):
@@ -211,7 +224,10 @@ class Engine:
 
     def _plan(self, kind, name, arguments):
         old = self.state.get(name)
-        step = Step("create", self._check(kind, name, old.inputs if old else {}, arguments))
+        olds = old.inputs if old else self.pending_replacement.get(name, {})
+        step = Step("create", self._check(kind, name, olds, arguments))
+        if olds and not old:
+            step.inputs = self._check(kind, name, {}, arguments)
         if old:
             diff = self._call(kind, name, "diff", old.id, old.outputs, step.inputs)
             step.op = "replace" if diff.replaces else "update" if diff.changes or old.init_error else "same"
@@ -237,6 +253,7 @@ class Engine:
         saved = self.state[name]
         self._call(saved.kind, name, "delete", saved.id, saved.outputs)
         del self.state[name]
+        self.pending_replacement.pop(name, None)
 
     def _call(self, kind, name, verb, *args, request=None):
         request = request or _Request(self, name, self.timeouts.get(verb, 0))

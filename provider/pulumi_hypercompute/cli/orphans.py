@@ -81,7 +81,9 @@ def orphans(
         outputs = migrate(resource["type"].rpartition(":")[2], resource.get("outputs") or {})
         if (meta := ResourceMeta.of(outputs)).owner:
             Runtime(os.environ).require_same_cloud(meta)
-            stacks.add(OwnerTag(meta.owner, "").stack)  # It differs after a stack rename.
+            stacks.add(
+                OwnerTag(meta.holder or meta.owner, "").stack
+            )  # It may be from another machine or name.
             named.add(Location.of(resource["id"]).project)
             in_state.add((resource["id"], outputs[RECORD_KEY].get("uid")))
     try:

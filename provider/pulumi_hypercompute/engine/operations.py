@@ -3,20 +3,24 @@
 import enum
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.gcp.settings import CONNECTION
-from ..core.reconcile.state import DesiredState
+from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.fields import Flag
 from ..core.schema.merging import as_inputs
-from ..core.schema.owner_tags import owner_key, stack_key
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import relative
 from ..errors import HypercomputeError, RefusedError
-from . import planning
+from . import planning, successor
+from .deletions import DeletionNote
+from .ownership import identify
 from .request import RequestContext
 from .runtime import Runtime
 from .state import Props, Registration, ResourceMeta, read_desired, read_stored, write_inputs
+from .upkeep import with_upkeep
+
+_SLICE_TEMPLATE = re.compile(r":AcceleratorSlice\$[^$]*:InstanceTemplate::.*-template$")
 
 
 class Purpose(enum.Enum):
@@ -44,12 +48,14 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         runtime.checked.setdefault(request.meta.owner, "")
         return request.sealed(request.news), []
     runtime.run |= registration.run
-    owner = _owner(registration, old, runtime)
+    if request.olds:
+        runtime.stored_inputs[registration.urn_path] = request.olds
+    before = ResourceMeta.of(runtime.stored_inputs.get(registration.urn_path, {}))
+    identity = identify(request.spec, registration, before, runtime)
+    owner = identity.owner
     settings = runtime.settings(registration.config)
     defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
     context = ParseContext(registration.name, owner, **defaults, default_labels=settings.default_labels())
-    if request.olds:
-        runtime.stored_inputs[registration.urn_path] = request.olds
     if stored := runtime.stored_inputs.get(registration.urn_path):
         context = replace(
             context, stored=stored, stored_defaults=frozenset(ResourceMeta.of(stored).defaulted)
@@ -57,8 +63,10 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     report = Diagnostics(context)
     # For an ignored path Pulumi passes on the stored input, which may be a default of ours.
     ours = set(registration.ignored) & set(old.defaulted)
-    spec = parse(request.spec, {key: value for key, value in request.news.items() if key not in ours}, report)
+    arguments = {key: value for key, value in request.news.items() if key not in ours}
+    spec = parsed = parse(request.spec, arguments, report)
     meta = replace(_meta(registration, runtime), owner=owner, defaulted=sorted(report.defaulted))
+    meta = replace(meta, holder=identity.holder, stack=identity.stack)
     runtime.require_identity(meta)
     for path in sorted(set(meta.secrets).intersection(request.spec.flagged(Flag.IN_ID))):
         report.warn(path, "the secret becomes part of the id, which Pulumi stores and shows in clear")
@@ -69,19 +77,8 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     if request.olds:
         now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
         spec = planning.keep_equivalent_inputs(read_desired(request.spec, request.olds), now)
+    request.trace_secrets(parsed, spec, arguments, context)
     return request.sealed(write_inputs(spec, meta)), []
-
-
-def _owner(registration: Registration, old: ResourceMeta, runtime: Runtime) -> str:
-    stack = stack_key(*registration.stack, registration.owner_setting or runtime.default_owner)
-    owner = old.owner or owner_key(stack, registration.urn_path)
-    if (rival := runtime.checked.setdefault(owner, registration.urn_path)) != registration.urn_path:
-        names = " and ".join(f'"{path.partition("::")[2]}"' for path in (rival, registration.urn_path))
-        raise RefusedError(
-            f"{names} would own the same cloud object: one of them was renamed from the other's name.",
-            "Give the new resource a logical name that this stack has not used.",
-        )
-    return owner
 
 
 def _meta(registration: Registration, runtime: Runtime) -> ResourceMeta:
@@ -91,12 +88,20 @@ def _meta(registration: Registration, runtime: Runtime) -> ResourceMeta:
 
 def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
     old, new = ResourceMeta.of(request.olds), request.meta
-    stored = read_stored(request.spec, request.id, request.olds)
+    stored = _stored(request)
     desired = read_desired(request.spec, request.news)
-    plan = planning.plan(stored, desired, new, request.secret_paths, purpose is Purpose.CASCADE)
+    if purpose is Purpose.PLAN and successor.lacks_input(request):
+        plan = planning.Plan(changes=False)
+    else:
+        plan = planning.plan(stored, desired, new, request.secret_paths, purpose is Purpose.CASCADE)
+        plan = with_upkeep(plan, stored, desired) if purpose is Purpose.PLAN else plan
+    if purpose is Purpose.CASCADE and plan.replaces:  # Its checks will be given no stored inputs.
+        request.runtime.stored_inputs.setdefault(request.host.urn.split("::", 2)[-1], request.olds)
     if purpose is not Purpose.REFRESH:
         if plan.refusal:
             raise plan.refusal
+        if purpose is Purpose.PLAN:
+            successor.check(request, plan, stored, desired)
         for note in plan.notes:
             request.warn_once(note)
         if not plan.replaces:
@@ -106,6 +111,14 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
     return replace(plan, changes=plan.changes or stale)
 
 
+def _stored(request: RequestContext) -> StoredState[Any, Any]:
+    """The stored state, with what this run and this machine know of it."""
+    stored = read_stored(request.spec, request.id, request.olds)
+    deleting = stored.deleting or DeletionNote(request.runtime.environ, stored).exists()
+    prunable = _SLICE_TEMPLATE.search(request.runtime.checked.get(stored.owner, "")) is not None
+    return replace(stored, deleting=deleting and not stored.dead, prunable=prunable)
+
+
 def create(request: RequestContext) -> Result:
     desired = read_desired(request.spec, request.news)
     stored = request.driver(desired.spec).create(desired)
@@ -113,13 +126,12 @@ def create(request: RequestContext) -> Result:
 
 
 def update(request: RequestContext) -> Result:
-    meta = request.meta
-    # Pulumi marks outputs secret only where the new inputs are.
-    request.meta = replace(meta, formerly_secret=sorted(request.secret_paths - set(meta.secrets)))
     desired = read_desired(request.spec, request.news)
-    before = read_stored(request.spec, request.id, request.olds)
-    stored = request.driver(desired.spec, before.unfinished).update(before, desired)
-    return Result(request.id, request.outputs(stored, None if stored.unfinished else meta))
+    before = _stored(request)
+    verb = "create" if before.deleting else before.unfinished
+    stored = request.driver(desired.spec, verb).update(before, desired)
+    DeletionNote(request.runtime.environ, before).set(False)
+    return Result(request.id, request.outputs(stored))
 
 
 def refresh(request: RequestContext) -> Result | None:
@@ -128,6 +140,7 @@ def refresh(request: RequestContext) -> Result | None:
         return _read_unmanaged(request)
     before = read_stored(request.spec, request.id, request.olds)
     if (stored := request.driver(before.spec).read(before)) is None:
+        DeletionNote(request.runtime.environ, before).set(False)
         return None
     inputs = None
     if before.differ().compare(stored.spec, before.spec):
@@ -155,5 +168,7 @@ def _read_unmanaged(request: RequestContext) -> Result | None:
 
 
 def delete(request: RequestContext) -> None:
-    stored = read_stored(request.spec, request.id, request.olds)
-    request.driver(stored.spec).delete(stored)
+    stored = _stored(request)
+    note = DeletionNote(request.runtime.environ, stored)
+    request.driver(stored.spec).delete(stored, note.set)
+    note.set(False)

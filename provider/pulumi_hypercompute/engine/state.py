@@ -8,7 +8,6 @@ from typing import Any
 
 from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.fields import dump, load
-from ..core.schema.merging import without_secrets
 from ..core.schema.spec import Spec
 from ..errors import RefusedError
 from . import RECORD_KEY
@@ -20,6 +19,8 @@ MIGRATIONS: dict[int, Callable[[str, Props], Props]] = {}
 
 _META_KEYS = {
     "owner": "owner",
+    "holder": "holder",
+    "stack": "home",
     "emulated": "emulated",
     "defaulted": "defaulted",
     "secrets": "secrets",
@@ -39,6 +40,11 @@ class ResourceMeta:
     """What `check` settles about a resource beside its arguments."""
 
     owner: str = ""
+    """Its first owner, from which its generated name comes. It never changes."""
+    holder: str = ""
+    """The owner in its tag, if that is another since a stack rename or a move."""
+    stack: str = ""
+    """The organization, project and stack that last checked it. Release 0.1 did not record them."""
     emulated: bool = False
     defaulted: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
@@ -83,7 +89,7 @@ class Registration:
     """The secrets and resource options. The engine works out the other attributes."""
     ignored: list[str]
     run: dict[str, float]
-    """Pulumi's `--parallel` as "parallel", and the number of resources as "declared", where known."""
+    """Where known: "parallel" is `--parallel`, "declared" counts resources, and "deploying" is 1 in `up`."""
     secret_settings: list[str] = field(default_factory=list)
     """The `gcp:` keys that were saved with `--secret`."""
 
@@ -104,18 +110,26 @@ def migrate(kind: str, props: Props) -> Props:
 
 
 def write_inputs(spec: Spec, meta: ResourceMeta) -> Props:
-    return dump(without_secrets(spec, meta.formerly_secret)) | meta.stored()
+    return dump(spec) | meta.stored()
 
 
 def read_desired(spec: type[Spec], inputs: Props) -> DesiredState[Any]:
     meta = ResourceMeta.of(inputs)
-    return DesiredState(spec=load(spec, inputs), owner=meta.owner, defaulted=frozenset(meta.defaulted))
+    return DesiredState(
+        spec=load(spec, inputs), owner=meta.holder or meta.owner, defaulted=frozenset(meta.defaulted)
+    )
 
 
 def write_outputs(stored: StoredState[Any, Any], meta: ResourceMeta) -> Props:
-    more = {"uid": stored.uid, "nonce": stored.claim_id, "dead": stored.dead, "unfinished": stored.unfinished}
+    more: Props = {
+        "uid": stored.uid,
+        "nonce": stored.claim_id,
+        "dead": stored.dead,
+        "unfinished": stored.unfinished,
+    }
+    more |= {"deleting": stored.deleting, "holder": "" if stored.owner == meta.owner else stored.owner}
     return (
-        dump(without_secrets(stored.spec, meta.formerly_secret), defaults=True)
+        dump(stored.spec, defaults=True)
         | dump(stored.status, defaults=True)
         | meta.stored(applied=True, held=sorted(stored.managed_fields), **more)
     )
@@ -132,4 +146,5 @@ def read_stored(spec: type[Spec], resource_id: str, outputs: Props) -> StoredSta
         managed_fields=frozenset(hidden.get("held", ())),
         dead=hidden.get("dead"),
         unfinished=hidden.get("unfinished"),
+        deleting=hidden.get("deleting", False),
     )

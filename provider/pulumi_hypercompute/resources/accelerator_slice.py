@@ -94,7 +94,7 @@ class AcceleratorSlice(AcceleratorSliceBase):
         base_instance_name: pulumi.Input[str] | None = None,
         name: pulumi.Input[str] | None = None,
         project: pulumi.Input[str] | None = None,
-        adopt: pulumi.Input[bool] | None = None,
+        adopt: pulumi.Input[bool | str] | None = None,
         deletion_policy: pulumi.Input[str] | None = None,
     ) -> None:
         """

@@ -130,8 +130,9 @@ class Cluster(CloudResource, kind="Cluster"):
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
     project: pulumi.Output[str]
     """The Google Cloud project. Default: `gcp:project`."""
-    adopt: pulumi.Output[bool]
-    """Take over an existing object of this name, without a restart, instead of refusing it."""
+    adopt: pulumi.Output[bool | str]
+    """Take over an existing object of this name, without a restart, instead of refusing it. If there
+    is none, True creates one with a warning, and "required" fails."""
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     region: pulumi.Output[str]
@@ -173,7 +174,7 @@ class Cluster(CloudResource, kind="Cluster"):
         *,
         name: pulumi.Input[str] | None = None,
         project: pulumi.Input[str] | None = None,
-        adopt: pulumi.Input[bool] | None = None,
+        adopt: pulumi.Input[bool | str] | None = None,
         deletion_policy: pulumi.Input[str] | None = None,
         region: pulumi.Input[str] | None = None,
         description: pulumi.Input[str] | None = None,
@@ -190,7 +191,8 @@ class Cluster(CloudResource, kind="Cluster"):
             retry. (On edit: replaces.)
         :param project: The Google Cloud project. Default: `gcp:project`. (On edit: replaces.)
         :param adopt: Take over an existing object of this name, without a restart, instead of refusing
-            it. (On edit: no change.)
+            it. If there is none, True creates one with a warning, and "required" fails. (On edit: no
+            change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
         :param region: The region. Default: `gcp:region`. (On edit: replaces.)

@@ -60,8 +60,9 @@ class ComputeResource(CloudResource, kind="ComputeResource"):
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
     project: pulumi.Output[str]
     """The Google Cloud project. Default: `gcp:project`."""
-    adopt: pulumi.Output[bool]
-    """Take over an existing object of this name, without a restart, instead of refusing it."""
+    adopt: pulumi.Output[bool | str]
+    """Take over an existing object of this name, without a restart, instead of refusing it. If there
+    is none, True creates one with a warning, and "required" fails."""
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     cluster: pulumi.Output[str]
@@ -85,7 +86,7 @@ class ComputeResource(CloudResource, kind="ComputeResource"):
         *,
         name: pulumi.Input[str] | None = None,
         project: pulumi.Input[str] | None = None,
-        adopt: pulumi.Input[bool] | None = None,
+        adopt: pulumi.Input[bool | str] | None = None,
         deletion_policy: pulumi.Input[str] | None = None,
         cluster: pulumi.Input[str],
         config: pulumi.Input[ComputeResourceConfigArgs],
@@ -98,7 +99,8 @@ class ComputeResource(CloudResource, kind="ComputeResource"):
             retry. (On edit: replaces.)
         :param project: The Google Cloud project. Default: `gcp:project`. (On edit: replaces.)
         :param adopt: Take over an existing object of this name, without a restart, instead of refusing
-            it. (On edit: no change.)
+            it. If there is none, True creates one with a warning, and "required" fails. (On edit: no
+            change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
         :param cluster: The cluster's id. A bare name is looked for in the region of the config's zone.

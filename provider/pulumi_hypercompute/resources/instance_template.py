@@ -106,8 +106,9 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
     project: pulumi.Output[str]
     """The Google Cloud project. Default: `gcp:project`."""
-    adopt: pulumi.Output[bool]
-    """Take over an existing object of this name, without a restart, instead of refusing it."""
+    adopt: pulumi.Output[bool | str]
+    """Take over an existing object of this name, without a restart, instead of refusing it. If there
+    is none, True creates one with a warning, and "required" fails."""
     deletion_policy: pulumi.Output[str]
     """ "DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
     description: pulumi.Output[str]
@@ -183,7 +184,7 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
         *,
         name: pulumi.Input[str] | None = None,
         project: pulumi.Input[str] | None = None,
-        adopt: pulumi.Input[bool] | None = None,
+        adopt: pulumi.Input[bool | str] | None = None,
         deletion_policy: pulumi.Input[str] | None = None,
         description: pulumi.Input[str] | None = None,
         name_prefix: pulumi.Input[str] | None = None,
@@ -219,7 +220,8 @@ class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
             retry. (On edit: replaces.)
         :param project: The Google Cloud project. Default: `gcp:project`. (On edit: replaces.)
         :param adopt: Take over an existing object of this name, without a restart, instead of refusing
-            it. (On edit: no change.)
+            it. If there is none, True creates one with a warning, and "required" fails. (On edit: no
+            change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the object and leave it running) or
             "PREVENT" (refuse to delete it). (On edit: state only.)
         :param description: Free text. The owner tag is added as its last line. (On edit: replaces.)

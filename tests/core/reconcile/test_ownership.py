@@ -215,5 +215,5 @@ def test_what_is_abandoned_is_replaced_only_under_a_new_name(engine, cloud):
 
 def test_an_adoption_does_not_strip_network_tags(engine, cloud):
     Engine(cloud, stack="other").up("TpuNode", "it", **NODE, name="shared", tags=["allow-ssh"])
-    with pytest.raises(Failed, match="tags: firewall rules"):
+    with pytest.raises(Failed, match="drops network tag allow-ssh"):
         engine.up("TpuNode", "it", **NODE, name="shared", adopt=True)

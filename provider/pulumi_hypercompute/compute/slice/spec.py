@@ -8,7 +8,7 @@ from ...core.schema.fields import Block, Change, Flag, Parse
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, SUBNETWORK, region_of
-from ...core.schema.spec import DELETION_POLICY, DESIRED_STATE, WaitUntil, configured
+from ...core.schema.spec import DELETION_POLICY, DESIRED_STATE, Adopt, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import BASE_NAME
 from ..instance_template.blocks import (
@@ -114,7 +114,7 @@ class SliceArguments(Block):
     """The group's name. Default: the logical name and a hash, the same on every retry."""
     project: Annotated[str | None, Parse(values.project)] = None
     """The Google Cloud project. Default: `gcp:project`."""
-    adopt: Annotated[bool, Change.NEVER] = False
+    adopt: Adopt = False
     """Take over the existing group called `name`, without a restart. Pass its `workload_policy` too."""
     deletion_policy: Annotated[str, Change.LOCAL, DELETION_POLICY] = "DELETE"
     """"DELETE", "ABANDON" (forget the slice and leave it running) or "PREVENT" (refuse to delete it)."""

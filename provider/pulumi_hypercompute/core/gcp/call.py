@@ -140,11 +140,13 @@ class Call:
             self.due = None
 
     @contextlib.contextmanager
-    def unshared(self) -> Iterator[None]:
+    def unshared(self, really: bool = True) -> Iterator[None]:
         """Reads in this block go to Google, not to a list that waits share."""
-        due, self.due = self.due, None
-        yield
-        self.due = due
+        due, self.due = self.due, None if really else self.due
+        try:
+            yield
+        finally:
+            self.due = due
 
     def interruptibly(self, work: Callable[[], T]) -> T:
         """Runs blocking I/O on a thread that is abandoned on an interrupt, or well past the deadline."""

@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 TIMEOUT = 60
 """Seconds for one HTTP request. The clients have no limit, or a very long one, unless given this."""
+COMPUTE_VERSION = "2026-11-01"
+"""The version of Compute's API that its client asks for, and so the one that reads must ask for too."""
 _RETRYING = contextvars.ContextVar("retrying", default=True)
 
 
@@ -105,9 +107,12 @@ class Cloud:
     def json(self, api: str, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
         """A plain JSON request. `path` starts with the API version."""
         url = f"{self.connection.settings.endpoint(api)}/{quote(path, safe='/:')}"
+        headers = {"X-Goog-Api-Version": COMPUTE_VERSION} if api == "compute" else None
 
         def request() -> Json:
-            response = self.connection.session.request(method, url, params=query, json=body, timeout=TIMEOUT)
+            response = self.connection.session.request(
+                method, url, params=query, json=body, headers=headers, timeout=TIMEOUT
+            )
             if not response.ok:
                 raise from_response(response.status_code, response.content)
             answer: Json = response.json()
@@ -128,8 +133,12 @@ class Cloud:
         return [item for page in self.pages(api, path, **query) for item in page.get(key, [])]
 
     def get(self, api: str, path: str) -> Json | None:
-        """A resource, or None if it does not exist."""
-        return unless_missing(lambda: self.json(api, "GET", path))
+        """A resource, or None if Google says that it does not exist. An empty reply says nothing."""
+        for attempt in itertools.count():
+            if (found := unless_missing(lambda: self.json(api, "GET", path))) is None or "name" in found:
+                return found
+            self.call.back_off(attempt, "retrying: Google's answer was empty")
+        raise AssertionError
 
     def watch(self, api: str, path: str, list_all: Callable[[], list[Json]]) -> Json | None:
         """Like `get`, but concurrent waits on one collection share a call of `list_all`."""

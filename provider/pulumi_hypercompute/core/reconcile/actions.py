@@ -1,5 +1,6 @@
 """The driver's counterpart for resources that own no cloud object."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
@@ -27,7 +28,7 @@ class ActionDriver(Generic[A, T]):
     def get(self, resource_id: str) -> StoredState[A, T]:
         raise RefusedError("This resource is not a cloud object, so there is nothing to get.")
 
-    def delete(self, stored: StoredState[A, T]) -> None:
+    def delete(self, stored: StoredState[A, T], note_doubt: Callable[[bool], None]) -> None:
         pass
 
     def _run(self, spec: A, previous: T | None) -> T:

@@ -85,6 +85,8 @@ class Observed(Generic[S, T]):
     """Whether READY is conclusive. If not, the driver also waits for the operation to end."""
     atomic_update: bool = True
     """Whether an update that fails has changed nothing that a read would miss."""
+    moved: Sequence[str] = ()
+    """Top-level fields that moved by design, such as a size by a resize request. They are not drift."""
     set_after_create: Sequence[str] = ()
     """Fields that a create request cannot carry, which an update then applies."""
 
@@ -125,6 +127,9 @@ class Lifecycle(abc.ABC, Generic[S, T]):
     @abc.abstractmethod
     def create(self, spec: S, owner_tag: OwnerTag) -> Operation | None: ...
 
+    def check_create(self, spec: S) -> None:
+        """Raises RefusedError if reads show that a create would fail. A replacement asks it first."""
+
     def update(
         self, observed: Observed[S, T], spec: S, changes: list[Difference], owner_tag: OwnerTag
     ) -> Operation | None:
@@ -138,6 +143,10 @@ class Lifecycle(abc.ABC, Generic[S, T]):
     @abc.abstractmethod
     def delete(self, observed: Observed[S, T], spec: S) -> Operation | None:
         """Takes the next step towards deletion. The driver calls it again while the object remains."""
+
+    def prune(self, resource_id: str, owner: str) -> bool:
+        """Deletes an abandoned part that an edit has superseded, if nothing uses it. True if it is gone."""
+        return False
 
     def explain(self, error: ApiError, spec: S) -> ApiError:
         """Gives an error a more exact cause or hint, where the request shows one."""

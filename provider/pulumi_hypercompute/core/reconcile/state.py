@@ -20,6 +20,7 @@ class DesiredState(Generic[S]):
 
     spec: S
     owner: str
+    """The owner in its tag."""
     defaulted: frozenset[str] = frozenset()
 
 
@@ -35,6 +36,10 @@ class StoredState(DesiredState[S], Generic[S, T]):
     """Why it will never be usable again."""
     unfinished: str | None = None
     """The verb, "create" or "update", that was cut short."""
+    deleting: bool = False
+    """Whether a deletion had begun when the object was last seen."""
+    prunable: bool = False
+    """Whether it is the template of a slice that the program still declares. It is never stored."""
 
     @property
     def owner_tag(self) -> OwnerTag:
@@ -57,6 +62,8 @@ class PartialError(HypercomputeError):
 class Claims:
     """The objects that this run's resources still use, which no delete may remove."""
 
+    released: set[str] = field(default_factory=set)
+    """The owners whose objects this run has deleted, so that their creates are replacements."""
     _claim_ids: dict[tuple[str, str | None], set[str]] = field(default_factory=dict)
 
     def add(self, resource_id: str, uid: str | None, claim_id: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Callable
 from typing import Generic
 
@@ -13,16 +14,21 @@ from ..gcp.operations import Operation
 from ..schema.differ import Difference
 from ..schema.fields import dotted
 from ..schema.owner_tags import OwnerTag
+from .confirming import bad_news, read_confirmed
 from .lifecycle import Lifecycle, Observed, Phase, Read, S, T
 from .verdicts import Poll, Verdict, judge_readiness, judge_update
 
-_RETRIES = 3
+_TRIES = 3
 _OPERATION_CHECK = 300
 
 
 class VanishedError(HypercomputeError):
     def __init__(self, noun: str) -> None:
         super().__init__(f"The {noun} no longer exists.", "Run `pulumi up --refresh` to create it again.")
+
+
+class NotAppliedError(HypercomputeError):
+    """Google accepted an update, and the object does not show it."""
 
 
 class NameTakenError(RefusedError):
@@ -54,7 +60,7 @@ class Tracker(Generic[S, T]):
 
     def observe(self, read: Read = Read.FULL) -> Observed[S, T] | None:
         """The object, or None if it is gone or another has its name."""
-        observed = self.lifecycle.observe(self.id, self.spec, read)
+        observed = read_confirmed(self.lifecycle, self.id, self.spec, read, self._alarm)
         if observed and self.uid is None:
             if observed.owner != self.owner_tag.owner:
                 self.in_flight = False
@@ -65,6 +71,12 @@ class Tracker(Generic[S, T]):
         self.observed = observed if observed and observed.uid == self.uid else None
         return self.observed
 
+    def _alarm(self, seen: Observed[S, T] | None) -> object:
+        """Bad news that the previous reading did not have."""
+        owner = self.observed.owner if self.observed else self.owner_tag.owner
+        news = bad_news(seen, self.uid, owner)
+        return None if self.observed and news == bad_news(self.observed, self.uid, owner) else news
+
     def _require(self) -> Observed[S, T]:
         if (observed := self.observe()) is None:
             raise VanishedError(self.spec.noun)
@@ -72,7 +84,8 @@ class Tracker(Generic[S, T]):
 
     def create(self) -> None:
         """Creates the object and waits until it is usable."""
-        for attempt in itertools.count():
+        failures = Counter[bool]()
+        while True:
             self.uid, self.in_flight = None, True
             try:
                 self.await_ready(self._send_create())
@@ -82,14 +95,16 @@ class Tracker(Generic[S, T]):
                     raise
                 self.in_flight &= isinstance(error, ApiError) and not error.in_operation
                 # A vanished object had an operation whose answer was lost. Asking again gets the reason.
-                self._back_off(error, attempt + 1, Cause.INTERNAL)
+                self._back_off(error, failures, Cause.INTERNAL)
 
-    def _back_off(self, error: ApiError | VanishedError, failures: int, *retried: Cause) -> None:
-        """Pauses before a retry, or raises. BUSY is retried until the deadline, and `retried` a few times."""
+    def _back_off(self, error: ApiError | VanishedError, failures: Counter[bool], *retried: Cause) -> None:
+        """Pauses before a retry, or raises. Transient errors go on to the deadline, `retried` twice."""
         cause = error.cause if isinstance(error, ApiError) else Cause.INTERNAL
-        if cause is not Cause.BUSY and (cause not in retried or failures > _RETRIES):
+        transient = cause in (Cause.BUSY, Cause.RATE_LIMIT)
+        failures[transient] += 1
+        if not transient and (cause not in retried or failures[False] >= _TRIES):
             raise error
-        self.call.back_off(failures - 1, f"retrying: {error.message}")
+        self.call.back_off(failures.total() - 1, f"retrying: {error.message}")
 
     def _send_create(self) -> Operation | None:
         try:
@@ -157,7 +172,7 @@ class Tracker(Generic[S, T]):
                 due.add("the owner tag")
             return due | {"the failed operation"} if observed.needs_retry else due
 
-        observed, failures = self.observed or self._require(), 0
+        observed, failures = self.observed or self._require(), Counter[bool]()
         while before := work(observed):
             if observed.phase not in observed.editable_in:
                 observed = self.call.wait(self._editable)
@@ -171,7 +186,7 @@ class Tracker(Generic[S, T]):
                 if done and (observed.ready_without_operation or error.cause in (Cause.INTERNAL, Cause.BUSY)):
                     continue
                 self.changed |= error.in_operation and not observed.ready_without_operation
-                self._back_off(error, failures := failures + 1, Cause.INTERNAL)
+                self._back_off(error, failures, Cause.INTERNAL)
             if self.call.remaining < 0 and work(self.observed or observed):
                 raise self.call.timed_out("being updated")
             observed = self._require() if failures else self.observed or observed
@@ -210,7 +225,7 @@ class Tracker(Generic[S, T]):
             if verdict is Verdict.UNUSABLE:
                 raise self._unusable(seen)
             if verdict is Verdict.NOT_APPLIED:
-                raise HypercomputeError(
+                raise NotAppliedError(
                     f"Google accepted the change of {', '.join(sorted(work))}, but has not applied it.",
                     "Run `pulumi up` to try again, or `pulumi up --replace URN` to replace the resource.",
                 )
@@ -223,18 +238,24 @@ class Tracker(Generic[S, T]):
     def remove(self, observed: Observed[S, T]) -> None:
         """Deletes the object, and returns once it is gone."""
         self.uid, self.observed = observed.uid, observed
-        failures = 0
+        failures = Counter[bool]()
         while self.observed:
             try:
-                deleting = self.observed.phase is Phase.DELETING
-                self._await_gone(None if deleting else self.lifecycle.delete(self.observed, self.spec))
+                self._await_gone(self._send_delete(self.observed))
             except ApiError as error:
-                failures += 1
                 if (seen := self.observe(Read.DELETING)) and seen.phase is not Phase.DELETING:
                     # What uses it may be on its way out in this same run, so IN_USE gets a few tries too.
                     self._back_off(error, failures, Cause.INTERNAL, Cause.IN_USE, Cause.NOT_FOUND)
                     self.observe(Read.DELETING)
         self.in_flight = False
+
+    def _send_delete(self, observed: Observed[S, T]) -> Operation | None:
+        earlier, unanswered, self.in_flight = self.in_flight, self.call.unanswered, True
+        try:
+            return None if observed.phase is Phase.DELETING else self.lifecycle.delete(observed, self.spec)
+        except (RefusedError, ApiError):
+            self.in_flight = earlier or self.call.unanswered > unanswered
+            raise
 
     def _await_gone(self, operation: Operation | None) -> None:
         """Returns when the object is gone, or when it is time to ask for its deletion again."""

@@ -4,6 +4,7 @@ import copy
 import enum
 import functools
 import inspect
+import operator
 import types
 import typing
 from collections.abc import Callable, Iterable
@@ -181,8 +182,10 @@ def _field(block: type, name: str, hint: Any) -> Field:
     if typing.get_origin(hint) is Annotated:
         markers, hint = hint.__metadata__, hint.__origin__
     if typing.get_origin(hint) in (types.UnionType, typing.Union):
-        (hint,) = (member for member in typing.get_args(hint) if member is not types.NoneType)
-    container = typing.get_origin(hint)
+        members = (member for member in typing.get_args(hint) if member is not types.NoneType)
+        hint = functools.reduce(operator.or_, members)
+    several = isinstance(hint, types.UnionType)
+    container = None if several else typing.get_origin(hint)
     item = typing.get_args(hint)[-1] if container else hint
     return Field(name, item, container, getattr(block, name, None), not hasattr(block, name), markers)
 

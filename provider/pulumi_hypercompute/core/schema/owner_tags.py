@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .names import digest
@@ -29,11 +29,18 @@ def owner_key(stack: str, urn_path: str) -> str:
 class OwnerTag:
     owner: str
     claim_id: str
-    """A count of how often the object has been claimed, then a random part. No clock is involved."""
+    """A count of how often the object has been claimed, then a random part. No clock is involved.
+
+    Its last four characters are a hash of the names of the fields that the claim set, never of their values.
+    """
 
     @classmethod
-    def new(cls, owner: str, after: OwnerTag | None = None) -> OwnerTag:
-        return cls(owner, f"{after.generation + 1 if after else 1}-{secrets.token_hex(6)}")
+    def new(cls, owner: str, after: OwnerTag | None = None, given: Sequence[str] = ()) -> OwnerTag:
+        generation = after.generation + 1 if after else 1
+        return cls(owner, f"{generation}-{secrets.token_hex(4)}{digest(*given, length=4)}")
+
+    def was_given(self, given: Sequence[str]) -> bool:
+        return self.claim_id.endswith(digest(*given, length=4))
 
     @property
     def generation(self) -> int:

@@ -30,6 +30,18 @@ DELETION_POLICY = Parse(values.choice("DELETE", "ABANDON", "PREVENT"))
 DESIRED_STATE = Parse(values.choice("running", "stopped"))
 
 
+def _adopt(value: Any) -> bool | str:
+    if isinstance(value, str) and values.lower(value) == "required":
+        return "required"
+    try:
+        return values.boolean(value)
+    except ValueError:
+        raise ValueError('give True, False or "required"') from None
+
+
+Adopt = Annotated[bool | str, Change.NEVER, Parse(_adopt)]
+
+
 @dataclass(frozen=True)
 class Timeouts:
     """Seconds that each verb may take when `custom_timeouts` says nothing."""
@@ -96,8 +108,9 @@ class CloudSpec(Spec):
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
     project: Annotated[str | None, Change.REPLACE, NOT_SENT, Parse(values.project), Flag.IN_ID] = None
     """The Google Cloud project. Default: `gcp:project`."""
-    adopt: Annotated[bool, Change.NEVER] = False
-    """Take over an existing object of this name, without a restart, instead of refusing it."""
+    adopt: Adopt = False
+    """Take over an existing object of this name, without a restart, instead of refusing it. If there is none,
+    True creates one with a warning, and "required" fails."""
     deletion_policy: Annotated[str, Change.LOCAL, Flag.GUARD, DELETION_POLICY] = "DELETE"
     """"DELETE", "ABANDON" (forget the object and leave it running) or "PREVENT" (refuse to delete it)."""
 
