@@ -87,9 +87,7 @@ class RequestContext:
             try:
                 yield
             finally:
-                self._warn_of(
-                    self.runtime.login_warnings(self.news.get("project") or self.olds.get("project"))
-                )
+                self._warn_of(self.runtime.login_warnings((self.olds | self.news).get("project")))
         except Exception as error:
             raise self._failure(error) from None  # The cause's text is not redacted.
         finally:

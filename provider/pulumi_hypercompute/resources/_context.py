@@ -57,7 +57,7 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
     )
     if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
         config = {key: value for key, value in known["config"].items() if key not in known["secret_settings"]}
-        known = {"name": name, "config": config, "withheld": known["withheld"]}
+        known = {key: known[key] for key in ("name", "withheld", "timeouts")} | {"config": config}
     known = {key: value for key, value in known.items() if value}
     if opts.id is not None or (opts.parent is None and not _holds_output(props)):
         return known
