@@ -82,7 +82,8 @@ def plan(
         ):
             reasons, certain = [f"it is dead ({stored.dead})", *reasons], certain or renews is True
         result = edit.replacement(replacing, "; ".join(reasons), certain) if reasons else edit.update()
-    diffs = (property_diff(each, stored.spec, wanted, each in replacing, secret_paths) for each in changes)
+    forced = set(replacing)
+    diffs = (property_diff(each, stored.spec, wanted, each in forced, secret_paths) for each in changes)
     return replace(result, differences=list(dict.fromkeys(diffs)))
 
 
@@ -122,7 +123,8 @@ class _Edit:
         stored, notes = self.stored, []
         if stored.unfinished:
             notes.append(
-                f"The {self.wanted.noun}'s {stored.unfinished} did not finish; this update resumes it."
+                f"The {self.wanted.noun}'s {stored.unfinished} did not finish; this update resumes it. "
+                "It may undo changes that the state does not show, which `--refresh` would name."
             )
         edits = [change for change in self.changes if change.change is Change.IN_PLACE]
         losses = losses_of(stored.spec, stored.status)
@@ -160,7 +162,9 @@ class _Edit:
         lost = worst_first(possible(lost) if name_taken else lost)
         cost, old = describe(lost, self.secret_paths), f"The old {noun}" if certain else "If so, the old one"
         sentences = [f"The {noun} {'will' if certain else 'may'} be replaced because {why}."]
-        if kept_by:
+        if kept_by and self.stored.prunable and not self.meta.retained:
+            sentences.append(f"{old} is deleted, like any older one, unless a group or VM uses it.")
+        elif kept_by:
             sentences += [] if self.stored.dead else [f"{old} is left as it is, because of {kept_by}."]
         elif name_taken:
             sentences.append(

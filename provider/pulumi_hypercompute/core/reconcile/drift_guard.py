@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ...errors import RefusedError
-from ..schema.differ import Differ, Difference, managed_fields_of, paths_overlap
+from ..schema.differ import Differ, Difference, managed_fields_of, overlapping
 from ..schema.fields import Change, dotted
 from ..schema.losses import beyond, describe, losses_of
 from ..schema.merging import merge_observed
@@ -20,11 +20,11 @@ def _changes(live: S, spec: S, differ: Differ, kind: Change) -> list[Difference]
 
 def edits(live: S, spec: S, differ: Differ, paths: Collection[str] | None = None) -> list[Difference]:
     """The in-place changes that `live` still lacks, among `paths` if given."""
-    return [
-        change
-        for change in _changes(live, spec, differ, Change.IN_PLACE)
-        if paths is None or any(paths_overlap(dotted(change.path), path) for path in paths)
-    ]
+    due = _changes(live, spec, differ, Change.IN_PLACE)
+    if paths is None:
+        return due
+    listed = overlapping(paths)
+    return [change for change in due if listed(dotted(change.path))]
 
 
 def check_adoption(
@@ -63,8 +63,9 @@ def check_update(
             f"Another resource has adopted the {spec.noun}, so it was left untouched.",
             "Remove it from this program, which then deletes nothing.",
         )
+    planned_paths = {change.path for change in planned}
     for change in _changes(observed.spec, spec, differ, Change.REPLACE):
-        if any(change.path == each.path for each in planned):
+        if change.path in planned_paths:
             raise RefusedError(
                 f"The {spec.noun} has drifted, and {dotted(change.path)} now needs a replacement.",
                 "Undo the edit, or run `pulumi up --refresh`, whose preview says what a replacement loses.",
