@@ -1,3 +1,3 @@
 name: flex-start-group
-description: Two H100 hosts for four hours, queued with a resize request
+description: Two flex-start H100 hosts that start together
 runtime: python

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +12,10 @@ from ..compute.slice.parts import Late, parts_of, region_of_location
 from ..compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments
 from ..core.gcp.settings import Settings
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
-from ..core.schema.unknown import UNKNOWN, has_unknown
+from ..core.schema.unknown import has_unknown
 from ..errors import RefusedError
-from ._arguments import with_outputs
+from ._arguments import outputs_as_unknown, with_outputs
+from ._automation import program_environ
 from ._base import refuse_unsupported_options
 from ._context import stack_config
 from ._slice_options import SliceOptions
@@ -68,7 +68,7 @@ class AcceleratorSliceBase(pulumi.ComponentResource):
 
     def _declare(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
         arguments |= vars(self).pop("_unknown_kwargs")
-        given = with_outputs({key: value for key, value in arguments.items() if not _is_unset(value)})
+        given = with_outputs({key: value for key, value in arguments.items() if not _is_unset(value)}, name)
         opts = opts or pulumi.ResourceOptions()
         refuse_unsupported_options(name, opts)
         late, diags = _Outputs(name), Diagnostics(ParseContext())
@@ -128,11 +128,7 @@ class _Outputs(Late):
         )
 
     def hidden(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.hidden(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.hidden(item) for item in value]
-        return UNKNOWN if isinstance(value, pulumi.Output) else value
+        return outputs_as_unknown(value)
 
     def _reporting(self, function: Callable[..., Any], *known: Any) -> Any:
         try:
@@ -147,7 +143,7 @@ def _refusal(name: str, faults: list[str]) -> pulumi.RunError:
 
 def _validate(name: str, given: dict[str, Any], late: Late, faults: list[str]) -> SliceArguments:
     """Reports all faults at once. The children validate each Output once it is known."""
-    settings = Settings(stack_config(), os.environ)
+    settings = Settings(stack_config(), program_environ())
     context = ParseContext(name, "", settings.get("project"), settings.get("region"), settings.get("zone"))
     diags = Diagnostics(context, faults)
     for key in SHAPE_ARGUMENTS:

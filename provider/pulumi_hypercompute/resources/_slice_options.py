@@ -18,7 +18,7 @@ from ..core.schema.paths import PropertyPath
 from ..core.schema.spelling import snake
 
 INHERITED = (
-    *("parent", "aliases", "protect", "provider", "providers"),
+    *("parent", "aliases", "protect", "providers"),
     *("transformations", "transforms", "state_migrations"),
 )
 """Pulumi itself carries these from a component to its children."""

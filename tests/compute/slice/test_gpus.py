@@ -56,7 +56,7 @@ def test_a_gpu_slice_comes_up_whole(program, machine_type, networks, chips, nics
     template, group = sent(program), program.live("pod")
     assert [nic["nicType"] for nic in template["networkInterfaces"]] == nics
     boot = template["disks"][0]["initializeParams"]
-    assert "nvidia" in boot["sourceImage"]
+    assert int(boot["diskSizeGb"]) >= 100 and "nvidia" in boot["sourceImage"]
     assert template["scheduling"]["onHostMaintenance"] == "TERMINATE"
     assert ("resourcePolicies" in group) == placed
     assert group["instanceLifecyclePolicy"]["defaultActionOnFailure"] == "DO_NOTHING"
@@ -160,6 +160,7 @@ def test_a_wrong_count_that_arrives_late_is_refused_too():
         ({"fabric": fabric(2, 8) | {"subnetworks": ["a", "a"]}}, "appears twice"),
         ({"fabric": fabric(2, 8) | {"subnetworks": ["a", "regions/us-east5/subnetworks/b"]}}, "us-central1"),
         ({"fabric": fabric(2, 8), "network_interfaces": [{}]}, "it excludes network_interfaces"),
+        ({"fabric": fabric(2, 8) | {"stack_type": "IPV6_ONLY", "access_configs": [{}]}}, "needs IPv4"),
         ({"vm_count": None}, "machine_type with vm_count or topology"),
         ({"vm_count": 0}, "vm_count = 0"),
         ({"machine_type": "ct6e-standard-4t"}, "give accelerator_type or topology"),

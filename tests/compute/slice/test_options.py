@@ -10,7 +10,7 @@ from pulumi_hypercompute.resources import _slice_options
 from pulumi_hypercompute.resources._slice_options import SliceOptions
 
 OPTIONS = list(inspect.signature(pulumi.ResourceOptions).parameters)
-WITHOUT_EFFECT = {"version", "plugin_download_url", "env_var_mappings", "id", "urn"}
+WITHOUT_EFFECT = {"provider", "version", "plugin_download_url", "env_var_mappings", "id", "urn"}
 
 
 def handed(**options):

@@ -47,6 +47,9 @@ class Fabric(Block):
             if given not in (wanted, rdma) and (given or not row.topology):
                 fix = f"give {counted(wanted, 'subnetwork')}, not {given}" if rdma else "leave it out"
                 diags.error("rdma_subnetworks", f"{machine_type} has {counted(rdma, 'RDMA NIC')}; {fix}")
+        with diags.if_known():
+            if self.access_configs and (self.stack_type or row.fabric_stack_type) == "IPV6_ONLY":
+                diags.error("access_configs", 'a public address needs IPv4; set stack_type="IPV4_IPV6"')
         for name in ("subnetworks", *(() if row.shares_rdma_subnetwork else ("rdma_subnetworks",))):
             with diags.if_known():
                 listed = getattr(self, name)

@@ -45,9 +45,8 @@ class Provisioning:
                 chosen = None if reservation and row.dense_reservations else _BOUND
             elif row.accelerator == "GPU" and "reserved" not in row.policy_capacities:
                 chosen = "STANDARD"
-        ordinary = scheduling.preemptible or (capacity == "reserved" and reservation is None)
-        default = KINDS["on-demand" if ordinary else capacity].provisioning_model
-        return cls(capacity, named, scheduling.provisioning_model or chosen or default, chosen, machine_type)
+        model = chosen or template.replace(capacity=capacity).provisioning_model()
+        return cls(capacity, named, model, chosen, machine_type)
 
     @property
     def placement_capacity(self) -> str:
