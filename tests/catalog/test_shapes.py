@@ -50,6 +50,15 @@ def test_a_query_is_a_type_topology_or_machine_type(command, query, found):
     ] == found
 
 
+def test_a_gpu_series_lists_one_vm_of_each_machine_type(command):
+    rows = json.loads(command("g4", "--json"))
+    assert [(row["machine_type"], row["chips"]) for row in rows[-2:]] == [
+        ("g4-standard-192", 4),
+        ("g4-standard-384", 8),
+    ]
+    assert rows[0].keys() == json.loads(command("ct6e-standard-8t-tpu", "--json"))[0].keys()
+
+
 def test_a_generation_or_nothing_lists_every_size(command):
     assert [row["chips"] for row in json.loads(command("trillium", "--json"))] == [
         1,

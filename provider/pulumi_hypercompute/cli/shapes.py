@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from pulumi_hypercompute.catalog import shapes as catalogue
+from pulumi_hypercompute.catalog.families import FAMILIES
 from pulumi_hypercompute.catalog.shapes import GENERATIONS, Shape
 from pulumi_hypercompute.core.schema import values
 from pulumi_hypercompute.core.schema.parsing import format_value
@@ -27,13 +28,14 @@ _COLUMNS = {
 
 def shapes(
     query: Annotated[
-        str, typer.Argument(help="A generation (v5e), type (v5p-512), topology (4x4) or machine type.")
+        str, typer.Argument(help="A generation (v5e, a3), type (v5p-512), topology (4x4) or machine type.")
     ] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
     """Print accelerator types with their topology, chips, hosts and machine type. It makes no call."""
+    word = query.strip().lower()
     try:
-        rows = [_row(shape) for shape in _matching(query.strip().lower())]
+        rows = _gpu_rows(word) or [_row(shape) for shape in _matching(word.removesuffix("-tpu"))]
     except ValueError as error:
         raise HypercomputeError(f"{format_value(query)}: {error}") from None
     if as_json:
@@ -62,6 +64,19 @@ def _row(shape: Shape) -> dict[str, object]:
         "runtime_version": generation.runtime if generation else None,
         "resources": [name for name, offers in offered.items() if offers],
     }
+
+
+def _gpu_rows(query: str) -> list[dict[str, object]]:
+    """One VM of each GPU machine type that the query names or starts, where there is no topology."""
+    return [
+        dict.fromkeys(("accelerator_type", "topology", "runtime_version"))
+        | {"generation": row.name, "chips": chips, "hosts": 1, "machine_type": name}
+        | {"resources": ["AcceleratorSlice"]}
+        for row in FAMILIES
+        if row.accelerator == "GPU" and row.topology is None
+        for name, chips in row.sizes.items()
+        if f"{name}-".startswith(f"{query}-") and "-custom-" not in name
+    ]
 
 
 def _matching(query: str) -> list[Shape]:

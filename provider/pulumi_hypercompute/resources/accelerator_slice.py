@@ -149,7 +149,8 @@ class AcceleratorSlice(AcceleratorSliceBase):
             (On edit: replaces.)
         :param project: The Google Cloud project. Default: `gcp:project`. (On edit: replaces.)
         :param adopt: Take over the existing group called `name`, without a restart. Pass its
-            `workload_policy` too. (On edit: no change.)
+            `workload_policy` too. If there is none, True creates one with a warning, and "required"
+            fails. (On edit: no change.)
         :param deletion_policy: "DELETE", "ABANDON" (forget the slice and leave it running) or "PREVENT"
             (refuse to delete it). (On edit: state only.)
         """

@@ -115,7 +115,8 @@ class SliceArguments(Block):
     project: Annotated[str | None, Parse(values.project)] = None
     """The Google Cloud project. Default: `gcp:project`."""
     adopt: Adopt = False
-    """Take over the existing group called `name`, without a restart. Pass its `workload_policy` too."""
+    """Take over the existing group called `name`, without a restart. Pass its `workload_policy` too. If there
+    is none, True creates one with a warning, and "required" fails."""
     deletion_policy: Annotated[str, Change.LOCAL, DELETION_POLICY] = "DELETE"
     """"DELETE", "ABANDON" (forget the slice and leave it running) or "PREVENT" (refuse to delete it)."""
 

@@ -26,6 +26,12 @@ class WorkloadPolicySpec(ImmutableSpec):
         "workload_policy": "give its keys, such as accelerator_topology, as arguments of their own",
         "topology": 'did you mean "accelerator_topology"?',
         "zone": "a policy is regional; pass region=",
+        "group_placement_policy": "say max_topology_distance= or accelerator_topology=; for a placement "
+        "policy, give a template's resource_policies the id of a gcp.compute.ResourcePolicy",
+        **dict.fromkeys(
+            ("disk_consistency_group_policy", "instance_schedule_policy", "snapshot_schedule_policy"),
+            "this is a workload policy only; use gcp.compute.ResourcePolicy for that",
+        ),
     }
 
     region: Annotated[str | None, NOT_SENT, Parse(values.region), Flag.IN_ID] = None
