@@ -34,10 +34,12 @@ def shapes(
 ) -> None:
     """Print accelerator types with their topology, chips, hosts and machine type. It makes no call."""
     word = query.strip().lower()
+    rows = _gpu_rows(word)
     try:
-        rows = _gpu_rows(word) or [_row(shape) for shape in _matching(word.removesuffix("-tpu"))]
+        rows += [_row(shape) for shape in _matching(word.removesuffix("-tpu"))]
     except ValueError as error:
-        raise HypercomputeError(f"{format_value(query)}: {error}") from None
+        if not rows:
+            raise HypercomputeError(f"{format_value(query)}: {error}") from None
     if as_json:
         print(json.dumps(rows, indent=2))
     else:
