@@ -1,5 +1,7 @@
 """Real configurations, and what preview says about those that cannot work."""
 
+import re
+
 import pytest
 
 from tests.clusters.programs import (
@@ -191,7 +193,6 @@ def test_other_spellings_are_no_change(engine):
         ({"slurm.default_partition": None}, "required with several partitions"),
         ({"slurm.default_partition": "trian"}, 'did you mean "train"'),
         ({"slurm.node_sets.1.id": "gpu"}, "more than once"),
-        ({f"{LOGIN}.storage_configs": []}, "Slurm needs Filestore or Lustre at /home"),
         ({f"{LOGIN}.storage_configs.0.id": "homes"}, "storage_resources has no such entry"),
         ({f"{LOGIN}.storage_configs.0.local_mount": "home"}, "absolute path"),
         (
@@ -224,6 +225,12 @@ def test_preview_refuses(engine, cloud, edits, words):
     ("edits", "words"),
     [
         ({"compute_resources.gpu": {"new_on_demand_instances": GPU}}, "Google lists only N2, C4A and TPU"),
+        ({f"{LOGIN}.storage_configs": []}, "Slurm needs Filestore or Lustre at /home"),
+        ({f"{SPOT}.machine_type": "a4-highgpu-9g"}, "table of machine types .* lacks it"),
+        (
+            {f"{SPOT}.machine_type": "tpu7x-standard-4t", "slurm.partitions.1.node_set_ids": ["cpu"]},
+            "allowlist",
+        ),
         ({f"{LOGIN}.machine_type": "e2-medium"}, "for login nodes"),
         ({"storage_resources.home": {"existing_bucket": {"bucket": "homes"}}}, "this is a bucket"),
         ({"slurm.partitions.1.node_set_ids": ["gpu"]}, "node_sets.cpu: it is in no partition"),
@@ -234,7 +241,7 @@ def test_preview_refuses(engine, cloud, edits, words):
     ],
 )
 def test_lists_that_move_only_warn(engine, edits, words):
-    assert words in preview(engine, lab(edits)).text
+    assert re.search(words, preview(engine, lab(edits)).text)
 
 
 def paths(value, above=""):

@@ -73,7 +73,9 @@ def test_what_the_cli_says_about_lost_data_and_nodes(hypercompute_stack, hyperco
 
     assert (
         "The cluster cannot be deleted, as that would erase the Filestore instance lab-home "
-        "and the bucket results. To allow it, set allow_data_loss=True in a `pulumi up` of its own"
+        "and the bucket results. Google cannot detach storage that a cluster created, "
+        "so first copy what you need elsewhere. "
+        "To erase it, set allow_data_loss=True in a `pulumi up` of its own"
     ) in refusal(stack.destroy(check=False))
     stack.write(source(lab(storage | {"name": "lab2"})))
     assert 'would be replaced (name: "lab" => "lab2"). The cluster cannot be deleted' in refusal(
@@ -89,10 +91,7 @@ def test_what_the_cli_says_about_lost_data_and_nodes(hypercompute_stack, hyperco
     stack.write(source(lab(storage | edits)))
     shown = stack.preview("--diff")
     assert shown.changes == {"update": 1}
-    assert (
-        "is swapped (spot a4-highgpu-8g -> reserved a4-block). The node set loses its 4 static nodes"
-        in shown.text
-    )
+    assert "is swapped (spot a4-highgpu-8g -> reserved a4-block)." in shown.text
     assert "static_node_count: 2 => 3" in shown.text
 
 

@@ -46,19 +46,21 @@ def test_an_adoption_unmounts_nothing(engine, cloud):
     data = {"id": "data", "local_mount": "/data"}
     bucket = {"existing_bucket": {"bucket": "corpus"}}
     up(engine, lab({"storage_resources.data": bucket, f"{LOGIN}.storage_configs": [HOME, data]}))
-    with pytest.raises(Failed, match="/data is unmounted"):
+    with pytest.raises(Failed, match="unmounts /data"):
         up(Engine(cloud, stack="other"), lab({"adopt": True}))
 
 
 def test_preview_says_when_a_node_set_leaves_a_partition(engine):
     up(engine, lab())
-    assert "leaves partition" in preview(engine, lab({"slurm.partitions.1.node_set_ids": ["cpu"]})).text
+    assert (
+        "gpu out of partition all" in preview(engine, lab({"slurm.partitions.1.node_set_ids": ["cpu"]})).text
+    )
 
 
 @pytest.mark.parametrize("path", ["slurm.node_sets", f"{GPU_SET}.static_node_count"])
 def test_preview_warns_of_counts_that_it_does_not_know(engine, path):
     up(engine, lab())
-    assert "If any shrinks" in preview(engine, lab({path: UNKNOWN})).text
+    assert "may delete 4 nodes of node set gpu" in preview(engine, lab({path: UNKNOWN})).text
 
 
 def test_a_renamed_partition_stays_the_default_beside_a_pools(engine, cloud):

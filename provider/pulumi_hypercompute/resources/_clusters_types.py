@@ -221,7 +221,7 @@ class FileShareArgs(TypedDict, total=False):
     file_share: Required[pulumi.Input[str]]
     """The name of the share."""
     capacity_gb: Required[pulumi.Input[int]]
-    """Its size: 1024 to 102400."""
+    """Its size: 1024 to 9984 in steps of 256, or 10240 to 102400 in steps of 2560."""
 
 
 @pulumi.output_type
@@ -404,11 +404,12 @@ class LoginNodesArgs(TypedDict, total=False):
     machine_type: Required[pulumi.Input[str]]
     """An N2 machine type, or C4A beside A4X nodes."""
     enable_os_login: pulumi.Input[bool] | None
-    """Let people sign in with their Google identity."""
+    """Let people sign in with their Google identity. Default: on for new login nodes; others keep
+    theirs."""
     enable_public_ips: pulumi.Input[bool] | None
     """Give each a public address."""
     storage_configs: pulumi.Input[Sequence[pulumi.Input[StorageConfigArgs]]] | None
-    """What is mounted where. Changing what is at /home replaces the cluster."""
+    """What is mounted where. Another file system at /home replaces the cluster."""
     service_account: pulumi.Input[ServiceAccountArgs] | None
     """The identity of the VMs."""
     network_tags: pulumi.Input[Sequence[pulumi.Input[str]]] | None
@@ -423,7 +424,7 @@ class LoginNodesResult(dict[str, Any]):
     count: int
     zone: str
     machine_type: str
-    enable_os_login: bool
+    enable_os_login: bool | None
     enable_public_ips: bool
     storage_configs: list[StorageConfigResult]
     service_account: ServiceAccountResult
@@ -494,3 +495,15 @@ class SlurmResult(dict[str, Any]):
     default_partition: str | None
     prolog_bash_scripts: list[str] | None
     epilog_bash_scripts: list[str] | None
+
+
+@pulumi.output_type
+class OtherNodeSetResult(dict[str, Any]):
+    id: str
+    compute_id: str
+    pooled: bool
+    machine_type: str
+    static_node_count: int
+    max_dynamic_node_count: int
+    partitions: list[str]
+    storage: list[str]

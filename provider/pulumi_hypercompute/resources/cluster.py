@@ -46,6 +46,7 @@ from ._clusters_types import (
     NodeSetResult,
     OnDemandInstancesArgs,
     OnDemandInstancesResult,
+    OtherNodeSetResult,
     PartitionArgs,
     PartitionResult,
     ReservedInstancesArgs,
@@ -104,6 +105,7 @@ __all__ = [
     "NodeSetResult",
     "OnDemandInstancesArgs",
     "OnDemandInstancesResult",
+    "OtherNodeSetResult",
     "PartitionArgs",
     "PartitionResult",
     "ReservedInstancesArgs",
@@ -144,7 +146,7 @@ class Cluster(CloudResource, kind="Cluster"):
     network_resources: pulumi.Output[dict[str, NetworkResourceResult]]
     """Exactly one network, under a name of your choice."""
     storage_resources: pulumi.Output[dict[str, StorageResourceResult]]
-    """File systems and buckets, by name. Editing the one at /home replaces the cluster."""
+    """File systems and buckets, by name. Editing a file system at /home replaces the cluster."""
     compute_resources: pulumi.Output[dict[str, ComputeResourceConfigResult]]
     """Kinds of VM, by name. Editing one swaps it, and replaces the nodes that use it."""
     slurm: pulumi.Output[SlurmResult | None]
@@ -164,6 +166,8 @@ class Cluster(CloudResource, kind="Cluster"):
     """The full name of the subnetwork."""
     storage: pulumi.Output[dict[str, str]]
     """The Filestore instance, Lustre instance or bucket behind each key of `storage_resources`."""
+    other_node_sets: pulumi.Output[list[OtherNodeSetResult]]
+    """The node sets that ComputeResources or people had added when the cluster was last read."""
     create_time: pulumi.Output[str | None]
     """When the cluster was created."""
 
@@ -199,8 +203,8 @@ class Cluster(CloudResource, kind="Cluster"):
         :param description: Text for people. (On edit: in place.)
         :param labels: Labels, on top of `gcp:defaultLabels`. (On edit: in place.)
         :param network_resources: Exactly one network, under a name of your choice. (On edit: replaces.)
-        :param storage_resources: File systems and buckets, by name. Editing the one at /home replaces
-            the cluster. (On edit: in place.)
+        :param storage_resources: File systems and buckets, by name. Editing a file system at /home
+            replaces the cluster. (On edit: in place.)
         :param compute_resources: Kinds of VM, by name. Editing one swaps it, and replaces the nodes
             that use it. (On edit: in place.)
         :param slurm: Login nodes, node sets and partitions. Taking Slurm away replaces the cluster. (On

@@ -74,10 +74,11 @@ class ComputeResource(CloudResource, kind="ComputeResource"):
     partition: pulumi.Output[str | None]
     """The partition that the node set joins, made if there is none. Default: the logical name."""
     api_version: pulumi.Output[str]
-    """ "v1", or "v1beta" for the fields that only it has. Use the version that the cluster was made
-    with."""
+    """ "v1", or "v1beta" for the fields that only it has."""
     zone: pulumi.Output[str | None]
     """The zone of its VMs."""
+    cluster_mounts: pulumi.Output[dict[str, str]]
+    """Where the cluster's own node sets mount each storage entry. A pool mounts the same by default."""
 
     def __init__(
         self,
@@ -111,8 +112,7 @@ class ComputeResource(CloudResource, kind="ComputeResource"):
             place.)
         :param partition: The partition that the node set joins, made if there is none. Default: the
             logical name. (On edit: in place.)
-        :param api_version: "v1", or "v1beta" for the fields that only it has. Use the version that the
-            cluster was made with. (On edit: state only.)
+        :param api_version: "v1", or "v1beta" for the fields that only it has. (On edit: state only.)
         """
         self._declare(
             resource_name,

@@ -26,7 +26,8 @@ ALLOW = {"allow_data_loss": True}
 def test_a_destroy_needs_the_permission_from_an_earlier_up(engine, cloud):
     up(engine, OWN_HOME)
     with pytest.raises(
-        Failed, match=r"erase the Filestore instance lab-home\.\nTo allow it, set allow_data_loss=True"
+        Failed,
+        match=r"erase the Filestore instance lab-home\.\n.*first copy.* To erase it, set allow_data_loss",
     ):
         engine.destroy()
     up(engine, OWN_HOME | ALLOW)
@@ -40,7 +41,6 @@ def test_a_destroy_needs_the_permission_from_an_earlier_up(engine, cloud):
     [
         {"name": "lab2"},
         {"network_resources.net.existing_network.network": "other"},
-        {"storage_resources.home.new_filestore.file_shares.0.capacity_gb": 2048},
         {
             "storage_resources": {"h": {"existing_filestore": {"filestore": "h"}}},
             f"{LOGIN}.storage_configs.0.id": "h",
@@ -57,11 +57,24 @@ def test_a_replacement_needs_it_too(engine, cloud, edits):
     with pytest.raises(Failed, match="allow_data_loss=True"):
         preview(engine, replaced)
     step = up(engine, replaced | ALLOW)
-    assert (
-        "erases the Filestore instance lab-home, with all the data there. The change releases 6 static nodes"
-        in step.text
-    )
+    assert "erases the Filestore instance lab-home, with all its data." in step.text
+    assert "deletes 4 nodes of node set gpu" in step.text
     assert cloud.get(step.id)["uid"] != uid
+
+
+def test_a_larger_home_is_pointed_to_filestores_own_api(engine):
+    up(engine, OWN_HOME)
+    larger = edit(OWN_HOME, {"storage_resources.home.new_filestore.file_shares.0.capacity_gb": 2048})
+    command = "gcloud filestore instances update lab-home --project=demo --location=us-central1-b"
+    for program in (larger, larger | ALLOW):
+        with pytest.raises(Failed, match=command) as refused:
+            preview(engine, program)
+        assert "allow_data_loss" not in str(refused.value)
+    up(engine, OWN_HOME | ALLOW)
+    step = preview(engine, larger | ALLOW)
+    assert step.op == "replace"
+    assert "erases the Filestore instance lab-home" in step.text
+    assert command in step.text
 
 
 @pytest.mark.parametrize(("entry", "words"), [(LUSTRE, "Lustre instance fast"), (BUCKET, "bucket results")])
@@ -69,7 +82,7 @@ def test_dropping_an_entry_needs_it_in_the_same_up(engine, cloud, entry, words):
     up(engine, lab({"storage_resources.more": entry}))
     with pytest.raises(Failed, match=f"storage_resources.more: this edit would delete the {words}"):
         preview(engine, lab())
-    assert f"The edit deletes the {words}, with all its data." in up(engine, lab(ALLOW)).text
+    assert f"The change erases the {words}, with all its data." in up(engine, lab(ALLOW)).text
     assert list(cloud.get(NAME)["storageResources"]) == ["home"]
 
 
@@ -97,7 +110,7 @@ def test_existing_storage_is_swapped_and_detached_freely(engine, cloud):
     key = node_sets(cloud)["gpu"]["storageConfigs"][1]["id"]
     assert cloud.get(NAME)["storageResources"][key]["bucket"] == {"bucket": "two"}
     assert_settled(engine, program)
-    assert "two and its data are kept" in up(engine, lab()).text
+    assert "detaches storage two, whose data is kept" in up(engine, lab()).text
     engine.destroy()
 
 

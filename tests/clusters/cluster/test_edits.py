@@ -44,7 +44,7 @@ def test_a_change_of_kind_swaps_that_compute_resource_only(engine, cloud, old, n
 
     assert step.op == "update"
     assert f'Node set "gpu" gets new nodes, as compute resource "gpu" is swapped ({old} ' in step.text
-    assert "The node set loses its 4 static nodes and the jobs on them" in step.text
+    assert "The change deletes 4 nodes of node set gpu; jobs there end." in step.text
     assert '"cpu"' not in step.text
     assert [sent.method for sent in writes(cloud)] == ["POST", "PATCH"]
     after = cloud.get(NAME)
@@ -96,8 +96,8 @@ def test_the_live_cluster_alone_tells_the_names_behind_a_swap(engine, cloud, nam
     dropped = {"compute_resources.gpu": None, GPU_SET: None, "slurm.default_partition": None}
     program = lab(dropped | {"slurm.partitions": [{"id": "all", "node_set_ids": ["cpu"]}]})
     text = up(stateless, program).text
-    assert f'Node set "{name}" is removed, with its 4 static nodes' in text
-    assert 'Partition "train" is removed' in text
+    assert f"deletes 4 nodes of node set {name}" in text
+    assert "may remove partition train" in text
     assert list(cloud.get(NAME)["computeResources"]) == list(node_sets(cloud)) == ["cpu"]
     assert partitions(cloud) == {"all": ["cpu"]}
     assert_settled(stateless, program)
@@ -118,7 +118,7 @@ def test_a_larger_count_is_shown_applied_and_read_back(start_cloud):
     expected = edit(before, {"orchestrator.slurm.nodeSets.0.staticNodeCount": "16", "updateTime": None})
     assert edit(cloud.get(NAME), {"updateTime": None}) == expected
     assert step.outputs["slurm"]["node_sets"][0]["static_node_count"] == 16
-    assert "16 -> 4. The nodes that go end their jobs" in preview(engine, lab()).text
+    assert "deletes 12 nodes of node set gpu" in preview(engine, lab()).text
 
 
 @pytest.mark.parametrize("fills", [True, False])
@@ -148,7 +148,7 @@ def test_every_field_can_be_set_and_dropped_again(engine, cloud, fills):
     up(engine, lab())
     plain = cloud.get(NAME)
     step = up(engine, full)
-    assert "The login nodes restart" in step.text
+    assert "restarts the login nodes" in step.text
     assert 'Node set "gpu" gets new nodes, as its service_account changes' in step.text
     assert [len(each["storageConfigs"]) for each in node_sets(cloud).values()] == [2, 2]
     assert len(step.outputs["login_instances"]) == 2
@@ -232,7 +232,7 @@ def test_what_others_added_or_we_do_not_know_goes_back_untouched(engine, cloud):
 def test_an_adoption_that_would_cost_nodes_is_refused(engine, cloud):
     up(engine, lab())
     other = Engine(cloud, stack="other")
-    with pytest.raises(Failed, match=r'cannot be adopted.*\n.*Node set "gpu" gets new nodes'):
+    with pytest.raises(Failed, match=r"cannot be adopted.*\n.*deletes 4 nodes of node set gpu"):
         up(other, lab({"adopt": True, "compute_resources.gpu": KINDS["reserved"]}))
     assert (len(writes(cloud)), other.state) == (1, {})
     up(other, lab({"adopt": True, f"{GPU_SET}.static_node_count": 5}))

@@ -111,10 +111,10 @@ def test_the_node_set_and_partition_change_in_place(cloud, team):
     add(team, node_set={"static_node_count": 2, "compute_instance": {"boot_disk": {"size_gb": 99}}})
     assert "2 -> 3" in add(team, node_set={"static_node_count": 3}).text
     assert "bootDisk" not in node_sets(cloud)["more"].get("computeInstance", {})
-    assert 'leaves partition "more"' in add(team, node_set={"static_node_count": 3}, partition="all").text
+    assert "out of partition more" in add(team, node_set={"static_node_count": 3}, partition="all").text
     assert "its id changes" in add(team, node_set={"id": "renamed"}, partition="all").text
     assert partitions(cloud) == {"train": ["gpu"], "all": ["gpu", "cpu", "renamed"]}
-    assert "is removed" in add(team, node_set=None).text
+    assert "may remove partition all" in add(team, node_set=None).text
     assert list(node_sets(cloud)) == ["gpu", "cpu"]
 
 

@@ -1,37 +1,23 @@
-"""Describes the impact of an edit on a cluster, and refuses unsafe edits."""
+"""Decides which edits replace a cluster, and refuses unsafe ones."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Change, Path, dotted, fields_of
-from ...core.schema.references import Location
+from ...core.schema.references import Location, last, region_of
 from ...core.schema.unknown import UNKNOWN, NotKnownError
 from ...errors import RefusedError
 from ..shared.blocks import INSTANCE, StorageResource
-from ..shared.changes import (
-    NODE_COUNTS,
-    node_impacts,
-    require_beta_api,
-    swap_reason,
-    touched,
-    under,
-    unmounts,
-)
+from ..shared.changes import touched, under
+from ..shared.losses import Chance, Edit
 from ..shared.slurm import NodeSet, Slurm, known, mounted
 from .fields import ClusterFields
 
-_LOGIN = ("slurm", "login_nodes")
-_NODE_SETS = ("slurm", "node_sets")
-_RESTARTS_LOGIN = (
-    "boot_disk",
-    "machine_type",
-    "startup_script",
-    "enable_os_login",
-    "enable_public_ips",
-    "service_account",
-)
+LOGIN = ("slurm", "login_nodes")
+NODE_SETS = ("slurm", "node_sets")
 _PRODUCTS = {"filestore": "Filestore instance", "lustre": "Lustre instance", "bucket": "bucket"}
 
 
@@ -43,7 +29,7 @@ def customize_diff(
     immutable: list[Path] = [("slurm",)]
     if wanted.slurm is not None:
         changes = _by_effective_mounts(current.slurm, wanted.slurm, changes)
-        immutable = _home_paths(current.slurm, wanted.slurm)
+        immutable = _home_paths(current, wanted, changes)
 
     def replaces(path: Path) -> bool:
         return any(path[: len(other)] == other[: len(path)] for other in immutable)
@@ -51,30 +37,48 @@ def customize_diff(
     return [replace(change, change=Change.REPLACE) if replaces(change.path) else change for change in changes]
 
 
-def _home_paths(current: Slurm, wanted: Slurm) -> list[Path]:
-    """The paths whose change would change what is at /home, which Google does not allow."""
-    if (home := current.home()) is None:
+def _home_paths(current: ClusterFields, wanted: ClusterFields, changes: list[Difference]) -> list[Path]:
+    """The paths whose change would put another file system at /home, which Google does not allow."""
+    assert current.slurm is not None
+    assert wanted.slurm is not None
+    home = current.slurm.home() or ""
+    storage = current.storage_resources.get(home)
+    # Google's own Terraform tests swap a bucket at /home in place.
+    if storage is None or storage.product == "bucket":
         return []
-    with contextlib.suppress(NotKnownError):
-        if wanted.home() != home:
-            mounts = [(*_NODE_SETS, node_set.id, "storage_configs") for node_set in current.node_sets]
-            return [("storage_resources", home), (*_LOGIN, "storage_configs"), *mounts]
-    return [("storage_resources", home)]
+    entry: Path = ("storage_resources", home)
+    # A replacement's refusal would offer only to erase the data. An update's names the harmless way.
+    edited = Edit(changes).alters(*entry) is Chance.CERTAIN
+    allowed = current.allow_data_loss and wanted.allow_data_loss is not False
+    if edited and storage.owned and not allowed and _still_named(storage, wanted):
+        return []
+    try:
+        if wanted.slurm.home() in (home, None):
+            return [entry]
+    except NotKnownError:
+        holders = ("storage_configs", "node_sets", "login_nodes")
+        return [entry, *(each.path for each in changes if each.uncertain and each.field.name in holders)]
+    mounts = [(*NODE_SETS, node_set.id, "storage_configs") for node_set in current.slurm.node_sets]
+    return [entry, (*LOGIN, "storage_configs"), *mounts]
 
 
 def _by_effective_mounts(current: Slurm, wanted: Slurm, changes: list[Difference]) -> list[Difference]:
     """Compares each node set by what it mounts, whether it says so itself or follows the login nodes."""
     before = {node_set.id: node_set for node_set in current.node_sets}
     field = fields_of(NodeSet)["storage_configs"]
+    effective = {}
     for node_set in known(wanted.node_sets):
         if node_set.id in before:
+            path, new = (*NODE_SETS, node_set.id, field.name), UNKNOWN
             with contextlib.suppress(NotKnownError):
-                path = (*_NODE_SETS, node_set.id, field.name)
-                old, new = current.mounts_of(before[node_set.id]), wanted.mounts_of(node_set)
-                differs = mounted(old) != mounted(new)
-                changes = [change for change in changes if change.path != path]
-                changes += [Difference(path, old, new, Change.IN_PLACE, field)] if differs else []
-    return changes
+                new = wanted.mounts_of(node_set)
+            effective[path] = Difference(
+                path, current.mounts_of(before[node_set.id]), new, Change.IN_PLACE, field
+            )
+    return [
+        *(change for change in changes if change.path not in effective),
+        *(each for each in effective.values() if each.uncertain or mounted(each.old) != mounted(each.new)),
+    ]
 
 
 def stored_data(storage: Iterable[StorageResource]) -> str:
@@ -87,8 +91,6 @@ def refuse_unsafe(current: ClusterFields, wanted: ClusterFields, changes: list[D
     for name in touched(changes, "storage_resources"):
         with contextlib.suppress(NotKnownError):
             _guard_storage(name, current, wanted, under(changes, "storage_resources", name))
-    with contextlib.suppress(NotKnownError):
-        require_beta_api(current, wanted.api_version)
     for change in changes:
         if change.field.name == "storage_configs" and not change.uncertain:
             before = dict(mounted(change.old))
@@ -100,6 +102,34 @@ def refuse_unsafe(current: ClusterFields, wanted: ClusterFields, changes: list[D
                     )
 
 
+def resize_advice(storage: StorageResource, cluster: ClusterFields) -> str:
+    """How to resize a file system that the cluster created, or "" for other storage."""
+    if filestore := storage.new_filestore:
+        size = f"--file-share=name={filestore.file_shares[0].file_share},capacity=SIZE"
+    elif storage.new_lustre:
+        size = "--capacity-gib=SIZE"
+    else:
+        return ""
+    zone = cluster.slurm.login_nodes.zone if cluster.slurm else "LOCATION"
+    default = region_of(zone) if filestore and filestore.tier == "REGIONAL" else zone
+    at = Location.of(INSTANCE.expand(storage.target, Location(cluster.project or "", default)))
+    command = ["gcloud", storage.product, "instances", "update", last(storage.target)]
+    command += [f"--project={at.project}", f"--location={at.zone_or_region}", size]
+    return (
+        f"Leave capacity_gb as it was, and resize it through {storage.product.title()}'s own API, which "
+        f"keeps the data and is not drift: `{shlex.join(command)}`."
+    )
+
+
+def _still_named(old: StorageResource, wanted: ClusterFields) -> bool:
+    at = Location("" if wanted.project is UNKNOWN else wanted.project or "")
+    for new in wanted.storage_resources.values():
+        with contextlib.suppress(NotKnownError):
+            if new.product == old.product and INSTANCE.same(old.target, new.target, at):
+                return True
+    return False
+
+
 def _guard_storage(
     name: str, current: ClusterFields, wanted: ClusterFields, changes: list[Difference]
 ) -> None:
@@ -107,56 +137,16 @@ def _guard_storage(
     if old is None or not old.owned or all(change.uncertain for change in changes):
         return
     data = stored_data([old])
-    for new in wanted.storage_resources.values():
-        with contextlib.suppress(NotKnownError):
-            if new.product == old.product and INSTANCE.same(
-                old.target, new.target, Location(wanted.project or "")
-            ):
-                raise RefusedError(
-                    f"storage_resources.{name}: Google cannot edit, rename or detach this entry. The edit "
-                    f"would delete {data}, which the program still names.",
-                    "Undo the edit. To resize the storage, use its own API: that is not drift.",
-                )
+    if _still_named(old, wanted):
+        resized = any(change.field.name == "capacity_gb" for change in changes)
+        raise RefusedError(
+            f"storage_resources.{name}: Google cannot edit, rename or detach this entry. The edit "
+            f"would delete {data}, which the program still names.",
+            (resized and resize_advice(old, current))
+            or "Undo the edit. A change through the storage's own API keeps the data, and is not drift.",
+        )
     if not wanted.allow_data_loss:
         raise RefusedError(
             f"storage_resources.{name}: this edit would delete {data}, with all its data.",
-            "Undo the edit, or set allow_data_loss=True.",
+            "To keep the data, keep the entry, mounted or not. To erase it, set allow_data_loss=True.",
         )
-
-
-def impacts(current: ClusterFields, wanted: ClusterFields, changes: list[Difference]) -> Iterator[str]:
-    """A sentence for each loss of data, nodes, jobs or sessions that an update causes."""
-    for name in touched(changes, "storage_resources"):
-        if (old := current.storage_resources.get(name)) and old.owned:
-            certain = not all(change.uncertain for change in under(changes, "storage_resources", name))
-            verb = "deletes" if certain else "may delete"
-            yield f"The edit {verb} {stored_data([old])}, with all its data."
-        elif old:
-            yield f'Storage "{name}" is detached from the cluster. {old.target} and its data are kept.'
-    if current.slurm is None:
-        return
-    if any(
-        change.uncertain and change.field.name in (*NODE_COUNTS, "node_sets", "slurm") and change.old
-        for change in changes
-    ):
-        yield "Node sets or their counts are not known yet. If any shrinks, nodes go and their jobs end."
-    swapped = touched(changes, "compute_resources")
-    for node_set in current.slurm.node_sets:
-        key, reason = node_set.compute_id, ""
-        if wanted.compute_resources is UNKNOWN:
-            reason = "compute_resources is not known yet, if it turns out to differ"
-        elif key in swapped and key in wanted.compute_resources and key in current.compute_resources:
-            reason = swap_reason(key, current.compute_resources[key], wanted.compute_resources[key])
-        yield from node_impacts(node_set.id, node_set, under(changes, *_NODE_SETS, node_set.id), reason)
-    for change in under(changes, "slurm", "partitions"):
-        if len(change.path) == 1 and change.new is None:
-            yield f'Partition "{change.path[0]}" is removed, and its jobs are ended.'
-        elif change.field.name == "node_set_ids" and not change.uncertain:
-            for name in sorted(set(change.old) - set(change.new)):
-                yield f'Node set "{name}" leaves partition "{change.path[0]}", whose jobs on it are ended.'
-    yield from unmounts("The login nodes", under(changes, *_LOGIN))
-    if restarts := [field for field in touched(changes, *_LOGIN) if field in _RESTARTS_LOGIN]:
-        yield f"The login nodes restart or are made anew for {', '.join(restarts)}. Sessions end; jobs go on."
-    for change in under(changes, *_LOGIN, "count"):
-        if not change.uncertain and change.new < change.old:
-            yield f"Login nodes: {change.old} -> {change.new}. Sessions on those that go are ended."

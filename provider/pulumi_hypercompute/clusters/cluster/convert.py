@@ -16,9 +16,9 @@ from ..shared.changes import touched, under
 from ..shared.convert import copy_path
 from ..shared.draft import Draft
 from ..shared.ids import KEYS
-from ..shared.slurm import LoginNodes, NodeSet, Partition, Slurm, mounted
+from ..shared.slurm import LoginNodes, Nodes, NodeSet, Partition, Slurm, StorageConfig, mounted
 from ..shared.view import COMPUTE, STORAGE, ClusterView, machines
-from .spec import ClusterSpec, ClusterStatus
+from .spec import ClusterSpec, ClusterStatus, OtherNodeSet
 
 _SETTINGS = ("default_partition", "prolog_bash_scripts", "epilog_bash_scripts")
 
@@ -59,6 +59,7 @@ def _put_node_set(draft: Draft, slurm: Slurm, node_set: NodeSet, changes: list[D
 def edit_cluster(draft: Draft, spec: ClusterSpec, changes: list[Difference]) -> None:
     """Applies every change but those of the labels."""
     _refuse_pool_edits(draft, changes)
+    mounts = draft.default_mounts()
     if under(changes, "description"):
         draft.body["description"] = spec.description
     declared = {node_set.id for node_set in spec.slurm.node_sets} if spec.slurm else set()
@@ -69,8 +70,22 @@ def edit_cluster(draft: Draft, spec: ClusterSpec, changes: list[Difference]) -> 
         draft.put(COMPUTE, name, spec.compute_resources.get(name), ours)
     if spec.slurm and draft.slurm:
         _edit_slurm(draft, spec.slurm, under(changes, "slurm"))
+        _share_new_mounts(draft, mounts)
     elif spec.slurm and under(changes, "slurm"):
         _add_slurm(draft, spec.slurm)
+
+
+def _share_new_mounts(draft: Draft, before: list[StorageConfig]) -> None:
+    """Adds the cluster's new mounts to its pools, since Google wants the same mounts on all node sets."""
+    old = mounted(before)
+    added = [mount for mount in draft.default_mounts() if (mount.id, mount.local_mount) not in old]
+    node_sets = draft.node_sets()
+    for body in (node_sets[name] for name in draft.pooled_node_sets()):
+        own = machines(Nodes, body).storage_configs
+        taken = {part for mount in mounted(own) for part in mount}
+        if new := [mount for mount in added if not {mount.id, mount.local_mount} & taken]:
+            more = draft.machine_json(Nodes(storage_configs=new))["storageConfigs"]
+            body["storageConfigs"] = [*body.get("storageConfigs", []), *more]
 
 
 def _refuse_pool_edits(draft: Draft, changes: list[Difference]) -> None:
@@ -136,6 +151,7 @@ def cluster_spec(view: ClusterView, desired: ClusterSpec | None) -> ClusterSpec:
 
 def _slurm(view: ClusterView, desired: ClusterSpec | None) -> Slurm:
     login, live = machines(LoginNodes, view.login), view.node_sets()
+    login.enable_os_login = bool(login.enable_os_login)  # The API leaves out false.
     declared = {each.id: each for each in desired.slurm.node_sets} if desired and desired.slurm else {}
     pooled = view.pooled_node_sets() if desired else {}
     node_sets = []
@@ -155,7 +171,27 @@ def _slurm(view: ClusterView, desired: ClusterSpec | None) -> Slurm:
     return from_json(Slurm, view.slurm).replace(login_nodes=login, node_sets=node_sets, partitions=partitions)
 
 
-def cluster_status(view: ClusterView) -> ClusterStatus:
+def _other_node_sets(view: ClusterView, desired: ClusterSpec | None) -> list[OtherNodeSet]:
+    declared = {each.id for each in desired.slurm.node_sets} if desired and desired.slurm else set()
+    pooled, compute, others = view.pooled_node_sets(), view.compute(), []
+    for name, body in view.node_sets().items():
+        if name in pooled or (desired and name not in declared):
+            nodes, key = machines(Nodes, body), KEYS.name_of(body.get("computeId", ""))
+            other = OtherNodeSet(
+                id=name,
+                compute_id=key,
+                pooled=name in pooled,
+                machine_type=compute[key].machine_type if key in compute else "",
+                static_node_count=nodes.static_node_count,
+                max_dynamic_node_count=nodes.max_dynamic_node_count,
+                partitions=view.partitions_of(body),
+                storage=[mount.id for mount in nodes.storage_configs],
+            )
+            others.append(other)
+    return others
+
+
+def cluster_status(view: ClusterView, desired: ClusterSpec | None) -> ClusterStatus:
     body = view.body
     storage = {
         name: target
@@ -169,5 +205,6 @@ def cluster_status(view: ClusterView) -> ClusterStatus:
         network=view.network.get("network"),
         subnetwork=view.network.get("subnetwork"),
         storage=storage,
+        other_node_sets=_other_node_sets(view, desired),
         create_time=body.get("createTime"),
     )

@@ -1,25 +1,19 @@
 """The arguments of a cluster."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from ...core.schema import values
 from ...core.schema.fields import Change, Flag, Keys, Parse
 from ...core.schema.spec import CloudSpec, Labels
-from ..shared.blocks import ApiVersion, ComputeResourceConfig, NetworkResource, StorageResource
+from ..shared.blocks import ApiVersion, ComputeResourceConfig, Description, NetworkResource, StorageResource
 from ..shared.ids import KEYS, LABEL
 from ..shared.slurm import Slurm
-
-
-def _description(value: Any) -> str:
-    if len(text := values.text(value)) > 2048:
-        raise ValueError("use at most 2048 characters")
-    return text
 
 
 class ClusterFields(CloudSpec):
     region: Annotated[str | None, Change.REPLACE, Parse(values.region), Flag.IN_ID] = None
     """The region. Default: `gcp:region`."""
-    description: Annotated[str, Change.IN_PLACE, Parse(_description)] = ""
+    description: Annotated[Description, Change.IN_PLACE] = ""
     """Text for people."""
     labels: Labels = {}
     """Labels, on top of `gcp:defaultLabels`."""
@@ -28,7 +22,7 @@ class ClusterFields(CloudSpec):
     storage_resources: Annotated[
         dict[str, StorageResource], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.normalize)
     ] = {}
-    """File systems and buckets, by name. Editing the one at /home replaces the cluster."""
+    """File systems and buckets, by name. Editing a file system at /home replaces the cluster."""
     compute_resources: Annotated[
         dict[str, ComputeResourceConfig], Change.IN_PLACE, Flag.SHARED, Keys(KEYS.normalize)
     ] = {}

@@ -24,7 +24,9 @@ ObservedCluster = Observed[ClusterSpec, ClusterStatus]
 def _observed(view: ClusterView, asked: ClusterSpec | None, operation: Operation | None) -> ObservedCluster:
     spec, owner_tag = cluster_spec(view, asked), split_labels(view.body.get("labels", {}))[1]
     identity = {"uid": view.uid, "owner_tag": owner_tag, "created": view.body.get("createTime", "")}
-    return observation(view, operation, spec, cluster_status(view), *_undeclared(spec, asked), **identity)
+    return observation(
+        view, operation, spec, cluster_status(view, asked), *_undeclared(spec, asked), **identity
+    )
 
 
 def _undeclared(live: ClusterSpec, asked: ClusterSpec | None) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar, Self
 
+from ...catalog import machines
 from ...core.schema import values
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Block, dotted
@@ -12,14 +13,33 @@ from ...core.schema.references import SUBNETWORK, Location, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured, with_default_labels
 from ...core.schema.unknown import UNKNOWN
 from ...errors import RefusedError
-from ..shared.blocks import TPU_FAMILIES, InClusterZone, given_fields
-from ..shared.changes import check_version, node_warnings, touched, under
+from ..shared.blocks import InClusterZone, given_fields
+from ..shared.changes import check_version
 from ..shared.ids import CLUSTER
 from ..shared.slurm import A4X_RACK, HOME, check_member, known
-from .changes import customize_diff, impacts, refuse_unsafe, stored_data
+from .changes import customize_diff, stored_data
 from .fields import ClusterFields
 
 _MOUNT_ROOTS = {"filestore": "/shared", "lustre": "/scratch", "bucket": "/data"}
+
+
+class OtherNodeSet(Block):
+    id: str = ""
+    """Its name."""
+    compute_id: str = ""
+    """The name of its compute resource."""
+    pooled: bool = False
+    """Whether a ComputeResource of that name manages it."""
+    machine_type: str = ""
+    """It is empty if a reservation decides it."""
+    static_node_count: int = 0
+    """Nodes that always run."""
+    max_dynamic_node_count: int = 0
+    """Further nodes that Slurm may start."""
+    partitions: list[str] = []
+    """The partitions that it is in."""
+    storage: list[str] = []
+    """The keys of `storage_resources` that it mounts."""
 
 
 class ClusterStatus(Block):
@@ -33,6 +53,8 @@ class ClusterStatus(Block):
     """The full name of the subnetwork."""
     storage: dict[str, str] = {}
     """The Filestore instance, Lustre instance or bucket behind each key of `storage_resources`."""
+    other_node_sets: list[OtherNodeSet] = []
+    """The node sets that ComputeResources or people had added when the cluster was last read."""
     create_time: str | None = None
     """When the cluster was created."""
 
@@ -79,30 +101,23 @@ class ClusterSpec(ClusterFields):
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         return customize_diff(current, self, changes)
 
-    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
-        return impacts(current, self, changes)
-
-    def plan_warnings(self, current: Self, changes: list[Difference], status: ClusterStatus) -> Iterator[str]:
-        refuse_unsafe(current, self, changes)
-        yield from self.impacts(current, changes)
-        for name in touched(changes, "slurm", "node_sets"):
-            yield from node_warnings(name, under(changes, "slurm", "node_sets", name))
-
-    def replace_impact(self, status: ClusterStatus) -> str:
-        data = stored_data(self.storage_resources.values())
-        storage = f"erases {data}, with all the data there" if data else "keeps its existing storage"
-        return (
-            f"Deleting the cluster ends every job and {storage}. "
-            f"The change releases {values.counted(self.static_nodes(), 'static node')} and every pool that a "
-            "ComputeResource added, from any stack; they may not come back."
-        )
+    def create_blocker(self) -> RefusedError | None:
+        for name in () if self.storage_resources is UNKNOWN else self.storage_resources:
+            with Diagnostics.if_known():
+                filestore = self.storage_resources[name].new_filestore
+                if filestore and (advice := filestore.file_shares[0].size_advice()):
+                    return RefusedError(
+                        "Google would refuse the new cluster.", f"In storage_resources.{name}, {advice}."
+                    )
+        return None
 
     def delete_blocker(self) -> RefusedError | None:
         data = stored_data(self.storage_resources.values())
         if data and not self.allow_data_loss and self.deletion_policy == "DELETE":
             return RefusedError(
                 f"The cluster cannot be deleted, as that would erase {data}.",
-                "To allow it, set allow_data_loss=True in a `pulumi up` of its own, then try again.",
+                "Google cannot detach storage that a cluster created, so first copy what you need elsewhere. "
+                "To erase it, set allow_data_loss=True in a `pulumi up` of its own, then try again.",
             )
         return super().delete_blocker()
 
@@ -158,7 +173,7 @@ class ClusterSpec(ClusterFields):
 
     @rule()
     def _check_reserved_racks(self, diags: Diagnostics) -> None:
-        if not (self.slurm and self.slurm.login_nodes.machine_type.startswith("c4a-")):
+        if not (self.slurm and machines.family(str(self.slurm.login_nodes.machine_type)).name == "C4A"):
             return
         for node_set in known(self.slurm.node_sets):
             total = node_set.static_node_count + node_set.max_dynamic_node_count
@@ -176,7 +191,7 @@ class ClusterSpec(ClusterFields):
             with diags.if_known():
                 if (config := self.compute_resources.get(node_set.compute_id)) and config.machine_type:
                     tpu = "static TPU" if node_set.static_node_count else "dynamic TPU"
-                    sorts[node_set.id] = tpu if config.machine_type.startswith(TPU_FAMILIES) else "other"
+                    sorts[node_set.id] = tpu if config.family.accelerator == "TPU" else "other"
         for partition in known(self.slurm.partitions):
             if len(mixed := {sorts[member] for member in partition.node_set_ids if member in sorts}) > 1:
                 fix = f"it mixes {' and '.join(sorted(mixed))} nodes; give each sort a partition of its own"
@@ -186,8 +201,8 @@ class ClusterSpec(ClusterFields):
     def _check_mounts(self, diags: Diagnostics) -> None:
         if self.slurm is None:
             return
-        machines = {f"node_sets.{node_set.id}": node_set for node_set in known(self.slurm.node_sets)}
-        for where, machine in {"login_nodes": self.slurm.login_nodes, **machines}.items():
+        node_sets = {f"node_sets.{node_set.id}": node_set for node_set in known(self.slurm.node_sets)}
+        for where, machine in {"login_nodes": self.slurm.login_nodes, **node_sets}.items():
             with diags.if_known():
                 for mount in known(machine.storage_configs):
                     here = diags.at("slurm", where, "storage_configs", mount.id)
@@ -196,8 +211,8 @@ class ClusterSpec(ClusterFields):
                         if storage := self.storage_resources.get(mount.id):
                             _check_mount_point(mount.local_mount, storage.product, here)
         if self.slurm.home() is None:
-            fix = 'Slurm needs Filestore or Lustre at /home; add {"id": ..., "local_mount": "/home"}'
-            diags.error("slurm.login_nodes.storage_configs", fix)
+            advice = "Google documents that Slurm needs Filestore or Lustre at /home, and nothing is there"
+            diags.warn("slurm.login_nodes.storage_configs", f"{advice}; it is sent as written")
 
 
 def _check_mount_point(path: str, product: str, diags: Diagnostics) -> None:

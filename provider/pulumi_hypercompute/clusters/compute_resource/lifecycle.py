@@ -40,13 +40,13 @@ def _observed(
         follows = asked and asked.node_set and not asked.node_set.storage_configs
         if follows and mounted(spec.node_set.storage_configs) == mounted(view.default_mounts()):
             spec.node_set.storage_configs = []
-        joined = [each["id"] for each in view.partitions if body["id"] in each.get("nodeSetIds", [])]
+        joined = view.partitions_of(body)
         spec.partition = asked.partition if asked and asked.partition in joined else next(iter(joined), "")
     return observation(
         view,
         operation,
         spec,
-        ComputeResourceStatus(zone=config.zone),
+        ComputeResourceStatus(zone=config.zone, cluster_mounts=dict(sorted(mounted(view.default_mounts())))),
         uid=f"{view.uid}/{pool_label.serial if pool_label else _NO_SERIAL}",
         owner_tag=pool_label.owner_tag if pool_label else None,
         created=pool_label.created if pool_label else "",

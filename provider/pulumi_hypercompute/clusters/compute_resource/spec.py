@@ -1,6 +1,5 @@
 """One compute resource, with its node set and partition, in a cluster made elsewhere."""
 
-from collections.abc import Iterator
 from typing import Annotated, ClassVar, Self
 
 from ...core.schema import values
@@ -12,15 +11,7 @@ from ...core.schema.references import Location, Ref, last, region_of
 from ...core.schema.spec import HOUR, CloudSpec, Timeouts, configured
 from ...core.schema.unknown import UNKNOWN
 from ..shared.blocks import ApiVersion, ComputeResourceConfig
-from ..shared.changes import (
-    check_version,
-    node_impacts,
-    node_warnings,
-    nodes_of,
-    require_beta_api,
-    swap_reason,
-    under,
-)
+from ..shared.changes import check_version, under
 from ..shared.ids import CLUSTER, KEYS, LABEL, NODE_SETS
 from ..shared.slurm import Nodes
 
@@ -35,6 +26,8 @@ class OwnNodeSet(Nodes):
 class ComputeResourceStatus(Block):
     zone: str | None = None
     """The zone of its VMs."""
+    cluster_mounts: dict[str, str] = {}
+    """Where the cluster's own node sets mount each storage entry. A pool mounts the same by default."""
 
 
 class ComputeResourceSpec(CloudSpec):
@@ -65,7 +58,7 @@ class ComputeResourceSpec(CloudSpec):
     partition: Annotated[str | None, Change.IN_PLACE, Flag.DEFAULTED, Parse(LABEL.normalize)] = None
     """The partition that the node set joins, made if there is none. Default: the logical name."""
     api_version: ApiVersion = "v1"
-    """"v1", or "v1beta" for the fields that only it has. Use the version that the cluster was made with."""
+    """"v1", or "v1beta" for the fields that only it has."""
 
     def location(self) -> Location:
         return Location("") if self.cluster is UNKNOWN else Location.of(self.cluster)
@@ -78,30 +71,6 @@ class ComputeResourceSpec(CloudSpec):
             field = fields_of(type(self))["partition"]
             changes = [*changes, Difference(("partition",), None, self.partition, Change.IN_PLACE, field)]
         return [change for change in changes if self.node_set is not None or change.path != ("partition",)]
-
-    def impacts(self, current: Self, changes: list[Difference]) -> Iterator[str]:
-        if current.node_set is None:
-            return
-        name, reason = current.node_set.id or "", ""
-        if under(changes, "config"):
-            reason = swap_reason(current.name or "", current.config, self.config)
-        yield from node_impacts(name, current.node_set, under(changes, "node_set"), reason)
-        if current.partition and under(changes, "partition"):
-            yield f'Node set "{name}" leaves partition "{current.partition}", whose jobs on it are ended.'
-
-    def plan_warnings(
-        self, current: Self, changes: list[Difference], status: ComputeResourceStatus
-    ) -> Iterator[str]:
-        require_beta_api(current, self.api_version)
-        yield from self.impacts(current, changes)
-        if current.node_set:
-            yield from node_warnings(current.node_set.id or "", under(changes, "node_set"))
-
-    def replace_impact(self, status: ComputeResourceStatus) -> str | None:
-        if self.node_set is None:
-            return None
-        nodes = nodes_of(self.node_set)
-        return f"Deleting the node set ends its jobs and releases its {nodes}; they may not come back."
 
     @rule("project")
     def _find_project(self, diags: Diagnostics) -> None:

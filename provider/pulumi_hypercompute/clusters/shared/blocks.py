@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
+from ...catalog import capacity, machines
+from ...catalog.families import Family
 from ...core.schema import values
 from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, Path, ServerDefault, fields_of
 from ...core.schema.mapper import Api
 from ...core.schema.parsing import Diagnostics, rule
-from ...core.schema.references import NETWORK, SUBNETWORK, Location, Ref
+from ...core.schema.references import NETWORK, SUBNETWORK, Location, Ref, last
 from ...core.schema.unknown import UNKNOWN
 
 
@@ -28,20 +30,14 @@ RESERVATION = InClusterZone("reservations", "zones")
 INT64 = Api(encode=str)
 _IN_SECONDS = Api(encode=lambda duration: f"{values.seconds(duration)}s")
 BETA_ONLY = ("network_tags", "reservation_block", "reservation_sub_block", "existing_nfs")
-TPU_FAMILIES = ("ct", "tpu")
+_MOST_TAGS = 64
+_LONGEST_NAME = 63
+_LARGE_FILESTORE = 10240
 
-_GPUS = ("a3-megagpu", "a3-ultragpu", "a4-")
-_OFFERED = {
-    "on-demand": ("N2, C4A and TPU", ("n2-", "c4a-", *TPU_FAMILIES)),
-    "spot": ("N2, A3 Mega, A3 Ultra, A4 and TPU", ("n2-", *_GPUS, *TPU_FAMILIES)),
-    "flex-start": ("A3 Mega, A3 Ultra, A4, G4, H4D and TPU", (*_GPUS, "g4-", "h4d-", *TPU_FAMILIES)),
-}
-_CAPACITY = {
-    "new_on_demand_instances": "on-demand",
-    "new_spot_instances": "spot",
-    "new_reserved_instances": "reserved",
-    "new_flex_start_instances": "flex-start",
-}
+_GPUS = ("A3 Mega", "A3 Ultra", "A4")
+_OFFERED = {"on-demand": ("N2", "C4A"), "spot": ("N2", *_GPUS), "flex-start": (*_GPUS, "G4", "H4D")}
+"""The families that Cluster Director lists for each kind of capacity, beside TPUs."""
+_CAPACITY = {kind.cluster_config: kind.name for kind in capacity.KINDS.values()}
 _BLOCK = r"projects/[^/]+/zones/[^/]+/reservations/[^/]+/reservationBlocks/[^/]+"
 _BLOCK_EXAMPLE = "give a path such as projects/P/zones/Z/reservations/R/reservationBlocks/B"
 
@@ -52,6 +48,25 @@ _bucket = values.matching(
     lambda value: values.text(value).removeprefix("gs://").rstrip("/"),
 )
 NetworkTags = Annotated[list[str], Flag.UNORDERED, Parse(values.network_tag)]
+
+
+def _description(value: Any) -> str:
+    if len(text := values.text(value)) > 2048:
+        raise ValueError("use at most 2048 characters")
+    return text
+
+
+Description = Annotated[str, Parse(_description)]
+
+
+def check_tags(tags: list[str], diags: Diagnostics) -> None:
+    if len(set(tags)) > _MOST_TAGS:
+        diags.error("network_tags", f"there are {len(set(tags))}; Google allows {_MOST_TAGS}")
+
+
+def _check_length(field: str, name: str, diags: Diagnostics) -> None:
+    if len(name) > _LONGEST_NAME:
+        diags.error(field, f"Google allows {_LONGEST_NAME} characters in this name; shorten it", name)
 
 
 def cluster_zone(value: Any) -> str:
@@ -107,8 +122,12 @@ class OneOf(Block):
 class NewNetwork(Block):
     network: Annotated[str, NETWORK]
     """The name of the VPC network to create."""
-    description: str = ""
+    description: Description = ""
     """A free-text description."""
+
+    @rule()
+    def _check_name(self, diags: Diagnostics) -> None:
+        _check_length("network", last(self.network), diags)
 
 
 class ExistingNetwork(Block):
@@ -129,7 +148,21 @@ class FileShare(Block):
     file_share: str
     """The name of the share."""
     capacity_gb: Annotated[int, INT64, Parse(values.between(1024, 102400))]
-    """Its size: 1024 to 102400."""
+    """Its size: 1024 to 9984 in steps of 256, or 10240 to 102400 in steps of 2560."""
+
+    def size_advice(self) -> str | None:
+        """What is wrong with a size that Filestore does not offer."""
+        size = int(self.capacity_gb)
+        step = 256 if size < _LARGE_FILESTORE else 2560
+        if (over := size % step) == 0:
+            return None
+        sizes = f"{size - over} or {size - over + step}"
+        return f"Filestore comes in steps of {step} GiB at this size; use a capacity_gb of {sizes}"
+
+    @rule()
+    def _check_size(self, diags: Diagnostics) -> None:
+        if advice := self.size_advice():
+            diags.warn("capacity_gb", f"{advice}; it is sent as written", self.capacity_gb)
 
 
 def _filestore_location(filestore: NewFilestore, location: Location) -> Location:
@@ -145,13 +178,17 @@ class NewFilestore(Block):
     """Exactly one share."""
     protocol: Annotated[str, Parse(values.choice("NFSV3", "NFSV41"))] = "NFSV3"
     """"NFSV3" or "NFSV41"."""
-    description: str = ""
+    description: Description = ""
     """A free-text description."""
 
     @rule()
     def _one_share(self, diags: Diagnostics) -> None:
         if len(self.file_shares) != 1:
             diags.error("file_shares", f"there are {len(self.file_shares)}; give exactly one")
+
+    @rule()
+    def _check_name(self, diags: Diagnostics) -> None:
+        _check_length("filestore", last(self.filestore), diags)
 
 
 class NewLustre(Block):
@@ -163,8 +200,12 @@ class NewLustre(Block):
     """Its size: 18000 to 7632000."""
     per_unit_storage_throughput: Annotated[int | None, INT64, Parse(_throughput), ServerDefault()] = None
     """MB/s for each TiB: 125, 250, 500 or 1000. Default: chosen by Google."""
-    description: str = ""
+    description: Description = ""
     """A free-text description."""
+
+    @rule()
+    def _check_name(self, diags: Diagnostics) -> None:
+        _check_length("lustre", last(self.lustre), diags)
 
 
 class Autoclass(Block):
@@ -196,6 +237,10 @@ class NewBucket(Block):
     """Automatic storage classes, instead of `storage_class`."""
     hierarchical_namespace: HierarchicalNamespace = HierarchicalNamespace()
     """Folders."""
+
+    @rule()
+    def _check_name(self, diags: Diagnostics) -> None:
+        _check_length("bucket", max(self.bucket.split("."), key=len), diags)
 
     @rule()
     def _check_class(self, diags: Diagnostics) -> None:
@@ -281,7 +326,7 @@ class SpotInstances(OnDemandInstances):
 
     @rule()
     def _tpus_cannot_stop(self, diags: Diagnostics) -> None:
-        if self.termination_action == "STOP" and self.machine_type.startswith(TPU_FAMILIES):
+        if self.termination_action == "STOP" and machines.is_tpu(str(self.machine_type)):
             diags.error("termination_action", 'a spot TPU cannot be stopped; use "DELETE"', "STOP")
 
 
@@ -352,11 +397,23 @@ class ComputeResourceConfig(OneOf):
         """The machine type, or "" if a reservation decides it."""
         return getattr(self.settings, "machine_type", "")
 
+    @property
+    def family(self) -> Family:
+        return machines.family(str(self.machine_type))
+
+    @rule()
+    def _check_tags(self, diags: Diagnostics) -> None:
+        check_tags(getattr(self.settings, "network_tags", []), diags.at(self.kind))
+
     @rule()
     def _check_offered(self, diags: Diagnostics) -> None:
-        families, prefixes = _OFFERED.get(self.capacity, ("", ("",)))
-        if not self.machine_type.startswith(prefixes):
-            advice = f"Google lists only {families} for {self.capacity} nodes; it is sent as written"
+        if self.capacity not in _OFFERED or not self.machine_type:
+            return
+        advice = machines.type_warning(self.machine_type)
+        if self.family.name not in (listed := _OFFERED[self.capacity]) and self.family.accelerator != "TPU":
+            unlisted = f"Google lists only {', '.join(listed)} and TPU for {self.capacity} nodes"
+            advice = advice or f"{unlisted}; it is sent as written"
+        if advice := advice or machines.capacity_warning(self.machine_type, self.capacity):
             diags.warn(f"{self.kind}.machine_type", advice, self.machine_type)
 
 

@@ -1,4 +1,4 @@
-"""Describes the impact of an edit on a node set, and checks that the API version allows it."""
+"""Notes on the edit of a node set, and checks that the API version allows it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,7 +10,8 @@ from ...core.schema.unknown import NotKnownError
 from ...core.schema.values import counted
 from ...errors import RefusedError
 from .blocks import BETA_ONLY, ComputeResourceConfig, given_fields
-from .slurm import Nodes, mounted
+from .losses import Chance
+from .slurm import Nodes
 
 NODE_COUNTS = ("static_node_count", "max_dynamic_node_count")
 
@@ -48,46 +49,31 @@ def nodes_of(nodes: Nodes) -> str:
     return counted(nodes.static_node_count, "static node") + dynamic
 
 
-def swap_reason(name: str, old: ComputeResourceConfig, new: ComputeResourceConfig) -> str:
+def swap_note(
+    node_set: str, name: str, old: ComputeResourceConfig | None, new: ComputeResourceConfig | None
+) -> str:
     try:
-        one, other = (f"{c.capacity} {c.machine_type or c.settings.source}" for c in (old, new))
+        kinds = [f"{c.capacity} {c.machine_type or c.settings.source}" for c in (old, new) if c]
     except NotKnownError:
-        return f'compute resource "{name}" may be swapped'
-    return f'compute resource "{name}" is swapped' + (f" ({one} -> {other})" if one != other else "")
+        kinds = []
+    what = f" ({' -> '.join(kinds)})" if len(set(kinds)) == 2 else ""
+    return (
+        f'Node set "{node_set}" gets new nodes, as compute resource "{name}" is swapped{what}. '
+        "The partitions keep their names."
+    )
 
 
-def node_impacts(name: str, old: Nodes, changes: list[Difference], reason: str = "") -> Iterator[str]:
-    """The impact of a node set's own `changes`. `reason` says why its compute resource changes."""
-    lost = f"its {nodes_of(old)} and the jobs on them"
-    if any(not change.path and change.new is None for change in changes):
-        yield f'Node set "{name}" is removed, with {lost}. The capacity may not come back.'
-        return
-    recreating = [field for field in touched(changes) if field in ("id", "compute_id", "service_account")]
-    if reason := reason or (f"its {recreating[0]} changes" if recreating else ""):
-        yield (
-            f'Node set "{name}" gets new nodes, as {reason}. The node set loses {lost}; '
-            "the capacity may not come back. The partitions keep their names."
-        )
-        return
+def node_notes(name: str, changes: list[Difference], renewed: Chance) -> Iterator[str]:
+    """Notes on a node set's own `changes`. `renewed` is the chance that all its nodes go."""
     for change in changes:
-        if change.field.name in NODE_COUNTS and not change.uncertain and change.new < change.old:
-            yield f"{_resized(name, change)}. The nodes that go end their jobs, and may not come back."
-    yield from unmounts(f'Node set "{name}"', changes)
-
-
-def unmounts(who: str, changes: list[Difference]) -> Iterator[str]:
+        if change.path[:1] in (("id",), ("compute_id",), ("service_account",)) and not change.uncertain:
+            yield f'Node set "{name}" gets new nodes, as its {change.path[0]} changes.'
+            break
     for change in changes:
-        # An empty list follows the cluster's mounts, which only a Cluster resolves before this.
-        if change.path == ("storage_configs",) and change.new and not change.uncertain:
-            for _, path in sorted(mounted(change.old) - mounted(change.new)):
-                yield f"{who}: {path} is unmounted, under any job that uses it."
-
-
-def node_warnings(name: str, changes: list[Difference]) -> Iterator[str]:
-    for change in changes:
-        if change.field.name in NODE_COUNTS and not change.uncertain and change.new > change.old:
-            yield f"{_resized(name, change)}. Running nodes are not disturbed."
-    if {"startup_script", "boot_disk"} & set(touched(changes, "compute_instance")):
+        if change.field.name in NODE_COUNTS and not change.uncertain:
+            harmless = change.new > change.old and not renewed
+            yield f"{_resized(name, change)}.{' Running nodes are not disturbed.' if harmless else ''}"
+    if {"startup_script", "boot_disk"} & set(touched(changes, "compute_instance")) and not renewed:
         yield f'Node set "{name}": a new script or boot disk reaches each node once it is idle.'
 
 

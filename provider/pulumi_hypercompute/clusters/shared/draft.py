@@ -14,10 +14,9 @@ from ...core.schema.references import Location
 from ...errors import RefusedError
 from .convert import copy_path
 from .ids import KEYS, NODE_SETS
-from .slurm import LoginNodes, Nodes
+from .slurm import MOST_LABELS, LoginNodes, Nodes
 from .view import COMPUTE, NAME_LABEL, POOL_LABEL, STORAGE, ClusterView
 
-_MOST_LABELS = 64
 _SLURM = ("orchestrator", "slurm")
 _LOGIN = (*_SLURM, "loginNodes")
 _SLURM_FIELDS = ("nodeSets", "partitions", "defaultPartition", "prologBashScripts", "epilogBashScripts")
@@ -155,9 +154,9 @@ class Draft(ClusterView):
 
     def _validate(self) -> None:
         """Refuses too many labels, and a reference to an entry that the cluster would not have."""
-        if len(self.labels) > _MOST_LABELS:
+        if len(self.labels) > MOST_LABELS:
             raise RefusedError(
-                f"The cluster would have {len(self.labels)} labels, and Google allows {_MOST_LABELS}.",
+                f"The cluster would have {len(self.labels)} labels, and Google allows {MOST_LABELS}.",
                 "Each ComputeResource takes one. Drop a label, or declare some pools in the Cluster itself.",
             )
         users = {f'Node set "{name}"': each for name, each in self.node_sets().items()}
@@ -171,7 +170,8 @@ class Draft(ClusterView):
                 if key in self.live.body.get(collection, {}):
                     raise RefusedError(
                         f"{uses}, which this change removes or swaps, and is not part of this resource.",
-                        "Nothing was changed. Change or remove it first, where it is managed.",
+                        "Nothing was changed. Keep the entry until that node set no longer uses it. A "
+                        "ComputeResource follows the cluster's mounts at its next `pulumi up --refresh`.",
                     )
                 raise RefusedError(
                     f"{uses}, which the cluster does not have.",

@@ -6,18 +6,20 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar
 
+from ...catalog import machines
 from ...core.schema import values
 from ...core.schema.fields import Block, Change, EqualBy, Flag, KeyedBy, Parse, ServerDefault
 from ...core.schema.mapper import ALWAYS_SENT
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import last
 from ...core.schema.spec import Labels
-from ...core.schema.unknown import UNKNOWN
-from .blocks import INT64, TPU_FAMILIES, ComputeResourceConfig, NetworkTags, cluster_zone, machine_type
+from ...core.schema.unknown import UNKNOWN, NotKnownError
+from .blocks import INT64, ComputeResourceConfig, NetworkTags, check_tags, cluster_zone, machine_type
 from .ids import KEYS, LABEL, NODE_SETS
 
 HOME = "/home"
 A4X_RACK = 18
+MOST_LABELS = 64
 _LONGEST_SCRIPT = 256 * 1024
 
 
@@ -25,8 +27,12 @@ def _script(value: Any) -> str:
     script = values.verbatim(value)
     if not script.strip():
         raise ValueError("the script is empty; leave it out")
-    if len(script.encode(errors="replace")) > _LONGEST_SCRIPT:
-        raise ValueError("a script has at most 256 KB; let a short one fetch the rest")
+    return script
+
+
+def _startup_script(value: Any) -> str:
+    if len((script := _script(value)).encode(errors="replace")) > _LONGEST_SCRIPT:
+        raise ValueError("a startup script has at most 256 KB; let a short one fetch the rest")
     return script
 
 
@@ -62,7 +68,7 @@ class StorageConfig(Block):
 
 
 Mounts = Annotated[list[StorageConfig], KeyedBy("id"), EqualBy(mounted)]
-Script = Annotated[str | None, Flag.SENSITIVE, Parse(_script)]
+Script = Annotated[str | None, Flag.SENSITIVE, Parse(_startup_script)]
 Scripts = Annotated[list[str] | None, Flag.SENSITIVE, Parse(_script), ServerDefault()]
 
 
@@ -92,6 +98,11 @@ class ComputeInstance(Block):
     boot_disk: BootDisk = BootDisk()
     """The boot disk of each VM."""
 
+    @rule()
+    def _check_labels(self, diags: Diagnostics) -> None:
+        if len(self.labels) > MOST_LABELS:
+            diags.error("labels", f"there are {len(self.labels)}; Google allows a VM {MOST_LABELS}")
+
 
 def _check_distinct(mounts: list[StorageConfig], diags: Diagnostics) -> None:
     paths = [mount.local_mount for mount in mounts]
@@ -100,22 +111,30 @@ def _check_distinct(mounts: list[StorageConfig], diags: Diagnostics) -> None:
 
 
 def _at_home(mounts: Iterable[StorageConfig]) -> str | None:
-    return next((mount.id for mount in mounts if mount.local_mount == HOME), None)
+    unknown = False
+    for mount in mounts:
+        if mount is UNKNOWN or mount.local_mount is UNKNOWN:
+            unknown = True
+        elif mount.local_mount == HOME:
+            return mount.id
+    if unknown:
+        raise NotKnownError
+    return None
 
 
 class LoginNodes(ComputeInstance):
-    count: Annotated[int, INT64, Parse(values.between(1, 1000))]
+    count: Annotated[int, INT64, Parse(values.between(0, 1000))]
     """How many there are."""
     zone: Annotated[str, Change.REPLACE, Parse(cluster_zone)]
     """The zone, which is the same throughout a cluster."""
     machine_type: Annotated[str, Parse(machine_type)]
     """An N2 machine type, or C4A beside A4X nodes."""
-    enable_os_login: Annotated[bool, ALWAYS_SENT] = False
-    """Let people sign in with their Google identity."""
+    enable_os_login: Annotated[bool | None, ALWAYS_SENT, Flag.DEFAULTED] = None
+    """Let people sign in with their Google identity. Default: on for new login nodes; others keep theirs."""
     enable_public_ips: Annotated[bool, ALWAYS_SENT] = False
     """Give each a public address."""
     storage_configs: Mounts = []
-    """What is mounted where. Changing what is at /home replaces the cluster."""
+    """What is mounted where. Another file system at /home replaces the cluster."""
     service_account: ServiceAccount = ServiceAccount()
     """The identity of the VMs."""
     network_tags: NetworkTags = []
@@ -126,8 +145,17 @@ class LoginNodes(ComputeInstance):
         _check_distinct(self.storage_configs, diags)
 
     @rule()
+    def _use_os_login(self, diags: Diagnostics) -> None:
+        if self.enable_os_login is None:
+            self.enable_os_login = True
+
+    @rule()
+    def _check_tags(self, diags: Diagnostics) -> None:
+        check_tags(self.network_tags, diags)
+
+    @rule()
     def _check_machine_type(self, diags: Diagnostics) -> None:
-        if not self.machine_type.startswith(("n2-", "c4a-")):
+        if machines.family(str(self.machine_type)).name not in ("N2", "C4A"):
             advice = "Google lists only N2, and C4A beside A4X, for login nodes; it is sent as written"
             diags.warn("machine_type", advice, self.machine_type)
 
@@ -165,13 +193,13 @@ class Nodes(Block):
 
     def check_size(self, config: ComputeResourceConfig, diags: Diagnostics) -> None:
         static, dynamic = self.static_node_count, self.max_dynamic_node_count
-        if config.machine_type.startswith("a4x") and (total := static + dynamic) % A4X_RACK:
+        if config.family.topology and (total := static + dynamic) % A4X_RACK:
             fix = f"A4X comes in racks of 18 nodes, and static plus dynamic nodes make {total}; make that "
             diags.error("static_node_count", f"{fix}{total + -total % A4X_RACK}", static)
-        if config.machine_type.startswith(TPU_FAMILIES) and static and dynamic:
+        if config.family.accelerator == "TPU" and static and dynamic:
             fix = "a TPU node set is static or dynamic, never both; keep one count"
             diags.error("max_dynamic_node_count", fix, dynamic)
-        elif config.machine_type.startswith(TPU_FAMILIES) and static:
+        elif config.family.accelerator == "TPU" and static:
             advice = "Google documents that static TPU nodes need a topology, which this API version lacks"
             diags.warn("static_node_count", advice, static)
 
@@ -211,6 +239,10 @@ class Slurm(Block):
 
     def mounts_of(self, node_set: NodeSet) -> list[StorageConfig]:
         return node_set.storage_configs or self.login_nodes.storage_configs
+
+    def default_mounts(self) -> list[StorageConfig]:
+        """What a ComputeResource mounts unless it says otherwise."""
+        return self.mounts_of(self.node_sets[0]) if self.node_sets else self.login_nodes.storage_configs
 
     def home(self) -> str | None:
         """The storage entry at /home."""

@@ -100,6 +100,9 @@ class ClusterView:
     def partitions(self) -> list[Json]:
         return self.slurm.get("partitions") or []
 
+    def partitions_of(self, node_set: Json) -> list[str]:
+        return [each["id"] for each in self.partitions if node_set["id"] in each.get("nodeSetIds", [])]
+
     def keys(self, collection: str) -> dict[str, str]:
         """The API's key for each name. Where somebody has added a name beside its alias, the alias wins."""
         return {KEYS.name_of(key): key for key in sorted(self.body.get(collection, {}))}

@@ -5,12 +5,11 @@ import importlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from .differ import Difference, paths_overlap
 from .fields import Block
 from .spec import Spec
-from .unknown import NotKnownError
 from .values import counted
 
 S = TypeVar("S", bound=Spec)
@@ -26,15 +25,20 @@ class Lost(enum.Enum):
     STATEFUL_DISK = "erases", "erase", "stateful disk", "{amount}"
     VM = "deletes", "delete", "VM", "{amount}, boot disks included"
     NODE = "deletes", "delete", "node", "{amount} of node set {subject}; jobs there end"
+    DYNAMIC_NODE = "deletes", "delete", "dynamic node", "up to {amount} of node set {subject}; jobs there end"
     CHIPS = "releases", "release", "running chip", "{amount}; they may not come back"
     QUEUE_PLACE = "gives up", "give up", "", "its place in the queue for capacity"
     RUNNING_VM = "stops", "stop", "VM", "{amount}; jobs there end"
     PARTITION = "removes", "remove", "", "partition {subject}; its jobs end"
+    MEMBER = "takes", "take", "", "{subject}, whose jobs on it end"
+    LOGIN_NODE = "deletes", "delete", "login node", "{amount}; sessions there end"
+    LOGIN_RESTART = "restarts", "restart", "", "the login nodes, or makes them anew; sessions end, jobs go on"
+    NETWORK = "deletes", "delete", "", "network {subject}, which the cluster created"
+    DETACHED_STORAGE = "detaches", "detach", "", "storage {subject}, whose data is kept"
     DISK = "detaches", "detach", "", "disk {subject}, which may be mounted"
     MOUNT = "unmounts", "unmount", "", "{subject}, under any job that uses it"
     PUBLIC_ADDRESS = "removes", "remove", "", "the workers' public addresses"
     TAG = "drops", "drop", "", "network tag {subject}, so its firewall rules no longer apply"
-    OTHER = "", "", "", "{subject}"
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,6 @@ class Loss:
     """The argument that `subject` comes from. If that is secret, so is the subject."""
 
     def describe(self, secret_paths: Collection[str] = ()) -> str:
-        if self.kind is Lost.OTHER:
-            return self.subject
         fact, doubt, unit, rest = self.kind.value
         secret = self.path and any(paths_overlap(self.path, path) for path in secret_paths)
         amount = f"its {unit}s" if self.amount is None else counted(self.amount, unit)
@@ -149,27 +151,8 @@ class Losses(Generic[S, T]):
         return ()
 
 
-class _Unconverted(Losses[Any, Any]):
-    def of_delete(self) -> Iterator[Loss]:
-        if text := self.current.replace_impact(self.status):
-            yield Loss(Lost.OTHER, text)
-
-    def of_update(self, wanted: Any, changes: list[Difference]) -> Iterator[Loss]:
-        try:
-            for text in wanted.impacts(self.current, changes):
-                yield Loss(Lost.OTHER, text)
-        except NotKnownError:
-            return
-
-    def update_notes(self, wanted: Any, changes: list[Difference]) -> Iterator[str]:
-        told = {loss.subject for loss in self.of_update(wanted, changes)}
-        return (text for text in wanted.plan_warnings(self.current, changes, self.status) if text not in told)
-
-
 def losses_of(current: S, status: T) -> Losses[S, T]:
     """The `KindLosses` that lives beside `KindSpec`. It imports the spec, so the spec cannot name it."""
-    if hasattr(current, "replace_impact"):
-        return _Unconverted(current, status)
     spec = type(current)
     module = importlib.import_module(f"{spec.__module__.removesuffix('.spec')}.losses")
     losses: Losses[S, T] = getattr(module, f"{spec.__name__.removesuffix('Spec')}Losses")(current, status)
