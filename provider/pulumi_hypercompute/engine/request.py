@@ -136,9 +136,9 @@ class RequestContext:
         """The inputs to store, with every secret marked."""
         return self._secrets.seal_inputs(inputs)
 
-    def outputs(self, stored: StoredState[Any, Any], meta: ResourceMeta | None = None) -> Props:
+    def outputs(self, stored: StoredState[Any, Any]) -> Props:
         """The outputs to store, with every secret marked."""
-        meta = meta or self.meta
+        meta = self.meta
         if self.verb == "update":
             meta = replace(meta, formerly_secret=self._secrets.formerly_secret if stored.unfinished else [])
         dead = stored.dead and self.redacted(stored.dead)

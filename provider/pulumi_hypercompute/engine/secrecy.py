@@ -162,7 +162,7 @@ class Secrets:
             # Release 0.1 kept no values, so a secret that it stored under another argument is read there.
             moved = given - {path for path, value in _at(props, given) if value}
             values |= self._values_at(props, fields_of(self._spec).keys() & record["sealed"] if moved else ())
-        return values - {PLACEHOLDER}
+        return values - {PLACEHOLDER}  # Release 0.1 stored that for an old value.
 
     def _values_at(self, props: Props, paths: Collection[str]) -> set[str]:
         return {text for _, value in _at(props, paths) for text in self._texts(value)}

@@ -8,6 +8,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import _helpers
+from google.auth.exceptions import RefreshError
+from google.auth.transport.requests import AuthorizedSession
 from werkzeug.serving import make_server, make_ssl_devcert
 from werkzeug.wrappers import Request, Response
 
@@ -15,6 +17,7 @@ from pulumi_hypercompute.core.gcp.settings import Settings
 from pulumi_hypercompute.emulator import Scenario
 from tests.support.engine import Engine, Failed
 from tests.support.samples import all_samples
+from tests.support.secret_engine import SecretEngine
 
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-8"}
 
@@ -135,6 +138,39 @@ def test_bad_credentials_stop_the_run_without_showing_them(cloud, key, tokens):
     with pytest.raises(Failed, match=r"credentials rejected.*Account disabled"):
         signed_in(cloud, {"GOOGLE_CREDENTIALS": key}).up("TpuNode", "it", **NODE)
     assert cloud.requests == []
+
+
+@pytest.mark.parametrize(
+    ("login", "override", "sent", "warnings"),
+    [("other", None, "other", 1), ("demo", None, "demo", 0), ("other", "false", None, 0)],
+)
+def test_the_logins_quota_project_is_sent_unless_a_setting_says_otherwise(
+    cloud, key, tmp_path, monkeypatch, login, override, sent, warnings
+):
+    (tmp_path / "key.json").write_text(key)
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "key.json"))
+    monkeypatch.setenv("GOOGLE_CLOUD_QUOTA_PROJECT", login)
+    engine = signed_in(cloud, {}, userProjectOverride=override)
+    engine.up("TpuNode", "it", **NODE)
+    assert headers(cloud, "x-goog-user-project") == [sent]
+    assert engine.text.count("gcp:userProjectOverride false") == warnings
+
+
+def test_an_expired_token_from_the_state_names_the_way_to_a_new_one(cloud, monkeypatch):
+    engine = SecretEngine(cloud, config=endpoints(cloud))
+    engine.environ, engine.secret_config = {}, {"accessToken": "saved-token"}
+    engine.up("TpuNode", "it", **NODE)
+
+    def expired(*_, **__):
+        raise RefreshError("The token has expired.")
+
+    monkeypatch.setattr(AuthorizedSession, "request", expired)
+    for command in (engine.refresh, engine.destroy):
+        with pytest.raises(Failed, match=r"(?s)credentials rejected.*--run-program"):
+            command()
+    with pytest.raises(Failed, match="credentials rejected") as failure:
+        engine.up("TpuNode", "it", **NODE, description="edited")
+    assert "--run-program" not in str(failure.value)
 
 
 def test_defaults_come_from_config_then_from_the_environment(engine):

@@ -6,8 +6,6 @@ from typing import Any
 from .differ import Differ
 from .fields import B, Change, Field, Flag, Path, dotted, entries, fields_of
 
-SECRET_PLACEHOLDER = "[secret]"
-
 
 def _rebuilt(field: Field, items: dict[str, Any]) -> Any:
     return items if field.container is dict else list(items.values())
@@ -67,22 +65,3 @@ def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ())
 def as_inputs(block: B, given: Collection[str]) -> B:
     """`block` without server defaults and computed fields: the inputs that would produce it."""
     return _rewrite(block, lambda field, at, value: None if field.filled_in and at not in given else value)
-
-
-def without_secrets(block: B, paths: Collection[str]) -> B:
-    """`block` with a placeholder for the scripts, labels and metadata at or under `paths`."""
-
-    def hidden(where: str) -> bool:
-        return any(f"{where}.".startswith(f"{path}.") for path in paths)
-
-    def visit(field: Field, where: str, value: Any) -> Any:
-        if not value or field.type is not str or not (field.has(Flag.SENSITIVE) or field.has(Flag.SHARED)):
-            return value
-        if not field.container:
-            return SECRET_PLACEHOLDER if hidden(where) else value
-        items = entries(field, value).items()
-        return _rebuilt(
-            field, {key: SECRET_PLACEHOLDER if hidden(f"{where}.{key}") else item for key, item in items}
-        )
-
-    return _rewrite(block, visit) if paths else block
