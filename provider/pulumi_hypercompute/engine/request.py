@@ -7,7 +7,7 @@ import functools
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 
 from ..core.gcp.api_errors import ApiError, Cause
 from ..core.gcp.call import READ_LIMIT, Call
@@ -176,7 +176,7 @@ class RequestContext:
         from ..core.gcp.connection import Cloud
         from ..core.reconcile.actions import ActionDriver
         from ..core.reconcile.driver import Driver
-        from ..core.reconcile.lifecycle import Action
+        from ..core.reconcile.lifecycle import Action, Lifecycle
 
         verb = unfinished or self.verb  # Finishing a create may take as long as a create.
         asked = self.host.timeout or self.meta.timeouts.get(self.verb) or self.meta.timeouts.get(verb)
@@ -188,9 +188,11 @@ class RequestContext:
             info=functools.partial(self._log, "info"),
             warn=functools.partial(self._log, "warning"),
         )
-        lifecycle = lifecycle_of(self.kind)(Cloud(self.runtime.connection(self.meta), call))
+        lifecycle: Any = lifecycle_of(self.kind)(Cloud(self.runtime.connection(self.meta), call))
         if isinstance(lifecycle, Action):
             return ActionDriver(lifecycle)
+        if not isinstance(lifecycle, Lifecycle):  # A kind that is many objects is its own driver.
+            return cast("Driver[Any, Any]", lifecycle)
         return Driver(lifecycle, self.runtime.claims, self.secret_paths)
 
     def _cancelled(self, call: Call) -> bool:
