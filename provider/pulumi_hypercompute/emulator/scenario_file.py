@@ -1,7 +1,9 @@
 """Reads a YAML or JSON file into a model. Each validation error names its line and key."""
 
 import difflib
+import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -14,16 +16,14 @@ from .errors import EmulatorError
 Model = TypeVar("Model", bound=BaseModel)
 KeyPath = tuple[str | int, ...]
 _MAX_VALUES = 100_000
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_YAML_ALTERS = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 def read_model(model: type[Model], path: str | os.PathLike[str]) -> Model:
     lines: dict[KeyPath, int] = {}
     try:
-        raw = Path(path).read_bytes()
-        if raw.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-            # JSON is YAML, except that it may be indented with tabs.
-            raw = raw.replace(b"\t", b" ")
-        root = yaml.compose(raw, yaml.SafeLoader)
+        root = yaml.compose(_as_yaml(Path(path).read_bytes()), yaml.SafeLoader)
         data = _plain(root, (), lines) if root else None
         return model.model_validate({} if data is None else data)
     except OSError as error:
@@ -31,13 +31,34 @@ def read_model(model: type[Model], path: str | os.PathLike[str]) -> Model:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise EmulatorError(f"{path}, line {line}: {error.problem}.") from None
-    except yaml.YAMLError:
+    except (yaml.YAMLError, UnicodeError):
         raise EmulatorError(f"{path} is not YAML or JSON text. Save it as UTF-8.") from None
     except RecursionError:
         raise EmulatorError(f"{path} is nested too deeply, or refers to itself.") from None
     except ValidationError as error:
         found = (f"line {_line(lines, each['loc'])}: {explain(model, each)}" for each in error.errors())
         raise EmulatorError("\n".join(f"{path}, {each}" for each in found)) from None
+
+
+def _as_yaml(raw: bytes) -> str:
+    """The file's text, on the same lines. JSON allows tabs, and characters in strings, that YAML does not."""
+    text = raw.decode(json.detect_encoding(raw))
+    if not text.lstrip().startswith("{"):
+        return text
+    return _JSON_STRING.sub(lambda found: _YAML_ALTERS.sub(_escaped, found[0]), text.replace("\t", " "))
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
+
+
+def _text(node: yaml.Node) -> str:
+    """A scalar's text. JSON escapes an emoji as two surrogates, which YAML leaves apart."""
+    try:
+        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        problem = "The text holds half of an escaped character. Write the character itself"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
 
 
 def _plain(node: yaml.Node, place: KeyPath, lines: dict[KeyPath, int]) -> Any:
@@ -48,7 +69,7 @@ def _plain(node: yaml.Node, place: KeyPath, lines: dict[KeyPath, int]) -> Any:
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, (*place, index), lines) for index, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
-        return None if node.tag.endswith(":null") else node.value
+        return None if node.tag.endswith(":null") else _text(node)
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     seen: set[str] = set()
@@ -56,7 +77,7 @@ def _plain(node: yaml.Node, place: KeyPath, lines: dict[KeyPath, int]) -> Any:
         if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
             merged |= _plain(value, place, lines)
             continue
-        name = str(key.value).strip()
+        name = _text(key).strip()
         if name.lower() in seen:
             problem = f"The key {name!r} is given twice. Keep one"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)

@@ -12,6 +12,7 @@ from ...core.schema.fields import Block, Change, EqualBy, Flag, KeyedBy, Parse, 
 from ...core.schema.mapper import ALWAYS_SENT
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import last
+from ...core.schema.scopes import SCOPE, ScopedAccount
 from ...core.schema.spec import Labels
 from ...core.schema.unknown import UNKNOWN, NotKnownError
 from .blocks import INT64, ComputeResourceConfig, NetworkTags, check_tags, cluster_zone, machine_type
@@ -79,10 +80,10 @@ class BootDisk(Block):
     """Its size, at least 40. Default: chosen by Google."""
 
 
-class ServiceAccount(Block):
+class ServiceAccount(ScopedAccount):
     email: Annotated[str | None, Parse(values.email), ServerDefault()] = None
     """The account that the VMs act as. Default: chosen by Google."""
-    scopes: Annotated[list[str] | None, Flag.UNORDERED, Parse(values.scope), ServerDefault()] = None
+    scopes: Annotated[list[str] | None, Flag.UNORDERED, SCOPE, ServerDefault()] = None
     """OAuth scopes, as URLs or gcloud's aliases. Default: chosen by Google."""
 
     @rule()

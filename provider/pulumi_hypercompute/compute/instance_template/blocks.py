@@ -6,6 +6,7 @@ from ...core.schema import values
 from ...core.schema.fields import Block, Flag, Keys, Parse
 from ...core.schema.mapper import ALWAYS_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.scopes import ROOT, SCOPE, ScopedAccount
 from ..shared.spec import API_WORD, one_of
 from ..shared.spec import SHORT_NAME as SHORT_NAME
 from ..shared.spec import PlainLabels as PlainLabels
@@ -35,12 +36,10 @@ class GuestAccelerator(Block):
     """How many each VM has. An entry with 0 is left out."""
 
 
-class VmServiceAccount(Block):
+class VmServiceAccount(ScopedAccount):
     email: Annotated[str, ALWAYS_SENT, Parse(values.email)] = "default"
     """The account that VMs act as. Default: the project's Compute Engine account."""
-    scopes: Annotated[list[str], ALWAYS_SENT, Flag.UNORDERED, Parse(values.scope)] = [
-        values.scope("cloud-platform")
-    ]
+    scopes: Annotated[list[str], ALWAYS_SENT, Flag.UNORDERED, SCOPE] = [ROOT + "cloud-platform"]
     """OAuth scopes, as URLs or gcloud's aliases. Default: cloud-platform."""
 
     @rule()

@@ -15,21 +15,6 @@ from .references import is_region, is_zone, last, region_of
 TAG_PREFIX = "hypercompute-"
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DURATION_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) *(ms|[wdhms]) *")
-_SCOPE_ROOT = "https://www.googleapis.com/auth/"
-_SCOPE_ALIASES = {
-    "compute-ro": "compute.readonly",
-    "compute-rw": "compute",
-    "logging-write": "logging.write",
-    "monitoring-read": "monitoring.read",
-    "monitoring-write": "monitoring.write",
-    "service-control": "servicecontrol",
-    "service-management": "service.management.readonly",
-    "storage-full": "devstorage.full_control",
-    "storage-ro": "devstorage.read_only",
-    "storage-rw": "devstorage.read_write",
-    "trace": "trace.append",
-    "userinfo-email": "userinfo.email",
-}
 
 
 def _letters(word: str) -> str:
@@ -178,14 +163,6 @@ disk_mode = choice("READ_WRITE", "READ_ONLY", rw="READ_WRITE", ro="READ_ONLY")
 def machine_type(example: str) -> Callable[[Any], str]:
     fix = f'give a machine type such as "{example}"'
     return matching(r"[a-z][a-z0-9]*(-[a-z0-9]+)+", fix, lambda value: last(lower(value)))
-
-
-def scope(value: Any) -> str:
-    """An OAuth scope as a URL, from a URL, its last part or gcloud's alias."""
-    word = text(value)
-    if not re.fullmatch(r"\S+", word):
-        raise ValueError('give one scope, such as "cloud-platform"')
-    return word if "://" in word else _SCOPE_ROOT + _SCOPE_ALIASES.get(word.lower(), word.lower())
 
 
 def _fits_label(character: str) -> bool:

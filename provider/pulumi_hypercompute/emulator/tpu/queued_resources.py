@@ -40,7 +40,7 @@ def _node_ids(queued_id: str, spec: Json) -> list[str]:
     if not 2 <= (count := many.get("nodeCount", 0)) <= 256:
         raise tpu_bad_field("NodeCount", count, "it must be from 2 to 256")
     prefix = validation.check_id("NodeIdPrefix", many.get("nodeIdPrefix", queued_id))
-    return [f"{prefix}-{index}" for index in range(count)]
+    return [validation.check_id("NodeId", f"{prefix}-{index}") for index in range(count)]
 
 
 def _window(store: Store, policy: Json) -> tuple[float, float | None]:

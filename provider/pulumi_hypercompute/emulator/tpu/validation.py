@@ -43,6 +43,7 @@ def check_mutable(project: str, zone: str, node: Json, hosts: int) -> None:
     references.check_labels(node.get("labels", {}))
     if len(node.get("description", "")) > 512:
         raise tpu_bad_request('The field "Description" cannot be longer than 512 characters')
+    _check_sizes(node)
     for disk in node.get("dataDisks", []):
         source = disk.get("sourceDisk", "")
         if f"/zones/{zone}/" not in (references.parse(source, project, "disks") or ""):
@@ -50,6 +51,22 @@ def check_mutable(project: str, zone: str, node: Json, hosts: int) -> None:
         if hosts > 1 and disk.get("mode") != "READ_ONLY" and "workerIds" not in disk:
             why = "must be READ_ONLY to be attached to more than one worker"
             raise tpu_bad_request(f'Disk "{source}" {why}.')
+
+
+def _check_sizes(node: Json) -> None:
+    """Applies Compute Engine's limits for one VM. The TPU API's own wording for them is not known."""
+    for field, most in (("Tags", 64), ("DataDisks", 127)):
+        if len(node.get(field[0].lower() + field[1:], [])) > most:
+            raise tpu_bad_request(f'The field "{field}" cannot have more than {most} entries')
+    total = 0
+    for key, value in node.get("metadata", {}).items():
+        if not re.fullmatch(r"[-A-Za-z0-9_]{1,128}", key):
+            raise tpu_bad_field("Metadata", key, "a key must match [a-zA-Z0-9-_]{1,128}")
+        if (size := len(value.encode())) > 262144:
+            raise tpu_bad_request(f'Metadata value "{key}" is too large: maximum 262144; actual {size}')
+        total += len(key) + size
+    if total > 524288:
+        raise tpu_bad_request(f'The field "Metadata" is too large: maximum 524288; actual {total}')
 
 
 def _shape(store: Store, zone: str, node: Json) -> Shape:

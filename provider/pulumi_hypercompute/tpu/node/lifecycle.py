@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...core.gcp.api_errors import ApiError, Json
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Lifecycle, Listed, Observed, Read
+from ...core.reconcile.lifecycle import Lifecycle, Listed, Machines, Observed, Read
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import Location, last
@@ -55,7 +55,9 @@ class TpuNodeLifecycle(Lifecycle[TpuNodeSpec, TpuNodeStatus]):
             return None
         observed = observed_node(resource_id, node)
         stopped = observed.spec.desired_state == "stopped"
-        return replace(observed, can_retag=self._retags_stopped_nodes or not stopped)
+        declared = 0 if spec and spec.desired_state == "stopped" else 1
+        machines = Machines(int(observed.status.state == "READY"), declared, "node")
+        return replace(observed, can_retag=self._retags_stopped_nodes or not stopped, machines=machines)
 
     def create(self, spec: TpuNodeSpec, owner_tag: OwnerTag) -> Operation:
         return self.tpu.create_node(spec.resource_id(), node_body(spec, owner_tag))

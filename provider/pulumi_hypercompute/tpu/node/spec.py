@@ -20,13 +20,13 @@ class TpuNodeStatus(Block):
     """Google's state, such as "READY" or "PREEMPTED"."""
     health: str | None = None
     """Google's health verdict, such as "HEALTHY"."""
-    health_description: str | None = None
+    health_description: Annotated[str | None, Flag.PROSE] = None
     """Why the node is or was unhealthy."""
     worker_ips: list[str] = []
     """The internal address of each worker's first network interface, in Google's order."""
     network_endpoints: list[NetworkEndpoint] = []
     """Every address of every worker."""
-    symptoms: list[str] = []
+    symptoms: Annotated[list[str], Flag.PROSE] = []
     """Problems that Google has noticed on the workers."""
     upcoming_maintenance: str | None = None
     """When the next planned maintenance window starts."""
@@ -141,7 +141,7 @@ class TpuNodeSpec(NodeFields):
     def _check_stoppable(self, diags: Diagnostics) -> None:
         if self.desired_state != "stopped":
             return
-        fix = "remove the node from the program instead"
+        fix = "leave desired_state out, or remove the node from the program, which deletes it"
         with diags.if_known():
             if self.capacity in ("spot", "preemptible"):
                 diags.error(

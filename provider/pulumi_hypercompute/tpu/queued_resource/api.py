@@ -1,9 +1,10 @@
 """Calls to the Cloud TPU API's queued resources."""
 
+import contextlib
 import uuid
 from dataclasses import dataclass
 
-from ...core.gcp.api_errors import Json
+from ...core.gcp.api_errors import ApiError, Json
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_denied
 from ...core.gcp.transport import client_message
@@ -35,8 +36,11 @@ class TpuQueue:
         if state_of(queued) != "ACTIVE":
             return []
         parent, names = name.rsplit("/", 2)[0], node_names(queued)
-        in_zone = unless_denied(lambda: self.tpu.list_all(parent, "nodes")) if len(names) > _FEW_NODES else []
-        listed = {last(node["name"]): node for node in in_zone or []}
+        listed: dict[str, Json] = {}
+        if len(names) > _FEW_NODES:
+            with contextlib.suppress(ApiError):  # The list only saves calls.
+                in_zone = self.tpu.cloud.without_retries(lambda: self.tpu.list_all(parent, "nodes"))
+                listed = {last(node["name"]): node for node in in_zone}
         found = (listed.get(short) or self.tpu.get(f"{parent}/nodes/{short}") for short in names)
         return [node for node in found if node and last(node.get("queuedResource", name)) == last(name)]
 

@@ -46,12 +46,13 @@ def queued_resource_body(spec: TpuQueuedResourceSpec, owner_tag: OwnerTag, now: 
 
 def _queueing_policy(spec: TpuQueuedResourceSpec, now: float) -> Json:
     """A policy holds one field, so two limits become an interval of times."""
-    if spec.valid_after and spec.valid_until:
-        start, end = (deadlines.resolved(moment, now) for moment in (spec.valid_after, spec.valid_until))
+    after = None if deadlines.is_at_once(spec.valid_after) else spec.valid_after
+    if after and spec.valid_until:
+        start, end = (deadlines.resolved(moment, now) for moment in (after, spec.valid_until))
         return {"validInterval": {"startTime": deadlines.rfc3339(start), "endTime": deadlines.rfc3339(end)}}
-    if not (moment := spec.valid_after or spec.valid_until):
+    if not (moment := after or spec.valid_until):
         return {}
-    word = "validAfter" if spec.valid_after else "validUntil"
+    word = "validAfter" if after else "validUntil"
     kind, seconds = deadlines.meaning(moment)
     return {f"{word}Time": deadlines.rfc3339(seconds)} if kind == "at" else {f"{word}Duration": f"{seconds}s"}
 

@@ -35,6 +35,11 @@ def meaning(moment: str) -> tuple[str, int]:
     return ("after", values.seconds(moment)) if at is None else ("at", int(at))
 
 
+def is_at_once(valid_after: str | None) -> bool:
+    """Whether it puts no delay on a queued resource."""
+    return valid_after is None or meaning(valid_after) == ("after", 0)
+
+
 def resolved(moment: str, now: float) -> float:
     """Seconds since the epoch, for a queued resource that is created at `now`."""
     at = instant(moment)

@@ -6,7 +6,7 @@ from typing import Any
 from ...core.gcp.api_errors import ApiError, Cause, Json, from_status
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Lifecycle, Listed, Observed, Phase, Read
+from ...core.reconcile.lifecycle import Lifecycle, Listed, Machines, Observed, Phase, Read
 from ...core.schema.differ import Differ, Difference
 from ...core.schema.fields import dotted, fields_of
 from ...core.schema.owner_tags import OwnerTag, split_labels
@@ -91,6 +91,8 @@ def keep_spec_values(spec: Spec, live: Spec, state: str) -> Spec:
         # A duration may come back as a time, by a clock that is not ours.
         converted = ours and theirs and deadlines.instant(ours) is None and deadlines.instant(theirs)
         kept += [name] if converted or not live.waiting else []
+    if deadlines.is_at_once(spec.valid_after) and deadlines.is_at_once(live.valid_after):
+        kept.append("valid_after")
     if state not in (*UNSERVED, "ACTIVE"):
         # The nodes are gone, and the queued resource's node spec does not show their later edits.
         kept += [*_MAPS, *_VALUES]
@@ -132,6 +134,8 @@ def observed_queued_resource(
         ),
         raw={"request": queued, "nodes": nodes},
         warnings=[_RUN_ENDED] if ended else [warning for node in nodes for warning in node_warnings(node)],
+        machines=Machines(sum(node.get("state") == "READY" for node in nodes), live.node_count, "node"),
+        error=from_status(failure_of(queued)) if state == "FAILED" else None,
         created=queued.get("createTime", ""),
         # While it waits, `update` refuses an edit at once, since waiting for the nodes could take days.
         editable_in=tuple(Phase) if state in UNSERVED else (Phase.READY,),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from ...core.schema import values
 from ...core.schema.differ import Difference, state_only
-from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault, dotted
+from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDefault, dotted, load
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Ref
 from ...core.schema.spec import HOUR, Timeouts, WaitUntil, configured
@@ -45,7 +45,7 @@ class TpuQueuedResourceStatus(Block):
     """Google's state, such as "WAITING_FOR_RESOURCES", "ACTIVE" or "SUSPENDED"."""
     state_initiator: str | None = None
     """Who suspended it: "USER" or "SERVICE"."""
-    failure: str | None = None
+    failure: Annotated[str | None, Flag.PROSE] = None
     """Why it FAILED, in Google's words."""
     node_names: list[str] = []
     """The name of each slice's node. They are known while it is still in the queue."""
@@ -81,7 +81,7 @@ class TpuQueuedResourceSpec(NodeFields):
         "valid_after_time": "say valid_after=",
         "tpu": "give the node's fields at the top level",
         "zones": "a queued resource waits in one zone; say zone=, or use TpuNode to try several",
-        "desired_state": "Google cannot stop the nodes of a queued resource; remove it from the program",
+        "desired_state": "Google cannot stop the nodes of a queued resource; leave desired_state out",
     }
 
     capacity: Annotated[str | None, Change.REPLACE, Parse(CAPACITY)] = None
@@ -142,8 +142,14 @@ class TpuQueuedResourceSpec(NodeFields):
                 return False
             return marker.is_default(change.new, current.location())
 
-        changes = super().customize_diff(current, changes)
-        changes = [each for each in changes if not (renames_nothing(each) or spells_out_a_default(each))]
+        def delays_nothing(change: Difference) -> bool:
+            delay = change.path == ("valid_after",) and not change.uncertain
+            return delay and deadlines.is_at_once(change.old) and deadlines.is_at_once(change.new)
+
+        same = (renames_nothing, spells_out_a_default, delays_nothing)
+        changes = [
+            each for each in super().customize_diff(current, changes) if not any(f(each) for f in same)
+        ]
         # The window only says when the queue may serve it, so a later edit is not worth the chips.
         return state_only(changes, lambda change: change.path[0] in WINDOW and not current.waiting)
 
@@ -202,6 +208,17 @@ class TpuQueuedResourceSpec(NodeFields):
             diags.error("node_id_prefix", "there is one node; name it with node_id", self.node_id_prefix)
         if self.node_count != 1 and self.node_id is not None:
             diags.error("node_id", "there are several nodes; name them with node_id_prefix", self.node_id)
+
+    @rule()
+    def _check_name_length(self, diags: Diagnostics) -> None:
+        longest, limit = len(self.planned_nodes()[-1]), self.naming.limit
+        if longest <= limit:
+            return
+        advice = f"the last node's name has {longest} characters, and Google may refuse more than {limit}"
+        stored = load(type(self), diags.context.stored) if diags.context.stored else None
+        # The limit is not documented, so it refuses only where something would be deleted to find out.
+        untried = stored is not None and len(stored.planned_nodes()[-1]) < longest
+        (diags.error if untried else diags.warn)("node_id_prefix", f"{advice}; give a shorter prefix")
 
     @rule()
     def _check_window(self, diags: Diagnostics) -> None:

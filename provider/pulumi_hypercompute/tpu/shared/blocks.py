@@ -10,6 +10,7 @@ from ...core.schema.fields import Block, Change, EqualBy, Flag, Parse, ServerDef
 from ...core.schema.mapper import Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, NETWORK, SUBNETWORK, is_default_network, last
+from ...core.schema.scopes import SCOPE, ScopedAccount, urls_of
 
 _DEFAULT_SCOPES = (
     "devstorage.read_write",
@@ -31,7 +32,7 @@ def _generation(value: Any) -> str:
 
 def _scopes(scopes: list[str]) -> set[str]:
     # The service adds Pub/Sub to any list that lacks it.
-    return {*map(values.scope, scopes or _DEFAULT_SCOPES), values.scope("pubsub")}
+    return {url for scope in (*(scopes or _DEFAULT_SCOPES), "pubsub") for url in urls_of(scope)}
 
 
 def _account(email: str) -> str:
@@ -66,8 +67,14 @@ class Nic(Block):
     """Give each worker a public address. Without one the subnetwork needs Private Google Access."""
     can_ip_forward: bool = False
     """Let workers send and receive packets for other addresses."""
-    queue_count: Annotated[int | None, Api(encode=lambda count: count or None), ServerDefault()] = None
+    queue_count: Annotated[
+        int | None, Api(encode=lambda count: count or None), ServerDefault(lambda count, _: count == 0)
+    ] = None
     """Receive and transmit queues. Default: chosen by Google."""
+
+    @rule()
+    def _zero_is_unset(self, diags: Diagnostics) -> None:
+        self.queue_count = self.queue_count or None
 
 
 class NetworkConfig(Nic):
@@ -75,7 +82,7 @@ class NetworkConfig(Nic):
     """Give each worker a public address. Without one the subnetwork needs Private Google Access."""
 
 
-class ServiceAccount(Block):
+class ServiceAccount(ScopedAccount):
     email: Annotated[
         str | None,
         Api(encode=lambda email: None if email == "default" else email),
@@ -87,7 +94,7 @@ class ServiceAccount(Block):
     scopes: Annotated[
         list[str] | None,
         Api("scope"),
-        Parse(values.scope),
+        SCOPE,
         EqualBy(_scopes),
         ServerDefault(lambda scopes, _: _scopes(scopes) == _scopes([])),
     ] = None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Self
 
-from ...catalog import shapes
+from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Change, EqualBy, Flag, Keys, Parse, ServerDefault, dump
@@ -12,6 +12,7 @@ from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import DISK, SUBNETWORK, Location, last, region_of
 from ...core.schema.spec import CloudSpec, Labels, with_default_labels
 from ...core.schema.unknown import UNKNOWN
+from . import limits
 from .blocks import (
     AcceleratorConfig,
     BootDiskConfig,
@@ -68,6 +69,7 @@ class NodeFields(CloudSpec):
         "reserved": 'say capacity="reserved"',
         "network": 'say network_config={"network": ...}',
         "subnetwork": 'say network_config={"subnetwork": ...}',
+        **dict.fromkeys(("chips", "hosts"), "accelerator_type decides it"),
         "topology": 'say accelerator_config={"type": ..., "topology": ...}',
         "startup_script": 'say metadata={"startup-script": ...}',
     }
@@ -223,6 +225,18 @@ class NodeFields(CloudSpec):
             )
 
     @rule()
+    def _check_allowlist(self, diags: Diagnostics) -> None:
+        shape = known_shape(self.accelerator_type or "")
+        if shape and (advice := machines.allowlist_warning(shape.generation, self.capacity or "")):
+            diags.warn("capacity", advice, self.capacity)
+
+    @rule()
+    def _check_sizes(self, diags: Diagnostics) -> None:
+        with diags.if_known():
+            limits.check_count(diags, "tags", {tag for tag in self.tags if tag is not UNKNOWN})
+        limits.check_metadata(diags, self.metadata)
+
+    @rule()
     def _add_default_labels(self, diags: Diagnostics) -> None:
         self.labels = with_default_labels(self.labels, diags)
 
@@ -239,8 +253,10 @@ class NodeFields(CloudSpec):
     def check_attachments(self, diags: Diagnostics, fix: str) -> None:
         """Refuses disks and subnetworks that a node in this spec's zone cannot use."""
         with diags.if_known():
+            limits.check_count(diags, "data_disks", self.data_disks)
             self._check_disks(diags, fix)
         with diags.if_known():
+            limits.check_count(diags, "network_configs", self.network_configs)
             nics = {f"network_configs.{index}": nic for index, nic in enumerate(self.network_configs)}
             for where, nic in (nics or {"network_config": self.network_config}).items():
                 with diags.if_known():
