@@ -37,7 +37,7 @@ FORMS = (
 )
 """Ways to write a canary. The first that an argument accepts is used."""
 KEY, ITEM = "<key>", "<item>"
-PER_PROGRAM = 12
+PER_PROGRAM = 24
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,14 @@ class Site:
 
 
 def sites(block, path=()):
+    """Each path that can hold a canary, with the type that it takes."""
     for name, field in fields_of(block).items():
         if field.has(Flag.COMPUTED) or field.has(Flag.IN_ID):
             continue
         here = (*path, name, ITEM) if field.container else (*path, name)
         if field.container is dict:
-            yield Site((*path, name, KEY))
-        yield from sites(field.type, here) if field.nested else [Site(here)]
+            yield (*path, name, KEY), str
+        yield from sites(field.type, here) if field.nested else [(here, field.type)]
 
 
 def least(field):
@@ -207,30 +208,35 @@ def test_a_canary_in_any_argument_stays_secret(start, sample, attempt):
 
     # Every site is previewed alone, where most refuse a canary. The others are dealt into valid programs.
     everywhere, programs = list(sites(spec_of(kind))), []
-    for site in rng.sample(everywhere, len(everywhere)):
-        forms = (Site(site.path, form, rng.randint(1, len(site.path))) for form in FORMS)
-        valid = next((each for each in forms if accepted([each])), None)
-        assert not leaks(engine), site.path
+    for path, holds in rng.sample(everywhere, len(everywhere)):
+        forms = (Site(path, form, rng.randint(1, len(path))) for form in FORMS[: None if holds is str else 1])
+        valid = None
+        for site in forms:
+            if (valid := site if accepted([site]) else None) or "use one of" in engine.shown[-2]:
+                break
+        assert not leaks(engine), path
         engine.shown.clear()
-        if valid and site.path[0] not in needed and str(NUMBER) not in str(program(kind, plain, [valid])):
+        if valid and holds is str and path[0] not in needed:
             roomy = (each for each in programs if len(each) < PER_PROGRAM)
             if (home := next((each for each in roomy if accepted([*each, valid])), None)) is None:
                 programs.append(home := [])
             home.append(valid)
 
-    # Google refuses some, such as a reservation that does not exist. Their programs are halved.
-    dealt, lived, hosts = (
-        [*itertools.chain(*programs)],
-        [],
-        itertools.islice(itertools.cycle(HOSTS), seed, None),
-    )
+    def exists(site):
+        """Whether Google takes it, as it does not a reservation that nobody made."""
+        alone = start(HOSTS[0])
+        arguments = program(kind, sample.arguments | sample.needs(alone), [site])
+        created = alone.attempt(alone.up, kind, "it", **arguments)
+        assert not leaks(alone), site.path
+        return created
+
+    lived, hosts = [], itertools.islice(itertools.cycle(HOSTS), seed, None)
     for chosen in programs or [[]]:
-        engine = start(next(hosts))
-        if live_through(engine, sample, chosen, rng):
+        if live_through(start(next(hosts)), sample, chosen, rng):
             lived += chosen
-        elif len(chosen) > 1:
-            programs += [chosen[::2], chosen[1::2]]
-    assert len(lived) >= len(dealt) / 2
+        elif (rest := list(filter(exists, chosen))) and live_through(start(next(hosts)), sample, rest, rng):
+            lived += rest
+    assert len(lived) >= sum(map(len, programs)) / 2
 
 
 @pytest.mark.parametrize("kind", KINDS)
