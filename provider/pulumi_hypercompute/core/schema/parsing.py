@@ -13,7 +13,8 @@ from .fields import B, Block, Field, Flag, KeyedBy, Keys, Parse, Path, cached, d
 from .unknown import UNKNOWN, NotKnownError
 
 _Rule = TypeVar("_Rule", bound=Callable[..., None])
-_BY_TYPE: dict[type, Callable[[Any], Any]] = {str: values.text, int: values.integer, bool: values.boolean}
+_INT32 = values.between(0, 2**31 - 1)  # Google refuses more. A larger field declares its own `Parse`.
+_BY_TYPE: dict[type, Callable[[Any], Any]] = {str: values.text, int: _INT32, bool: values.boolean}
 _NO_VALUE: Any = object()
 
 
