@@ -195,10 +195,15 @@ def test_R20_a_policy_changes_in_place_only_in_an_empty_gpu_group(program):
         {"workload_policy": program.up("WorkloadPolicy", far, region=REGION, max_topology_distance=far).id}
         for far in ("BLOCK", "CLUSTER")
     )
-    program.group(None, H100, resource_policies=first, target_size=1)
+    program.group(None, H100 | {"capacity": "spot"}, resource_policies=first, target_size=1)
     assert program.preview("group", resource_policies=second).op == "replace"
     program.edit("group", target_size=0)
-    assert program.preview("group", resource_policies=None).op == "replace"
+    program.cloud.scenario.policy_removable = False
+    with pytest.raises(Failed, match=r"(?s)without workload policy is not allowed.*--replace"):
+        program.edit("group", resource_policies=None)
+    program.cloud.scenario.policy_removable = True
+    assert program.edit("group").op == "update"
+    assert "resourcePolicies" not in program.live()
     assert program.edit("group", resource_policies=second, target_size=1).op == "update"
     assert program.live()["resourcePolicies"]["workloadPolicy"].endswith(second["workload_policy"])
 

@@ -116,6 +116,8 @@ def test_settings_are_patched_and_those_that_are_dropped_are_cleared(program, cl
         program.edit("group", **dict.fromkeys(settings)).outputs["worker_ips"] == made.outputs["worker_ips"]
     )
     after = program.live()
+    assert after.pop("status")["allInstancesConfig"] == {"effective": False}
+    del before["status"]
     assert after.pop("allInstancesConfig")["properties"]["labels"] == {"theirs": "x"}
     assert {key: value for key, value in after.items() if value} | {"fingerprint": 0} == {
         key: value for key, value in before.items() if value

@@ -92,6 +92,17 @@ EVERY_GROUP_FIELD = {
     "all_instances_config": {"labels": {"a": "b"}, "metadata": {"c": "d"}},
 }
 
+SERVING_FIELDS = {
+    "named_ports": [{"name": "http", "port": 80}],
+    "target_pools": ["pool"],
+    "standby_policy": {"mode": "MANUAL", "initial_delay_sec": 0},
+    "target_stopped_size": 0,
+    "target_suspended_size": 0,
+    "list_managed_instances_results": "PAGINATED",
+    "instance_lifecycle_policy": {"on_repair": {"allow_changing_zone": "NO"}},
+    "update_policy": {"max_surge_percent": 10, "max_unavailable_percent": 10},
+}
+
 EVERYWHERE = "id creationTimestamp selfLink"
 OBSERVED = {
     "ResourcePolicy": f"{EVERYWHERE} status",
@@ -111,6 +122,7 @@ LEFT_OUT = {
         {DISK}.licenses {DISK}.savedState {DISK}.shieldedInstanceInitialState {DISK}.diskSizeGb {NIC}.kind
         {DISK}.diskEncryptionKey.sha256 {NIC}.name {NIC}.fingerprint {NIC}.ipv6AccessType
         {NIC}.accessConfigs.kind {NIC}.accessConfigs.name {NIC}.accessConfigs.type status.allInstancesConfig
+        versions.targetSize.calculated
         updatePolicy.maxSurge.calculated updatePolicy.maxUnavailable.calculated instances.fingerprint
         instances.status""",
     "the list of VMs says the same, and more": "currentActions status.currentInstanceStatuses",
@@ -127,13 +139,10 @@ LEFT_OUT = {
         {DISK}.diskEncryptionKey.rsaEncryptedKey
         {DISK}.initializeParams.sourceImageEncryptionKey
         {DISK}.initializeParams.sourceSnapshotEncryptionKey""",
-    "it serves web fleets, and slices refuse most of it": """namedPorts targetPools standbyPolicy
-        statefulPolicy
-        targetStoppedSize targetSuspendedSize instanceFlexibilityPolicy status.autoscaler status.stateful
-        instances.preservedState instanceLifecyclePolicy.onRepair updatePolicy.maxSurge.percent
-        updatePolicy.maxUnavailable.percent""",
-    "a group with a policy or in bulk mode has one version": "versions.name versions.targetSize",
-    "both answers are read": "listManagedInstancesResults",
+    "the API has a map here; instance_group/test_arguments.py follows its entries": """statefulPolicy
+        instanceFlexibilityPolicy""",
+    "autoscalers and per-instance configs are resources of their own": """status.autoscaler status.stateful
+        instances.preservedState""",
     "sole-tenant and confidential VMs are out of scope": f"""properties.confidentialInstanceConfig
         properties.scheduling.nodeAffinities properties.scheduling.minNodeCpus
         {DISK}.initializeParams.enableConfidentialCompute""",
@@ -181,6 +190,11 @@ def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason
     }.items():
         program.up("WorkloadPolicy", name, name=name, region=REGION, **fields)
     first, second = (program.up("InstanceTemplate", name, name=name, **FLEX).id for name in ("one", "two"))
+    cloud.scenario.machine_rules = False
+    for name, unit in (("shared", "percent"), ("counted", "fixed")):
+        canary = {"instance_template": second, "name": "canary", "target_size": {unit: 1}}
+        versions = [{"instance_template": first}, canary]
+        program.up("InstanceGroup", f"g-{name}", name=name, zone=ZONE, versions=versions, **SERVING_FIELDS)
     near = {"resource_policies": {"workload_policy": "near"}}
     program.up("InstanceGroup", "group", name="g", instance_template=first, **near, **EVERY_GROUP_FIELD)
     group = program.edit("group", instance_template=second).id
@@ -207,7 +221,7 @@ def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason
     heir = Engine(cloud, stack="heir")
     for name, (kind, arguments) in program.declared.items():
         heir.up(kind, name, adopt=True, **arguments)
-    assert program.changes() == [("PATCH", "g")]
+    assert program.changes() == [("PATCH", "shared"), ("PATCH", "counted"), ("PATCH", "g")]
 
 
 def test_a_field_that_the_client_lacks_is_sent_as_plain_json(program, cloud, monkeypatch):

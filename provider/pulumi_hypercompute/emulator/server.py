@@ -94,7 +94,9 @@ class Server:
             if path.startswith(CONTROL_PATH):
                 answer = Reply(200, json.dumps(self._control(method, path.removeprefix(CONTROL_PATH), body)))
             else:
-                answer = self._service.answer(method, path, query, body)
+                dated = request.headers.get("X-Goog-Api-Version")
+                parameters = query | ({"$apiVersion": dated} if dated else {})
+                answer = self._service.answer(method, path, parameters, body)
         except ApiError as error:
             answer = Reply(error.code, json.dumps(error.envelope(path)))
         except Exception as error:

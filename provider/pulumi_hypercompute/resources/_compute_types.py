@@ -19,17 +19,47 @@ class DurationResult(dict[str, Any]):
     nanos: int
 
 
+class VersionSizeArgs(TypedDict, total=False):
+    fixed: pulumi.Input[int] | None
+    """A number of VMs."""
+    percent: pulumi.Input[int] | None
+    """A share of `target_size`, instead."""
+
+
+@pulumi.output_type
+class VersionSizeResult(dict[str, Any]):
+    fixed: int | None
+    percent: int | None
+
+
 class VersionArgs(TypedDict, total=False):
     instance_template: Required[pulumi.Input[str]]
     """The template."""
     name: pulumi.Input[str] | None
-    """Not used, as a group here has one version."""
+    """A name for the version. To Google, a new name is a new version, which `update_policy` rolls out."""
+    target_size: pulumi.Input[VersionSizeArgs] | None
+    """How many VMs a canary version gets. The other version has none, and gets the rest."""
 
 
 @pulumi.output_type
 class VersionResult(dict[str, Any]):
     instance_template: str
     name: str | None
+    target_size: VersionSizeResult | None
+
+
+class StandbyPolicyArgs(TypedDict, total=False):
+    mode: pulumi.Input[str] | None
+    """ "SCALE_OUT_POOL" grows the group by starting standby VMs; "MANUAL" (the default) by making new
+    ones."""
+    initial_delay_sec: pulumi.Input[int] | None
+    """How long a new standby VM runs before it is stopped or suspended."""
+
+
+@pulumi.output_type
+class StandbyPolicyResult(dict[str, Any]):
+    mode: str | None
+    initial_delay_sec: int | None
 
 
 class GroupPoliciesArgs(TypedDict, total=False):
@@ -52,14 +82,26 @@ class TargetSizePolicyResult(dict[str, Any]):
     mode: str
 
 
+class OnRepairArgs(TypedDict, total=False):
+    allow_changing_zone: pulumi.Input[str] | None
+    """ "YES" lets a regional group repair a VM in another zone."""
+
+
+@pulumi.output_type
+class OnRepairResult(dict[str, Any]):
+    allow_changing_zone: str | None
+
+
 class LifecyclePolicyArgs(TypedDict, total=False):
     default_action_on_failure: pulumi.Input[str] | None
-    """ "REPAIR" or "DO_NOTHING". Default: "DO_NOTHING" for a TPU slice and for flex-start, else
-    "REPAIR"."""
+    """ "REPAIR" or "DO_NOTHING". Default: "DO_NOTHING" for a TPU slice, for flex-start, and for A3 and
+    A4 VMs that are reserved or have a workload policy; else "REPAIR"."""
     force_update_on_repair: pulumi.Input[str] | None
     """ "YES" repairs a VM from the present template; "NO" (the default) from its own."""
     on_failed_health_check: pulumi.Input[str] | None
     """ "DEFAULT_ACTION", "REPAIR" or "DO_NOTHING"."""
+    on_repair: pulumi.Input[OnRepairArgs] | None
+    """What a repair may change."""
 
 
 @pulumi.output_type
@@ -67,6 +109,7 @@ class LifecyclePolicyResult(dict[str, Any]):
     default_action_on_failure: str | None
     force_update_on_repair: str | None
     on_failed_health_check: str | None
+    on_repair: OnRepairResult
 
 
 class UpdatePolicyArgs(TypedDict, total=False):
@@ -78,13 +121,17 @@ class UpdatePolicyArgs(TypedDict, total=False):
     most_disruptive_allowed_action: pulumi.Input[str] | None
     """The most that a roll-out may do to a VM."""
     replacement_method: pulumi.Input[str] | None
-    """ "SUBSTITUTE" gives replaced VMs new names; "RECREATE" keeps them."""
+    """ "SUBSTITUTE" gives replaced VMs new names; "RECREATE" keeps them, and allows no surge."""
     instance_redistribution_type: pulumi.Input[str] | None
     """Whether VMs move between zones. Default: "PROACTIVE" for the EVEN shape, else "NONE"."""
     max_surge_fixed: pulumi.Input[int] | None
-    """Extra VMs during a roll-out. Default: one for each zone."""
+    """Extra VMs during a roll-out. Default: one for each zone, or 0 with "RECREATE"."""
+    max_surge_percent: pulumi.Input[int] | None
+    """The same as a share of `target_size`, instead."""
     max_unavailable_fixed: pulumi.Input[int] | None
     """VMs that may be down during a roll-out. Default: one for each zone."""
+    max_unavailable_percent: pulumi.Input[int] | None
+    """The same as a share of `target_size`, instead."""
 
 
 @pulumi.output_type
@@ -95,12 +142,14 @@ class UpdatePolicyResult(dict[str, Any]):
     replacement_method: str | None
     instance_redistribution_type: str | None
     max_surge_fixed: int | None
+    max_surge_percent: int | None
     max_unavailable_fixed: int | None
+    max_unavailable_percent: int | None
 
 
 class AutoHealingPolicyArgs(TypedDict, total=False):
     health_check: Required[pulumi.Input[str]]
-    """The health check."""
+    """The health check. Give a legacy HTTP or HTTPS one by its path."""
     initial_delay_sec: Required[pulumi.Input[int]]
     """How long a new VM has before the check counts."""
 
@@ -232,6 +281,78 @@ class DiskResult(dict[str, Any]):
     resource_policies: str | None
     resource_manager_tags: dict[str, str]
     storage_pool: str | None
+
+
+class InstanceSelectionArgs(TypedDict, total=False):
+    name: Required[pulumi.Input[str]]
+    """Tells it from the other selections."""
+    machine_types: Required[pulumi.Input[Sequence[pulumi.Input[str]]]]
+    """Machine types that are equally good."""
+    rank: pulumi.Input[int] | None
+    """Selections of a lower rank are tried first."""
+    min_cpu_platform: pulumi.Input[str] | None
+    """Such as "Intel Ice Lake", instead of the template's."""
+    disks: pulumi.Input[Sequence[pulumi.Input[DiskArgs]]] | None
+    """Disks instead of the template's."""
+
+
+@pulumi.output_type
+class InstanceSelectionResult(dict[str, Any]):
+    name: str
+    machine_types: list[str]
+    rank: int
+    min_cpu_platform: str | None
+    disks: list[DiskResult]
+
+
+class FlexibilityPolicyArgs(TypedDict, total=False):
+    instance_selections: pulumi.Input[Sequence[pulumi.Input[InstanceSelectionArgs]]] | None
+    """The choices, which override the template's machine type for new VMs."""
+
+
+@pulumi.output_type
+class FlexibilityPolicyResult(dict[str, Any]):
+    instance_selections: list[InstanceSelectionResult] | None
+
+
+class StatefulDiskArgs(TypedDict, total=False):
+    device_name: Required[pulumi.Input[str]]
+    """The `device_name` of a disk of the template."""
+    delete_rule: pulumi.Input[str] | None
+    """ "NEVER" leaves the disk behind when its VM is deleted; "ON_PERMANENT_INSTANCE_DELETION" erases
+    it."""
+
+
+@pulumi.output_type
+class StatefulDiskResult(dict[str, Any]):
+    device_name: str
+    delete_rule: str
+
+
+class StatefulIpArgs(TypedDict, total=False):
+    interface_name: pulumi.Input[str] | None
+    """The network interface."""
+    delete_rule: pulumi.Input[str] | None
+    """ "NEVER" keeps it reserved when its VM is deleted; "ON_PERMANENT_INSTANCE_DELETION" frees it."""
+
+
+@pulumi.output_type
+class StatefulIpResult(dict[str, Any]):
+    interface_name: str
+    delete_rule: str
+
+
+class NamedPortArgs(TypedDict, total=False):
+    name: Required[pulumi.Input[str]]
+    """The name by which a backend service finds the port."""
+    port: Required[pulumi.Input[int]]
+    """Its number."""
+
+
+@pulumi.output_type
+class NamedPortResult(dict[str, Any]):
+    name: str
+    port: int
 
 
 class AccessConfigArgs(TypedDict, total=False):

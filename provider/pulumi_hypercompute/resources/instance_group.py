@@ -10,17 +10,39 @@ from ._compute_types import (
     AllInstancesConfigResult,
     AutoHealingPolicyArgs,
     AutoHealingPolicyResult,
+    DiskArgs,
+    DiskEncryptionKeyArgs,
+    DiskEncryptionKeyResult,
+    DiskResult,
+    FlexibilityPolicyArgs,
+    FlexibilityPolicyResult,
     GroupPoliciesArgs,
     GroupPoliciesResult,
     InstanceResult,
+    InstanceSelectionArgs,
+    InstanceSelectionResult,
     LifecyclePolicyArgs,
     LifecyclePolicyResult,
+    NamedPortArgs,
+    NamedPortResult,
+    OnRepairArgs,
+    OnRepairResult,
+    SourceEncryptionKeyArgs,
+    SourceEncryptionKeyResult,
+    StandbyPolicyArgs,
+    StandbyPolicyResult,
+    StatefulDiskArgs,
+    StatefulDiskResult,
+    StatefulIpArgs,
+    StatefulIpResult,
     TargetSizePolicyArgs,
     TargetSizePolicyResult,
     UpdatePolicyArgs,
     UpdatePolicyResult,
     VersionArgs,
     VersionResult,
+    VersionSizeArgs,
+    VersionSizeResult,
 )
 
 __all__ = [
@@ -28,18 +50,40 @@ __all__ = [
     "AllInstancesConfigResult",
     "AutoHealingPolicyArgs",
     "AutoHealingPolicyResult",
+    "DiskArgs",
+    "DiskEncryptionKeyArgs",
+    "DiskEncryptionKeyResult",
+    "DiskResult",
+    "FlexibilityPolicyArgs",
+    "FlexibilityPolicyResult",
     "GroupPoliciesArgs",
     "GroupPoliciesResult",
     "InstanceGroup",
     "InstanceResult",
+    "InstanceSelectionArgs",
+    "InstanceSelectionResult",
     "LifecyclePolicyArgs",
     "LifecyclePolicyResult",
+    "NamedPortArgs",
+    "NamedPortResult",
+    "OnRepairArgs",
+    "OnRepairResult",
+    "SourceEncryptionKeyArgs",
+    "SourceEncryptionKeyResult",
+    "StandbyPolicyArgs",
+    "StandbyPolicyResult",
+    "StatefulDiskArgs",
+    "StatefulDiskResult",
+    "StatefulIpArgs",
+    "StatefulIpResult",
     "TargetSizePolicyArgs",
     "TargetSizePolicyResult",
     "UpdatePolicyArgs",
     "UpdatePolicyResult",
     "VersionArgs",
     "VersionResult",
+    "VersionSizeArgs",
+    "VersionSizeResult",
 ]
 
 
@@ -47,7 +91,7 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     """A zonal or regional managed instance group. It counts as created once its VMs run and are
     connected."""
 
-    _sensitive = ("all_instances_config",)
+    _sensitive = ("all_instances_config", "instance_flexibility_policy")
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
     project: pulumi.Output[str]
@@ -66,13 +110,25 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     instance_template: pulumi.Output[str]
     """The template's id. An edit leaves running VMs alone, unless `update_policy` says otherwise."""
     versions: pulumi.Output[list[VersionResult]]
-    """pulumi-gcp's way to say `instance_template`, with one entry. An edit counts as an edit of that."""
+    """Instead of `instance_template`: one entry, or a second with a `target_size` for a canary."""
     target_size: pulumi.Output[int]
     """How many VMs. Default: what the topology needs; without one, 0 at first and then left to others."""
+    target_stopped_size: pulumi.Output[int | None]
+    """How many more VMs to keep stopped."""
+    target_suspended_size: pulumi.Output[int | None]
+    """How many more VMs to keep suspended."""
+    standby_policy: pulumi.Output[StandbyPolicyResult]
+    """How stopped and suspended VMs are made and used."""
     desired_state: pulumi.Output[str | None]
     """ "stopped" sets `target_size` to 0, which deletes the VMs; "running" sets it back."""
+    use_resize_requests: pulumi.Output[bool | None]
+    """Reach `target_size` through a resize request, so that flex-start GPU VMs come all at once."""
     wait_until: pulumi.Output[str]
     """ "ready", or "queued" to return once Google is looking for the capacity."""
+    wait_for_instances: pulumi.Output[bool | None]
+    """pulumi-gcp's way to say `wait_until`: false is "queued". Unlike there, a group waits by default."""
+    wait_for_instances_status: pulumi.Output[str | None]
+    """ "UPDATED" also waits until every VM is on its version, as a PROACTIVE `update_policy` does."""
     resource_policies: pulumi.Output[GroupPoliciesResult]
     """The workload policy."""
     machine_type: pulumi.Output[str | None]
@@ -91,8 +147,8 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     distribution_policy_zones: pulumi.Output[list[str] | None]
     """The zones that a regional group may use. Default: chosen by Google, without AI zones."""
     distribution_policy_target_shape: pulumi.Output[str | None]
-    """How a regional group spreads. Default: "ANY_SINGLE_ZONE" with a topology or flex-start, else
-    "EVEN"."""
+    """How a regional group spreads. Default: "ANY_SINGLE_ZONE" with a workload policy or flex-start,
+    "BALANCED" with instance flexibility, else "EVEN"."""
     instance_lifecycle_policy: pulumi.Output[LifecyclePolicyResult]
     """What happens to VMs that fail."""
     update_policy: pulumi.Output[UpdatePolicyResult]
@@ -101,8 +157,22 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     """Repair VMs that fail a health check."""
     all_instances_config: pulumi.Output[AllInstancesConfigResult]
     """Settings for all VMs, which reach running ones as a new template does."""
+    instance_flexibility_policy: pulumi.Output[FlexibilityPolicyResult]
+    """Machine types that a regional group may use, instead of the template's."""
+    stateful_disks: pulumi.Output[list[StatefulDiskResult] | None]
+    """Disks that a VM keeps when it is repaired or updated."""
+    stateful_internal_ips: pulumi.Output[list[StatefulIpResult] | None]
+    """Internal addresses that a VM keeps likewise."""
+    stateful_external_ips: pulumi.Output[list[StatefulIpResult] | None]
+    """Public addresses that a VM keeps likewise."""
+    named_ports: pulumi.Output[list[NamedPortResult] | None]
+    """Ports for load balancers. Unset, they are left to others."""
+    target_pools: pulumi.Output[list[str] | None]
+    """The target pools that the VMs join. Unset, they are left to others."""
+    list_managed_instances_results: pulumi.Output[str | None]
+    """ "PAGINATED" doubles the limit of 1000 VMs, or 2000 in a region. Default: what the size needs."""
     chips: pulumi.Output[int]
-    """TPU chips or GPUs: of the whole topology if there is one, else at the target size."""
+    """TPU chips or GPUs: of the whole topology if there is one, else the most at the target size."""
     hosts: pulumi.Output[int]
     """VMs: of the whole topology if there is one, else the target size."""
     self_link: pulumi.Output[str]
@@ -110,7 +180,7 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     creation_timestamp: pulumi.Output[str | None]
     """When it was created."""
     instances: pulumi.Output[list[InstanceResult]]
-    """The group's VMs, in the order of their names."""
+    """The group's VMs, stopped and suspended ones too, in the order of their names."""
     worker_ips: pulumi.Output[list[str]]
     """The internal address of each running VM, in the same order."""
     provisioning_model: pulumi.Output[str | None]
@@ -147,8 +217,14 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
         instance_template: pulumi.Input[str] | None = None,
         versions: pulumi.Input[Sequence[pulumi.Input[VersionArgs]]] | None = None,
         target_size: pulumi.Input[int] | None = None,
+        target_stopped_size: pulumi.Input[int] | None = None,
+        target_suspended_size: pulumi.Input[int] | None = None,
+        standby_policy: pulumi.Input[StandbyPolicyArgs] | None = None,
         desired_state: pulumi.Input[str] | None = None,
+        use_resize_requests: pulumi.Input[bool] | None = None,
         wait_until: pulumi.Input[str] | None = None,
+        wait_for_instances: pulumi.Input[bool] | None = None,
+        wait_for_instances_status: pulumi.Input[str] | None = None,
         resource_policies: pulumi.Input[GroupPoliciesArgs] | None = None,
         machine_type: pulumi.Input[str] | None = None,
         topology: pulumi.Input[str] | None = None,
@@ -162,6 +238,13 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
         update_policy: pulumi.Input[UpdatePolicyArgs] | None = None,
         auto_healing_policies: pulumi.Input[AutoHealingPolicyArgs] | None = None,
         all_instances_config: pulumi.Input[AllInstancesConfigArgs] | None = None,
+        instance_flexibility_policy: pulumi.Input[FlexibilityPolicyArgs] | None = None,
+        stateful_disks: pulumi.Input[Sequence[pulumi.Input[StatefulDiskArgs]]] | None = None,
+        stateful_internal_ips: pulumi.Input[Sequence[pulumi.Input[StatefulIpArgs]]] | None = None,
+        stateful_external_ips: pulumi.Input[Sequence[pulumi.Input[StatefulIpArgs]]] | None = None,
+        named_ports: pulumi.Input[Sequence[pulumi.Input[NamedPortArgs]]] | None = None,
+        target_pools: pulumi.Input[Sequence[pulumi.Input[str]]] | None = None,
+        list_managed_instances_results: pulumi.Input[str] | None = None,
     ) -> None:
         """
         :param name: The name in Google Cloud. Default: the logical name and a hash, the same on every
@@ -177,14 +260,23 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
         :param region: The region of a regional group, instead of `zone`. (On edit: replaces.)
         :param instance_template: The template's id. An edit leaves running VMs alone, unless
             `update_policy` says otherwise. (On edit: in place.)
-        :param versions: pulumi-gcp's way to say `instance_template`, with one entry. An edit counts as
-            an edit of that. (On edit: no change.)
+        :param versions: Instead of `instance_template`: one entry, or a second with a `target_size` for
+            a canary. (On edit: in place.)
         :param target_size: How many VMs. Default: what the topology needs; without one, 0 at first and
             then left to others. (On edit: in place.)
+        :param target_stopped_size: How many more VMs to keep stopped. (On edit: in place.)
+        :param target_suspended_size: How many more VMs to keep suspended. (On edit: in place.)
+        :param standby_policy: How stopped and suspended VMs are made and used. (On edit: in place.)
         :param desired_state: "stopped" sets `target_size` to 0, which deletes the VMs; "running" sets
             it back. (On edit: state only.)
+        :param use_resize_requests: Reach `target_size` through a resize request, so that flex-start GPU
+            VMs come all at once. (On edit: state only.)
         :param wait_until: "ready", or "queued" to return once Google is looking for the capacity. (On
             edit: state only.)
+        :param wait_for_instances: pulumi-gcp's way to say `wait_until`: false is "queued". Unlike
+            there, a group waits by default. (On edit: state only.)
+        :param wait_for_instances_status: "UPDATED" also waits until every VM is on its version, as a
+            PROACTIVE `update_policy` does. (On edit: state only.)
         :param resource_policies: The workload policy. (On edit: replaces.)
         :param machine_type: The template's machine type, for preview's checks. Default: the template's.
             An edit replaces only a group that has a `topology` or states its `capacity`. (On edit:
@@ -202,12 +294,25 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
         :param distribution_policy_zones: The zones that a regional group may use. Default: chosen by
             Google, without AI zones. (On edit: replaces.)
         :param distribution_policy_target_shape: How a regional group spreads. Default:
-            "ANY_SINGLE_ZONE" with a topology or flex-start, else "EVEN". (On edit: in place.)
+            "ANY_SINGLE_ZONE" with a workload policy or flex-start, "BALANCED" with instance
+            flexibility, else "EVEN". (On edit: in place.)
         :param instance_lifecycle_policy: What happens to VMs that fail. (On edit: in place.)
         :param update_policy: What a new template does to running VMs. (On edit: in place.)
         :param auto_healing_policies: Repair VMs that fail a health check. (On edit: in place.)
         :param all_instances_config: Settings for all VMs, which reach running ones as a new template
             does. (On edit: in place.)
+        :param instance_flexibility_policy: Machine types that a regional group may use, instead of the
+            template's. (On edit: in place.)
+        :param stateful_disks: Disks that a VM keeps when it is repaired or updated. (On edit: in
+            place.)
+        :param stateful_internal_ips: Internal addresses that a VM keeps likewise. (On edit: in place.)
+        :param stateful_external_ips: Public addresses that a VM keeps likewise. (On edit: in place.)
+        :param named_ports: Ports for load balancers. Unset, they are left to others. (On edit: in
+            place.)
+        :param target_pools: The target pools that the VMs join. Unset, they are left to others. (On
+            edit: in place.)
+        :param list_managed_instances_results: "PAGINATED" doubles the limit of 1000 VMs, or 2000 in a
+            region. Default: what the size needs. (On edit: in place.)
         """
         self._declare(
             resource_name,
@@ -223,8 +328,14 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
                 "instance_template": instance_template,
                 "versions": versions,
                 "target_size": target_size,
+                "target_stopped_size": target_stopped_size,
+                "target_suspended_size": target_suspended_size,
+                "standby_policy": standby_policy,
                 "desired_state": desired_state,
+                "use_resize_requests": use_resize_requests,
                 "wait_until": wait_until,
+                "wait_for_instances": wait_for_instances,
+                "wait_for_instances_status": wait_for_instances_status,
                 "resource_policies": resource_policies,
                 "machine_type": machine_type,
                 "topology": topology,
@@ -238,5 +349,12 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
                 "update_policy": update_policy,
                 "auto_healing_policies": auto_healing_policies,
                 "all_instances_config": all_instances_config,
+                "instance_flexibility_policy": instance_flexibility_policy,
+                "stateful_disks": stateful_disks,
+                "stateful_internal_ips": stateful_internal_ips,
+                "stateful_external_ips": stateful_external_ips,
+                "named_ports": named_ports,
+                "target_pools": target_pools,
+                "list_managed_instances_results": list_managed_instances_results,
             },
         )

@@ -44,7 +44,7 @@ class ResizeRequest(CloudResource, kind="ResizeRequest"):
     creation_timestamp: pulumi.Output[str | None]
     """When it was created."""
     instances: pulumi.Output[list[InstanceResult]]
-    """The group's VMs, in the order of their names."""
+    """The group's VMs, stopped and suspended ones too, in the order of their names."""
     worker_ips: pulumi.Output[list[str]]
     """The internal address of each running VM, in the same order."""
     provisioning_model: pulumi.Output[str | None]

@@ -2,9 +2,10 @@
 
 import pytest
 
+from pulumi_hypercompute.compute.shared.api import Compute
 from pulumi_hypercompute.emulator import Fault
 from pulumi_hypercompute.emulator.scenario import Reservation, VmError
-from tests.compute.kit import FLEX, H100, REGION, ZONE
+from tests.compute.kit import COS, FLEX, H100, REGION, ZONE
 from tests.support.engine import Failed
 
 DO_NOTHING = {"instance_lifecycle_policy": {"default_action_on_failure": "DO_NOTHING"}}
@@ -241,3 +242,98 @@ def test_a_template_that_may_not_be_read_plans_nothing(program, cloud, engine):
     assert program.preview("pod").op == "same"
     engine.destroy()
     assert {row.kind for row in cloud.objects()} == {"policy", "template"}
+
+
+def test_an_error_that_google_does_not_document_as_transient_is_not_waited_out(program, cloud):
+    cloud.scenario.vm_errors = [VmError(code="RESOURCE_ALREADY_EXISTS", message="The disk exists.")]
+    with pytest.raises(Failed, match=r"cannot create its VMs\. RESOURCE_ALREADY_EXISTS: The disk exists"):
+        program.group(None, H100, target_size=1)
+
+
+@pytest.mark.parametrize(("kind", "said"), [("412", "trustedImageProjects"), ("quota", "globally")])
+def test_a_lasting_refusal_is_sent_once(program, cloud, kind, said):
+    program.group(None, H100, target_size=1)
+    cloud.inject(Fault(kind, "POST", "/resize$", times=None))
+    with pytest.raises(Failed, match=said):
+        program.edit("group", target_size=2)
+    assert sum(sent.path.endswith("/resize") for sent in cloud.requests) == 1
+
+
+@pytest.mark.parametrize(("empty", "addresses"), [(1, 2), (99, 0)])
+def test_an_empty_list_of_vms_is_no_proof_of_death(program, engine, monkeypatch, empty, addresses):
+    program.group()
+    listed, calls = Compute.managed_instances, iter(range(99))
+    monkeypatch.setattr(
+        Compute, "managed_instances", lambda *args: [] if next(calls) < empty else listed(*args)
+    )
+    engine.refresh()
+    assert (program.preview("group").op, len(engine.outputs("group")["worker_ips"])) == ("same", addresses)
+
+
+def test_a_refresh_says_how_many_vms_run(program, cloud, engine):
+    made = program.group(None, H100, target_size=2, **DO_NOTHING)
+    cloud.remove(made.outputs["instances"][0]["id"])
+    engine.refresh()
+    assert "1 of 2 VMs" in engine.text
+
+
+@pytest.mark.parametrize("moved_by", ["request", "run limit"])
+def test_resuming_an_update_leaves_a_size_that_moved_by_design(program, cloud, engine, moved_by):
+    group = program.group(None, FLEX, target_size=0 if moved_by == "request" else 2)
+    if moved_by == "request":
+        program.up("ResizeRequest", "request", instance_group_manager=group.id, resize_by=2)
+    else:
+        cloud.advance(5 * 3600)
+    size, engine.timeouts = program.live()["targetSize"], {"update": 3}
+    cloud.scenario.durations.group_update = 10
+    with pytest.raises(Failed, match="Gave up"):
+        program.edit("group", description="new", standby_policy={"initial_delay_sec": 1})
+    engine.timeouts = {}
+    assert program.edit("group").op == "update"
+    assert program.live()["targetSize"] == size
+    assert program.is_settled()
+
+
+def test_a_regional_group_with_a_placement_policy_keeps_to_one_zone_and_repairs_nothing(program):
+    policy = program.up("WorkloadPolicy", "near", region=REGION, max_topology_distance="BLOCK").id
+    where = {"zone": None, "region": REGION, "resource_policies": {"workload_policy": policy}}
+    made = program.group(None, H100 | {"capacity": "spot"}, target_size=2, **where).outputs
+    assert made["distribution_policy_target_shape"] == "ANY_SINGLE_ZONE"
+    assert made["instance_lifecycle_policy"]["default_action_on_failure"] == "DO_NOTHING"
+
+
+def test_on_demand_gpus_with_a_workload_policy_are_warned_about_and_refused(program, engine):
+    policy = {"workload_policy": program.up("WorkloadPolicy", "near", region=REGION).id}
+    with pytest.raises(Failed, match="takes no workload policy with this provisioning model"):
+        program.group(None, H100, resource_policies=policy)
+    assert 'a workload policy only as "' in engine.text
+
+
+@pytest.mark.parametrize(
+    ("template", "settings", "said"),
+    [
+        ({"machine_type": "a4-highgpu-8g", "disks": COS}, {}, "does not support provisioning model STANDARD"),
+        ({"machine_type": "tpu7x-standard-4t", "capacity": "spot"}, {"allowlists": True}, "allowlist"),
+        (
+            {"reservation": "plain"},
+            {"reservations": [Reservation(name="plain", zone=ZONE, dense=False)]},
+            "does not support provisioning model RESERVATION_BOUND",
+        ),
+    ],
+)
+def test_capacity_that_google_does_not_offer_fails_in_the_emulator(program, cloud, template, settings, said):
+    for key, value in settings.items():
+        setattr(cloud.scenario, key, value)
+    with pytest.raises(Failed, match=said):
+        program.group(None, template, target_size=1)
+
+
+def test_a_group_past_the_default_limit_is_listed_in_pages(program, cloud):
+    cloud.stock_out(ZONE)
+    program.group(None, H100, target_size=0, wait_until="queued")
+    assert program.edit("group", target_size=1001).outputs["list_managed_instances_results"] == "PAGINATED"
+
+
+def test_reads_and_writes_name_the_same_api_version(program, cloud):
+    program.group(None, H100, target_size=1)
+    assert len({sent.headers["X-Goog-Api-Version"] for sent in cloud.requests}) == 1

@@ -261,7 +261,7 @@ def test_a_regional_slice_goes_whole_to_a_zone_with_capacity(cloud):
 
 @pytest.mark.parametrize(("shown", "state"), [(False, "STABLE"), (True, "ACTIVE")])
 def test_a_gpu_block_fills_vm_by_vm_and_may_not_report_a_topology(cloud, shown, state):
-    cloud.scenario.gpu_topology_status = shown
+    cloud.scenario.gpu_topology_status, cloud.scenario.machine_rules = shown, False
     cloud.prepare_slice("a4x-highgpu-4g", "1x72")
     assert "0 to 18" in cloud.refused("POST", GROUPS, plain_group(19, **WORKLOAD))
     cloud.set_capacity(ZONE, 40)
@@ -375,3 +375,10 @@ def test_zone_image_and_autoscaler_lookups_are_served(cloud):
     assert not {"nodeAffinities", "instanceTerminationAction"} & set(
         cloud.read(f"{TEMPLATES}/t")["properties"]["scheduling"]
     )
+
+
+def test_only_a_dated_api_version_lists_round_a_zone_that_is_down(cloud):
+    cloud.scenario.zones, path = {"us-west1-a": {"unreachable": True}}, f"{COMPUTE}/aggregated/instances"
+    assert cloud.send("GET", path)[0] == 503
+    dated = cloud.send("GET", path, headers={"X-Goog-Api-Version": "2026-11-01"})
+    assert dated[1]["unreachables"] == ["zones/us-west1-a"]

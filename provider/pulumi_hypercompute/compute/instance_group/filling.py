@@ -40,7 +40,7 @@ class Filling:
         errors = errors_in(request.get("status")) or errors_in(dig(request, "status", "lastAttempt"))
         why = from_compute(errors).message if errors else None
         if state in _QUEUED and observed.phase is not Phase.BROKEN:
-            accepted = state == "ACCEPTED" and spec.wait_until == "queued"
+            accepted = state == "ACCEPTED" and spec.returns_when_queued()
             phase, detail = Phase.READY if accepted else Phase.PENDING, "queued for all its VMs at once"
         elif short and state in ("FAILED", "CANCELLED"):
             phase, detail = Phase.BROKEN, f"its resize request is {state}"

@@ -1,11 +1,13 @@
 """Whether a group is usable, pending, broken or dead, judging by its status and its VMs."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from ...core.gcp.api_errors import ApiError, Cause, Json, from_compute
 from ...core.reconcile.lifecycle import Phase
 from ...core.schema.mapper import dig
 from ...core.schema.values import counted
+from .sizes import POOLS
 from .spec import InstanceGroupSpec
 
 # Google documents that a group waits for capacity and quota. Any other error of a VM, a new one too, lasts.
@@ -27,6 +29,8 @@ class Health:
     """None if they were not read this time."""
     auto_connects: bool
     """Whether Google connects the group's chips, and so reports a topology state."""
+    awaits_rollout: bool = False
+    """Whether the program waits for every VM to be on its version, whatever the update policy."""
 
     @property
     def topology(self) -> Json:
@@ -53,6 +57,13 @@ class Health:
         return self.stable and not (self.auto_connects and self.state in ("ACTIVATING", "REACTIVATING"))
 
     @property
+    def lists_all(self) -> bool:
+        """Whether the list has as many VMs as the group itself counts. If not, it proves nothing."""
+        return self.managed is not None and len(self.managed) >= sum(
+            self.body.get("currentActions", {}).values()
+        )
+
+    @property
     def _errors(self) -> list[Json]:
         bulk = dig(self.body, "status", "bulkInstanceOperation") or {}
         not_running = [vm for vm in self.managed or [] if vm.get("instanceStatus") != "RUNNING"]
@@ -66,12 +77,12 @@ class Health:
     @property
     def create_error(self) -> ApiError | None:
         """Why Google is failing to create VMs."""
-        return from_compute(self._errors) if self._errors and self.live.target_size else None
+        return from_compute(self._errors) if self._errors and self.live.vm_count() else None
 
     def verdict(self, *, queued: bool) -> tuple[Phase, str]:
         """The group's phase and its detail. With `queued`, it is ready once Google tries to create VMs."""
         size, statuses = self.live.target_size or 0, [vm.get("instanceStatus") for vm in self.managed or []]
-        if size == 0:
+        if not self.live.vm_count():
             empty = self.stable and not statuses
             return (Phase.READY, "empty") if empty else (Phase.PENDING, self.state or "settling at size 0")
         if self.state == "FAILED":
@@ -81,12 +92,12 @@ class Health:
             return Phase.BROKEN, f"Google cannot create its VMs. {error.api_message}"
         repairs = self.live.instance_lifecycle_policy.default_action_on_failure != "DO_NOTHING"
         down = size - sum(status not in _DOWN for status in statuses)
-        if self.settled and self.managed is not None and down > 0 and not repairs:
-            if down == size:
+        if self.settled and self.lists_all and down > 0 and not repairs:
+            if down == size and self.state not in _USABLE and size == self.live.vm_count():
                 return Phase.DEAD, "without a running VM, and does not repair them"
             if not queued:
                 return Phase.BROKEN, f"{down} of its {size} VMs stopped or went, and it does not repair them."
-        if self._all_run(size) and self._is_connected():
+        if self._all_in_place() and self._is_connected():
             return Phase.READY, self.state or f"{counted(size, 'VM')} running"
         checked = dig(self.body, "status", "bulkInstanceOperation", "lastProgressCheck")
         begun = (
@@ -94,15 +105,20 @@ class Health:
         )
         return Phase.READY if queued and begun else Phase.PENDING, self._waiting_for()
 
-    def _all_run(self, size: int) -> bool:
-        settled = [
-            vm.get("instanceStatus") == "RUNNING" and vm.get("currentAction", "NONE") == "NONE"
-            for vm in self.managed or []
-        ]
-        rolling = self.live.update_policy.type == "PROACTIVE" and not dig(
-            self.body, "status", "versionTarget", "isReached"
+    def _all_in_place(self) -> bool:
+        """Whether as many VMs run, are stopped and are suspended as it aims at, and none is changing."""
+        managed, live = self.managed or [], self.live
+        idle = Counter(
+            vm.get("instanceStatus") for vm in managed if vm.get("currentAction", "NONE") == "NONE"
         )
-        return self.stable and not rolling and len(settled) == size and all(settled)
+        found = (idle["RUNNING"], idle["TERMINATED"] + idle["STOPPED"], idle["SUSPENDED"])
+        placed = found == tuple(getattr(live, name) or 0 for name in POOLS) and len(managed) == sum(found)
+        status = self.body.get("status")
+        rolled = dig(status, "versionTarget", "isReached") and (
+            dig(status, "allInstancesConfig", "effective") is not False
+        )
+        rolling = (self.awaits_rollout or live.update_policy.type == "PROACTIVE") and not rolled
+        return self.stable and placed and not rolling
 
     def _is_connected(self) -> bool:
         if not self.auto_connects or self.state in _USABLE:
@@ -115,6 +131,10 @@ class Health:
         return self.state is None or (self.state == "INCOMPLETE" and partial)
 
     def _waiting_for(self) -> str:
+        if self.stable and self.managed is not None and not self.lists_all:
+            return "Google lists fewer VMs than the group counts"
+        if self.stable and self.awaits_rollout and not dig(self.body, "status", "versionTarget", "isReached"):
+            return "waiting for its VMs to be updated"
         doing = self.state or (
             "waiting for its topology" if self.stable and self.auto_connects else "creating VMs"
         )

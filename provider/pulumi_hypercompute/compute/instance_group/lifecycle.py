@@ -3,12 +3,14 @@
 import math
 from dataclasses import replace
 
+from ...catalog import machines
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_missing
-from ...core.reconcile.lifecycle import Observed, Phase, Read
+from ...core.reconcile.lifecycle import Machines, Observed, Phase, Read
 from ...core.schema.differ import Difference
+from ...core.schema.fields import dump
 from ...core.schema.mapper import dig
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.parsing import Diagnostics, ParseContext
@@ -17,16 +19,24 @@ from ...core.schema.values import counted
 from ...errors import RefusedError
 from ..shared.lifecycle import ComputeLifecycle, observation
 from ..shared.spec import POLICY, local_reservation
-from .blocks import InstanceGroupStatus
-from .convert import group_body, group_patch, group_spec, is_bulk, template_of
+from . import checks
+from .blocks import InstanceGroupStatus, Version
+from .convert import group_body, group_spec, is_bulk, template_of, versions_json, versions_like
+from .filling import Filling
 from .health import Health
 from .members import Members, TemplateAndPolicy
+from .patch import group_patch
+from .sizes import POOLS
 from .spec import InstanceGroupSpec
 
 _FACTS = ("machine_type", "topology", "capacity", "reservation")
-_HOLDING = ("PROVISIONING", "STAGING", "RUNNING", "REPAIRING")
 _STALE_FOR = 60
 """Seconds after an edit for which the VMs' earlier error is taken to be left over from before it."""
+_RUN_ENDED = (
+    "The group has {} of {}, as their run limit ends them. That is no drift. A ResizeRequest adds GPU VMs "
+    'beside those that remain. To start afresh, run `pulumi up` with desired_state="stopped", which deletes '
+    'any that remain, and then with "running".'
+)
 _REPLACE = (
     "The VMs were left alone. Undo the edit, or apply it with `pulumi up --replace URN` on the instance "
     "group, which releases its chips; they may not come back."
@@ -42,6 +52,7 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud)
         self.members = Members(self.compute)
+        self.filling = Filling(self.compute)
         self._managed: list[Json] | None = None
         self._list_at = -math.inf
         self._patched = self._retag_refused = False
@@ -54,18 +65,20 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
         live = group_spec(resource_id, body)
         dependencies = self._dependencies(live)
         live = with_template_facts(live, dependencies, spec)
+        live = live.replace(versions=self._versions(live, spec, read))
         auto_connects = (
             live.topology is not None
             and dig(dependencies.policy, "acceleratorTopologyMode") != "PROVISION_ONLY"
         )
-        health = Health(body, live, None, auto_connects)
+        awaits_rollout = spec is not None and spec.wait_for_instances_status == "UPDATED"
+        health = Health(body, live, None, auto_connects, awaits_rollout)
         if read is not Read.DELETING:
-            health = replace(health, managed=self._list_if_due(resource_id, health, spec))
+            health = replace(health, managed=self._list_if_due(resource_id, health, spec, read))
         # VMs that the program did not ask for are waited for by the resize request that did.
         others = (
             spec is not None and not spec.target_size and live.topology is None and bool(live.target_size)
         )
-        phase, detail = health.verdict(queued=spec is not None and spec.wait_until == "queued")
+        phase, detail = health.verdict(queued=spec is not None and spec.returns_when_queued())
         if others:
             phase = Phase.READY
         elif phase is Phase.BROKEN and detail == self._stale[0] and self.call.clock.now() < self._stale[1]:
@@ -81,28 +94,54 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
             last_error=health.create_error.message if health.create_error else None,
             is_stable=health.stable,
             current_size=live.target_size or 0,
-            running_chips=dependencies.chips_per_vm
-            * sum(vm.get("instanceStatus") in _HOLDING for vm in managed),
+            running_chips=self.members.running_chips(managed, template_of(live)),
             instance_group=body.get("instanceGroup"),
         )
         # A group that waits for capacity, or has failed, can still be stopped or repointed.
         observed = observation(body, live, phase, detail, status, editable_in=tuple(Phase))
         if self._retag:
             self._note_refusal(observed, self._retag[1], self._retag[0].error)
-        if spec and read is Read.REFRESH:
-            live = self._without_expected_resizes(observed, spec)
-        return replace(observed, spec=live, warnings=health.warnings(), can_retag=not self._retag_refused)
+        if read is Read.DELETING:
+            return observed
+        observed = self.filling.review(observed, spec)
+        moved = spec is not None and not self.filling.unmet and self._size_moved_by_design(observed, spec)
+        running = sum(vm.get("instanceStatus") == "RUNNING" for vm in managed)
+        if spec and moved and read is Read.REFRESH:
+            live = live.replace(target_size=spec.target_size)
+        declared = (live if spec is None or spec.target_size is None else spec).target_size or 0
+        warnings = health.warnings()
+        if ended := moved and read is Read.REFRESH and status.current_size < declared:
+            warnings.append(_RUN_ENDED.format(running, counted(declared, "VM")))
+        return replace(
+            observed,
+            spec=live,
+            warnings=warnings,
+            can_retag=not self._retag_refused,
+            machines=None if ended else Machines(running, declared),
+            error=health.create_error,
+            moved=("target_size",) if moved else (),
+        )
+
+    def _versions(self, live: InstanceGroupSpec, spec: InstanceGroupSpec | None, read: Read) -> list[Version]:
+        versions = versions_like(live, spec)
+        if spec and read is Read.REFRESH and len(versions) == len(spec.versions) == 1:
+            # Release 0.1 stored a version's name and did not send it.
+            versions[0].name = versions[0].name or spec.versions[0].name
+        return versions
 
     def _dependencies(self, spec: InstanceGroupSpec) -> TemplateAndPolicy:
         policy = spec.resource_policies.workload_policy
         return self.members.dependencies(template_of(spec), policy and POLICY.expand(policy, spec.location()))
 
-    def _list_if_due(self, group: str, summary: Health, spec: InstanceGroupSpec | None) -> list[Json] | None:
+    def _list_if_due(
+        self, group: str, summary: Health, spec: InstanceGroupSpec | None, read: Read
+    ) -> list[Json] | None:
         """Lists the VMs whenever they can end the wait, and otherwise periodically, for their errors."""
-        now = self.call.clock.now()
-        queued = spec is not None and spec.wait_until == "queued"
-        if summary.settled or summary.state == "FAILED" or queued or now >= self._list_at:
+        decisive = summary.settled or summary.state == "FAILED" or (spec and spec.returns_when_queued())
+        if decisive or read is Read.REFRESH or self.call.clock.now() >= self._list_at:
             self._managed = self.members.listed(group)
+            if summary.settled and not replace(summary, managed=self._managed).lists_all:
+                self._managed = self.members.listed(group)
             self._list_later(bulk=bool(dig(summary.body, "status", "bulkInstanceOperation")))
         return self._managed
 
@@ -111,20 +150,14 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
         now = self.call.clock.now()
         self._list_at = now + (60 if bulk else min(3 + (now - self.call.started) / 4, 60))
 
-    def _without_expected_resizes(
-        self, observed: ObservedGroup, stored: InstanceGroupSpec
-    ) -> InstanceGroupSpec:
-        asked, size = stored.target_size, observed.spec.target_size or 0
+    def _size_moved_by_design(self, observed: ObservedGroup, spec: InstanceGroupSpec) -> bool:
+        """Whether run limits or resize requests explain why it has another size than the spec's."""
+        asked, size = spec.target_size, observed.spec.target_size or 0
         if asked is None or asked == size:
-            return observed.spec
-        if size < asked and self._dependencies(observed.spec).has_run_limit:
-            self.call.warn(
-                f"The group has {size} of {counted(asked, 'VM')}, as their run limit ends them. That is no "
-                'drift. To ask again, run `pulumi up` with desired_state="stopped", and then with "running".'
-            )
-        elif size < asked or size - asked > self._requested(observed):
-            return observed.spec
-        return observed.spec.replace(target_size=asked)
+            return False
+        if size < asked:
+            return self._dependencies(observed.spec).has_run_limit
+        return size - asked <= self._requested(observed)
 
     def _requested(self, observed: ObservedGroup) -> int:
         """How many of its VMs resize requests account for. A request that is deleted leaves its VMs."""
@@ -148,15 +181,38 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
         spec = spec.replace(**facts)
         if not diags.errors and spec.shape():
             spec.check_shape(diags)
+            checks.tpu_slice(spec, diags)
         if diags.errors:
             raise RefusedError("\n".join(diags.errors), "The group was not touched.")
         return spec.completed()
 
+    def check_create(self, spec: InstanceGroupSpec) -> None:
+        where, policy = spec.location(), spec.resource_policies.workload_policy
+        names = [each["instanceTemplate"] for each in versions_json(spec)]
+        for name in (*names, *([POLICY.expand(policy, where)] if policy else [])):
+            if self.members.is_missing(name):
+                raise RefusedError(
+                    f"{name} does not exist.", "Check the group's template and workload policy."
+                )
+        self._completed(spec)
+
     def create(self, spec: InstanceGroupSpec, owner_tag: OwnerTag) -> Operation:
         spec = self._completed(spec)
+        self._warn_about_placement(spec)
         self._managed = None
         self._list_later(bulk=spec.is_slice())
+        if spec.use_resize_requests:
+            spec = spec.replace(target_size=0)
         return self.compute.insert(spec.resource_id(), group_body(spec, owner_tag))
+
+    def _warn_about_placement(self, spec: InstanceGroupSpec) -> None:
+        made_from = self._dependencies(spec)
+        if made_from.policy and spec.machine_type and not spec.topology:
+            distance = made_from.policy.get("maxTopologyDistance")
+            for text in machines.placement_warnings(
+                spec.machine_type, spec.capacity, distance, spec.target_size
+            ):
+                self.call.warn(f"resource_policies.workload_policy: {text}")
 
     def update(
         self, observed: ObservedGroup, spec: InstanceGroupSpec, changes: list[Difference], owner_tag: OwnerTag
@@ -164,21 +220,35 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
         name, self._patched = observed.spec.resource_id(), False
         if observed.phase is Phase.BROKEN and changes:
             self._stale = (observed.detail, self.call.clock.now() + _STALE_FOR)
-        edits = [change for change in changes if change.path[0] not in ("target_size", "description")]
-        described = any(change.path[0] == "description" for change in changes)
+        edited = {change.path[0] for change in changes}
+        described = "description" in edited
+        self.members.forget_vms()
         spec = self._completed(spec) if changes else spec
         # The description goes alone, so that a slice that refuses it still gets the rest.
         if described or (observed.owner_tag != owner_tag and observed.can_retag):
             return self._describe(
                 observed, spec.description if described else observed.spec.description, owner_tag
             )
+        if "named_ports" in edited:
+            return self.compute.set_named_ports(name, [dump(port) for port in spec.named_ports or []])
+        sizes = [change for change in changes if change.path[0] in POOLS]
+        edits = [change for change in changes if change.path[0] not in POOLS]
+        growth = sum((change.new or 0) - (change.old or 0) for change in sizes)
         # New VMs come from the new template, and VMs that are to go are not updated first.
-        resized = any(change.path[0] == "target_size" for change in changes)
-        if edits and not (resized and (spec.target_size or 0) < (observed.spec.target_size or 0)):
+        if edits and growth >= 0:
             self._patched = True
-            return self.compute.patch(name, group_patch(spec, edits))
+            # Google judges a percentage by the size.
+            shares = sizes if any(change.field.name.endswith("_percent") for change in edits) else []
+            return self.compute.patch(name, group_patch(spec, edits + shares, observed.raw))
         self._managed = None
-        return self.compute.resize(name, spec.target_size or 0)
+        patch = group_patch(spec, sizes, observed.raw)
+        if spec.list_managed_instances_results == "PAGINATED" != observed.spec.list_managed_instances_results:
+            patch["listManagedInstancesResults"] = "PAGINATED"
+        if patch.keys() - {"targetSize"}:
+            if spec.use_resize_requests:
+                patch.pop("targetSize", None)
+            return self.compute.patch(name, patch)
+        return self.filling.resize(observed, spec)
 
     def _describe(self, observed: ObservedGroup, description: str, owner_tag: OwnerTag) -> Operation:
         # Whether a TPU slice takes a new description is not documented, so it is tried once.
@@ -236,4 +306,5 @@ def with_template_facts(
         facts["instance_template"] = spec.instance_template if spec and same else dependencies.template_ids[0]
     live = live.replace(**facts)
     hosts = shape.hosts if (shape := live.shape()) else live.target_size or 0
-    return live.replace(hosts=hosts, chips=shape.chips if shape else hosts * dependencies.chips_per_vm)
+    each = max(map(machines.chips, live.selected_types()), default=dependencies.chips_per_vm)
+    return live.replace(hosts=hosts, chips=shape.chips if shape else hosts * each)

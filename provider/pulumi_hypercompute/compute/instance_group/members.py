@@ -12,6 +12,8 @@ from ..instance_template.spec import InstanceTemplateSpec
 from ..shared.api import Compute
 from .blocks import Instance
 
+_HOLDING = ("PROVISIONING", "STAGING", "RUNNING", "REPAIRING")
+
 
 @dataclass(frozen=True)
 class TemplateAndPolicy:
@@ -53,6 +55,7 @@ class Members:
 
     compute: Compute
     _read: dict[str, Json | None] = field(default_factory=dict)
+    _templates: dict[str, InstanceTemplateSpec] = field(default_factory=dict)
     _vms: dict[tuple[str, str], Json] = field(default_factory=dict)
 
     def dependencies(self, template: str, policy: str | None) -> TemplateAndPolicy:
@@ -61,15 +64,36 @@ class Members:
         if body is None:
             return TemplateAndPolicy(None, (), workload)
         names = tuple(f"{template.rpartition('/')[0]}/{body[key]}" for key in ("name", "id"))
-        return TemplateAndPolicy(template_spec(names[0], body), names, workload)
+        if template not in self._templates:
+            self._templates[template] = template_spec(names[0], body)
+        return TemplateAndPolicy(self._templates[template], names, workload)
 
     def _once(self, name: str) -> Json | None:
         if name not in self._read:
             self._read[name] = unless_denied(lambda: self.compute.get(name))
         return self._read[name]
 
+    def is_missing(self, name: str) -> bool:
+        """Whether Google says that it does not exist. One that may not be read is not missing."""
+        return self._once(name) is None and unless_denied(lambda: self.compute.get(name) is None) is True
+
     def listed(self, group: str) -> list[Json]:
         return unless_missing(lambda: self.compute.managed_instances(group)) or []
+
+    def forget_vms(self) -> None:
+        """For after an update, which may give a VM new addresses under its old name."""
+        self._vms.clear()
+
+    def running_chips(self, managed: list[Json], template: str) -> int:
+        """A VM's machine type is its selection's, or that of the template that it was made from."""
+
+        def chips(vm: Json) -> int:
+            if selected := dig(vm, "propertiesFromFlexibilityPolicy", "machineType"):
+                return machines.chips(last(selected))
+            own = self.dependencies(relative(dig(vm, "version", "instanceTemplate") or template), None)
+            return (own if own.template else self.dependencies(template, None)).chips_per_vm
+
+        return sum(chips(vm) for vm in managed if vm.get("instanceStatus") in _HOLDING)
 
     def outputs(self, managed: list[Json]) -> Json:
         """The fields of a `MembersStatus`."""

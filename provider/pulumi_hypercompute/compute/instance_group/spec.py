@@ -7,13 +7,13 @@ from typing import Annotated, Any, ClassVar, Self
 from ...catalog import machines, shapes
 from ...core.schema import values
 from ...core.schema.differ import Difference, state_only
-from ...core.schema.fields import Block, Change, Flag, Parse, ServerDefault
+from ...core.schema.fields import Block, Change, Flag, KeyedBy, Parse, ServerDefault, dump
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
-from ...core.schema.references import Location, region_of
+from ...core.schema.references import Location, Ref, region_of
 from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil
-from ...core.schema.unknown import UNKNOWN
+from ...core.schema.unknown import UNKNOWN, has_unknown
 from ..shared.spec import (
     CAPACITY,
     POLICY,
@@ -26,21 +26,32 @@ from ..shared.spec import (
     server_default,
     zone_or_region,
 )
+from . import checks
 from .blocks import (
     BASE_NAME,
+    COUNT,
     AllInstancesConfig,
     AutoHealingPolicy,
     GroupPolicies,
     InstanceGroupStatus,
     LifecyclePolicy,
+    NamedPort,
+    StandbyPolicy,
+    StatefulDisk,
+    StatefulIp,
     TargetSizePolicy,
     UpdatePolicy,
     Version,
+    as_map,
 )
+from .flexibility import FlexibilityPolicy
+from .sizes import POOLS, most_vms
 
 _OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
 _KEPT_WHEN_UNSET = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
-_ALWAYS_WAITS = 'it always waits for its VMs; pass wait_until="queued" to return sooner'
+_KEPT = "statefulPolicy.preservedState"
+_STATEFUL = (Change.IN_PLACE, ServerDefault())
+_BY_NIC = (*_STATEFUL, KeyedBy("interface_name"))
 
 
 class InstanceGroupSpec(ComputeSpec):
@@ -63,8 +74,10 @@ class InstanceGroupSpec(ComputeSpec):
         "workload_policy": 'say resource_policies={"workload_policy": ...}',
         "target_size_policy": 'say target_size_policies=[{"mode": ...}]',
         "distribution_policy": "say distribution_policy_zones= and distribution_policy_target_shape=",
-        "wait_for_instances": _ALWAYS_WAITS,
-        "wait_for_instances_status": _ALWAYS_WAITS,
+        "params": "it is only in Google's beta API; the template's resource_manager_tags tag the VMs",
+        "hosts": "say target_size=",
+        "chips": "say target_size=",
+        "named_port": 'did you mean "named_ports"?',
     }
 
     description: Annotated[str, Change.IN_PLACE, NOT_SENT, Parse(values.verbatim)] = ""
@@ -75,14 +88,28 @@ class InstanceGroupSpec(ComputeSpec):
     """The region of a regional group, instead of `zone`."""
     instance_template: Annotated[str | None, Change.IN_PLACE, NOT_SENT, TEMPLATE] = None
     """The template's id. An edit leaves running VMs alone, unless `update_policy` says otherwise."""
-    versions: Annotated[list[Version], Change.NEVER] = []
-    """pulumi-gcp's way to say `instance_template`, with one entry. An edit counts as an edit of that."""
-    target_size: Annotated[int | None, Change.IN_PLACE, ServerDefault()] = None
+    versions: Annotated[list[Version], Change.IN_PLACE, NOT_SENT] = []
+    """Instead of `instance_template`: one entry, or a second with a `target_size` for a canary."""
+    target_size: Annotated[int | None, Change.IN_PLACE, COUNT, ServerDefault()] = None
     """How many VMs. Default: what the topology needs; without one, 0 at first and then left to others."""
+    target_stopped_size: Annotated[int | None, Change.IN_PLACE, COUNT, server_default(0)] = None
+    """How many more VMs to keep stopped."""
+    target_suspended_size: Annotated[int | None, Change.IN_PLACE, COUNT, server_default(0)] = None
+    """How many more VMs to keep suspended."""
+    standby_policy: Annotated[StandbyPolicy, Change.IN_PLACE] = StandbyPolicy()
+    """How stopped and suspended VMs are made and used."""
     desired_state: Annotated[str | None, Change.LOCAL, DESIRED_STATE] = None
     """"stopped" sets `target_size` to 0, which deletes the VMs; "running" sets it back."""
+    use_resize_requests: Annotated[bool | None, Change.LOCAL, NOT_SENT] = None
+    """Reach `target_size` through a resize request, so that flex-start GPU VMs come all at once."""
     wait_until: WaitUntil = "ready"
     """"ready", or "queued" to return once Google is looking for the capacity."""
+    wait_for_instances: Annotated[bool | None, Change.LOCAL, Flag.WAITS] = None
+    """pulumi-gcp's way to say `wait_until`: false is "queued". Unlike there, a group waits by default."""
+    wait_for_instances_status: Annotated[
+        str | None, Change.LOCAL, Flag.WAITS, one_of("STABLE", "UPDATED")
+    ] = None
+    """"UPDATED" also waits until every VM is on its version, as a PROACTIVE `update_policy` does."""
     resource_policies: GroupPolicies = GroupPolicies()
     """The workload policy."""
     machine_type: Annotated[str | None, NOT_SENT, Parse(machines.normalize), ServerDefault()] = None
@@ -113,7 +140,8 @@ class InstanceGroupSpec(ComputeSpec):
         one_of("EVEN", "BALANCED", "ANY", "ANY_SINGLE_ZONE"),
         server_default("EVEN"),
     ] = None
-    """How a regional group spreads. Default: "ANY_SINGLE_ZONE" with a topology or flex-start, else "EVEN"."""
+    """How a regional group spreads. Default: "ANY_SINGLE_ZONE" with a workload policy or flex-start,
+    "BALANCED" with instance flexibility, else "EVEN"."""
     instance_lifecycle_policy: Annotated[LifecyclePolicy, Change.IN_PLACE] = LifecyclePolicy()
     """What happens to VMs that fail."""
     update_policy: Annotated[UpdatePolicy, Change.IN_PLACE] = UpdatePolicy()
@@ -124,8 +152,32 @@ class InstanceGroupSpec(ComputeSpec):
         AllInstancesConfig, Change.IN_PLACE, Api("allInstancesConfig.properties")
     ] = AllInstancesConfig()
     """Settings for all VMs, which reach running ones as a new template does."""
+    instance_flexibility_policy: Annotated[FlexibilityPolicy, Change.IN_PLACE] = FlexibilityPolicy()
+    """Machine types that a regional group may use, instead of the template's."""
+    stateful_disks: Annotated[
+        list[StatefulDisk] | None, *_STATEFUL, KeyedBy("device_name"), as_map(f"{_KEPT}.disks", "deviceName")
+    ] = None
+    """Disks that a VM keeps when it is repaired or updated."""
+    stateful_internal_ips: Annotated[
+        list[StatefulIp] | None, *_BY_NIC, as_map(f"{_KEPT}.internalIPs", "interfaceName")
+    ] = None
+    """Internal addresses that a VM keeps likewise."""
+    stateful_external_ips: Annotated[
+        list[StatefulIp] | None, *_BY_NIC, as_map(f"{_KEPT}.externalIPs", "interfaceName")
+    ] = None
+    """Public addresses that a VM keeps likewise."""
+    named_ports: Annotated[list[NamedPort] | None, Change.IN_PLACE, Flag.UNORDERED, ServerDefault()] = None
+    """Ports for load balancers. Unset, they are left to others."""
+    target_pools: Annotated[
+        list[str] | None, Change.IN_PLACE, Flag.UNORDERED, Ref("targetPools", "regions"), ServerDefault()
+    ] = None
+    """The target pools that the VMs join. Unset, they are left to others."""
+    list_managed_instances_results: Annotated[
+        str | None, Change.IN_PLACE, one_of("PAGELESS", "PAGINATED"), server_default("PAGELESS")
+    ] = None
+    """"PAGINATED" doubles the limit of 1000 VMs, or 2000 in a region. Default: what the size needs."""
     chips: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
-    """TPU chips or GPUs: of the whole topology if there is one, else at the target size."""
+    """TPU chips or GPUs: of the whole topology if there is one, else the most at the target size."""
     hosts: Annotated[int | None, Change.NEVER, Flag.COMPUTED] = None
     """VMs: of the whole topology if there is one, else the target size."""
 
@@ -142,37 +194,71 @@ class InstanceGroupSpec(ComputeSpec):
                 return machines.shape_for(self.machine_type, self.topology)
         return None
 
+    def vm_count(self) -> int:
+        """Its running, stopped and suspended VMs together."""
+        return sum(getattr(self, name) or 0 for name in POOLS)
+
+    def is_stateful(self) -> bool:
+        return bool(self.stateful_disks or self.stateful_internal_ips or self.stateful_external_ips)
+
+    def returns_when_queued(self) -> bool:
+        return self.wait_until == "queued" or self.wait_for_instances is False
+
+    def selected_types(self) -> list[str]:
+        """The machine types of its flexibility policy."""
+        selections = self.instance_flexibility_policy.instance_selections or []
+        return [name for selection in selections for name in selection.machine_types]
+
+    def completed_shape(self) -> str | None:
+        if self.distribution_policy_target_shape or not self.region:
+            return self.distribution_policy_target_shape
+        if self.resource_policies.workload_policy or self.topology or self.capacity == "flex-start":
+            return "ANY_SINGLE_ZONE"
+        return "BALANCED" if self.selected_types() else None
+
     def completed(self) -> Self:
-        """The spec with what its topology and capacity require, in the fields that it leaves unset."""
-        flexible, shape = self.capacity == "flex-start", self.shape()
-        spread = self.distribution_policy_target_shape
-        if self.region and (self.topology or flexible):
-            spread = spread or "ANY_SINGLE_ZONE"
-        repairs, updates = self.instance_lifecycle_policy, self.update_policy
-        if self.is_slice() or flexible:
+        """The spec with what its other arguments require, in the fields that it leaves unset."""
+        shape, repairs = self.shape(), self.instance_lifecycle_policy
+        # Google's guides to dense A3 and A4 groups turn repairs off.
+        dense = self.resource_policies.workload_policy or self.capacity == "reserved"
+        clustered = dense and machines.family(self.machine_type or "").distances
+        if self.is_slice() or self.capacity == "flex-start" or clustered:
             repairs = repairs.replace(
                 default_action_on_failure=repairs.default_action_on_failure or "DO_NOTHING"
             )
-        if self.region and updates.instance_redistribution_type is None:
-            updates = updates.replace(
-                instance_redistribution_type="PROACTIVE" if spread in (None, "EVEN") else "NONE"
-            )
         bulk = [TargetSizePolicy(mode="BULK")] if self.is_slice() else None
+        large = not self.topology and self.vm_count() > most_vms(regional=bool(self.region), paginated=False)
+        paged = "PAGINATED" if large else None
         return self.replace(
             target_size=(shape.hosts if shape else 0) if self.target_size is None else self.target_size,
             base_instance_name=self.base_instance_name or (self.name or "")[:58],
             target_size_policies=self.target_size_policies or bulk,
-            distribution_policy_target_shape=spread,
+            distribution_policy_target_shape=self.completed_shape(),
             instance_lifecycle_policy=repairs,
-            update_policy=updates,
+            update_policy=self._completed_update_policy(),
+            list_managed_instances_results=self.list_managed_instances_results or paged,
         )
+
+    def _completed_update_policy(self) -> UpdatePolicy:
+        policy = self.update_policy.replace()
+        if self.region and policy.instance_redistribution_type is None:
+            moves = self.completed_shape() in (None, "EVEN") and not self.is_stateful()
+            policy.instance_redistribution_type = "PROACTIVE" if moves else "NONE"
+        if policy.type == "PROACTIVE" and self.is_stateful():
+            policy.replacement_method = policy.replacement_method or "RECREATE"
+        if policy.replacement_method == "RECREATE" and policy.max_surge_percent is None:
+            policy.max_surge_fixed = policy.max_surge_fixed or 0
+        return policy
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
         pinned = self.capacity is not None or current.topology is not None
-        movable = current.target_size == 0 and not current.is_slice() and not self.is_slice()
+        empty = current.target_size == 0 and not current.vm_count()
+        movable = empty and not current.is_slice() and not self.is_slice()
 
         def harmless(change: Difference) -> bool:
             root = change.path[0]
+            if root == "versions":
+                return not change.uncertain and self._has_versions_of(current)
             if change.new is None:
                 return root in _KEPT_WHEN_UNSET or self._would_default_to(current, change)
             if root == "reservation" and change.old is not None and not change.uncertain:
@@ -181,16 +267,34 @@ class InstanceGroupSpec(ComputeSpec):
             return (root in _OF_THE_TEMPLATE and not pinned) or (root == "topology" and movable)
 
         def moves(change: Difference) -> bool:
-            return movable and change.path[0] == "resource_policies" and change.new is not None
+            return movable and change.path[0] == "resource_policies"
 
         changes = state_only(changes, harmless)
         return [replace(change, change=Change.IN_PLACE) if moves(change) else change for change in changes]
 
+    def _has_versions_of(self, current: Self) -> bool:
+        """Whether the versions agree, in any order. A sole template is compared as `instance_template`."""
+        if has_unknown(dump(self).get("versions")):
+            return False
+        old, new = (
+            sorted(each.versions, key=lambda v: v.target_size is not None) for each in (current, self)
+        )
+        if len(old) < 2 and len(new) < 2:
+            return not new or new[0].name in (None, old[0].name if old else None)
+        return len(old) == len(new) and all(
+            TEMPLATE.same(was.instance_template, now.instance_template, self.location())
+            and now.name in (None, was.name)
+            and dump(was).get("target_size") == dump(now).get("target_size")
+            for was, now in zip(old, new, strict=True)
+        )
+
     def _would_default_to(self, current: Self, change: Difference) -> bool:
         """Whether a field that the program leaves unset already has the value that a create would give it."""
         if change.field.name in ("max_surge_fixed", "max_unavailable_fixed"):
+            if change.field.name == "max_surge_fixed" and self.update_policy.replacement_method == "RECREATE":
+                return bool(change.old == 0)
             return bool(change.old == len(current.distribution_policy_zones or [current.zone]))
-        if not change.field.has_server_default:
+        if not change.field.has_server_default or change.field.marker(KeyedBy) is not None:
             return False
         facts = {name: getattr(current, name) for name in ("name", "machine_type", "topology", "capacity")}
         value: Any = self.replace(**facts).completed()
@@ -210,11 +314,19 @@ class InstanceGroupSpec(ComputeSpec):
 
     @rule("instance_template")
     def _find_template(self, diags: Diagnostics) -> None:
-        if len(self.versions) + (self.instance_template is not None) != 1:
-            fix = "give exactly one template, as instance_template or as the one entry of versions"
-            diags.error("instance_template", fix)
+        if bool(self.versions) == (self.instance_template is not None):
+            diags.error("instance_template", "give exactly one template, as instance_template or in versions")
         elif self.versions:
-            self.instance_template = self.versions[0].instance_template
+            sizes: list[Any] = [version.target_size for version in self.versions]
+            main = [version for version in self.versions if version.target_size is None]
+            if len(main) == 1 and len(sizes) <= 2:
+                self.instance_template = main[0].instance_template
+            elif any(size is UNKNOWN for size in sizes):
+                self.instance_template = UNKNOWN
+            else:
+                diags.error(
+                    "versions", "give one entry with no target_size, and at most one more that has one"
+                )
 
     @rule()
     def _check_regions(self, diags: Diagnostics) -> None:
@@ -250,6 +362,10 @@ class InstanceGroupSpec(ComputeSpec):
     def check_shape(self, diags: Diagnostics) -> None:
         """Reports what the machine type and topology rule out. Create runs it again on the live values."""
         if not (self.machine_type and self.topology):
+            return
+        if not machines.is_known(self.machine_type) and self.shape() is None:
+            advice = f"this library does not know {self.machine_type}, so it is sent as written"
+            diags.warn("topology", advice, self.topology)
             return
         shape = diags.normalize(
             "topology", self.topology, lambda text: machines.shape_for(self.machine_type or "", text)
@@ -296,4 +412,11 @@ class InstanceGroupSpec(ComputeSpec):
         if shape := self.shape():
             self.chips, self.hosts = shape.chips, shape.hosts
         elif self.machine_type and self.target_size:
-            self.chips, self.hosts = machines.chips(self.machine_type) * self.target_size, self.target_size
+            each = max(map(machines.chips, self.selected_types() or [self.machine_type]))
+            self.chips, self.hosts = each * self.target_size, self.target_size
+
+    @rule()
+    def _check_combinations(self, diags: Diagnostics) -> None:
+        for check in checks.ALL:
+            with diags.if_known():
+                check(self, diags)

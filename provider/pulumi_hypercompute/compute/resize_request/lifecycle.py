@@ -8,7 +8,7 @@ from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_missing
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Listed, Observed, Phase, Read
+from ...core.reconcile.lifecycle import Listed, Machines, Observed, Phase, Read
 from ...core.schema.mapper import dig
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.references import last
@@ -17,6 +17,7 @@ from ...errors import RefusedError
 from ..instance_group.convert import group_spec, is_bulk, template_of
 from ..instance_group.health import errors_in
 from ..instance_group.members import Members
+from ..instance_group.sizes import most_vms
 from ..shared.convert import from_json, identity, tagged_body
 from ..shared.lifecycle import ImmutableLifecycle, observation
 from .spec import ResizeRequestSpec, ResizeRequestStatus
@@ -49,24 +50,37 @@ class ResizeRequestLifecycle(ImmutableLifecycle[ResizeRequestSpec, ResizeRequest
         )
         state, queued = body.get("state", "CREATING"), spec is not None and spec.wait_until == "queued"
         errors = errors_in(body.get("status")) or errors_in(dig(body, "status", "lastAttempt"))
-        why = from_compute(errors).message if errors and state != "SUCCEEDED" else None
+        error = from_compute(errors) if errors and state != "SUCCEEDED" else None
+        why = error.message if error else None
         managed = self.members.listed(group) if state == "SUCCEEDED" and read is not Read.DELETING else []
         phase = Phase.READY if queued and state == "ACCEPTED" else _PHASES.get(state, Phase.PENDING)
         detail = f"{state} ({why})" if why else state
         if not queued and any(vm.get("instanceStatus") in _BOOTING for vm in managed):
             phase, detail = Phase.PENDING, "SUCCEEDED; its VMs are starting"
         status = ResizeRequestStatus(**self.members.outputs(managed), state=state, last_error=why)
-        return observation(body, live, phase, detail, status)
+        # Google does not say which of the group's VMs a request made, unless the request named them.
+        ours = [vm for vm in status.instances if not names or vm.name in names]
+        running = Machines(min(sum(vm.status == "RUNNING" for vm in ours), live.count()), live.count())
+        return observation(body, live, phase, detail, status, machines=running, error=error)
+
+    def check_create(self, spec: ResizeRequestSpec) -> None:
+        self._check_group(spec.group_id(), adding=0)  # The request that it replaces may give its VMs back.
 
     def create(self, spec: ResizeRequestSpec, owner_tag: OwnerTag) -> Operation:
-        self._check_group(spec.group_id())
+        self._check_group(spec.group_id(), spec.count())
         names = {"instances": [{"name": name} for name in spec.instance_names]} if spec.instance_names else {}
         return self.compute.insert(spec.resource_id(), tagged_body(spec, owner_tag) | names)
 
-    def _check_group(self, name: str) -> None:
+    def _check_group(self, name: str, adding: int) -> None:
         if (body := self.compute.get(name)) is None:
             raise RefusedError(f"The instance group {name} does not exist.", "Check instance_group_manager.")
         group = group_spec(name, body)
+        paginated = group.list_managed_instances_results == "PAGINATED"
+        if group.vm_count() + adding > (most := most_vms(regional=bool(group.region), paginated=paginated)):
+            raise RefusedError(
+                f"The group has {group.vm_count()} VMs of at most {most}, so {adding} more do not fit.",
+                'Ask for fewer. list_managed_instances_results="PAGINATED" doubles a group\'s default limit.',
+            )
         template = self.members.dependencies(template_of(group), None).template
         if template and (machines.is_tpu(template.machine_type) or machines.is_a4x(template.machine_type)):
             raise RefusedError(

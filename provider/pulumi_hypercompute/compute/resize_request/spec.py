@@ -10,6 +10,7 @@ from ...core.schema.references import Location, is_zone, last
 from ...core.schema.spec import HOUR, MINUTE, Timeouts, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import MembersStatus
+from ..instance_group.sizes import most_vms
 from ..instance_template.blocks import SHORT_NAME
 from ..shared.spec import GROUP, ComputeSpec, Duration, check_run_length
 
@@ -17,7 +18,7 @@ from ..shared.spec import GROUP, ComputeSpec, Duration, check_run_length
 class ResizeRequestStatus(MembersStatus):
     state: str | None = None
     """"CREATING", "ACCEPTED" (queued), "SUCCEEDED", "FAILED" or "CANCELLED"."""
-    last_error: str | None = None
+    last_error: Annotated[str | None, Flag.PROSE] = None
     """Why it failed, or why it is still queued."""
 
 
@@ -97,6 +98,14 @@ class ResizeRequestSpec(ComputeSpec):
             diags.error("resize_by", "give either this or instance_names")
         elif len(set(self.instance_names)) < len(self.instance_names):
             diags.error("instance_names", "a name appears twice; make each distinct", self.instance_names)
+
+    @rule()
+    def _check_limit(self, diags: Diagnostics) -> None:
+        if self.count() > (most := most_vms(regional=bool(self.region), paginated=False)):
+            where = "resize_by" if self.resize_by else "instance_names"
+            diags.error(
+                where, f"a group here holds {most} VMs by default; ask in several requests", self.count()
+            )
 
     @rule()
     def _check_duration(self, diags: Diagnostics) -> None:

@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from google.protobuf import json_format
@@ -71,7 +72,8 @@ class Compute:
             stems = {last(name).rpartition("-")[0] for name in here}
             start = stems.pop() if len(stems) == 1 else ""
             try:
-                listed = self.list_all(f"{zone}/instances", filter=f'name eq "{start}.*"')
+                list_all = partial(self.list_all, f"{zone}/instances", filter=f'name eq "{start}.*"')
+                listed = self.cloud.without_retries(list_all)
                 found |= {f"{zone}/instances/{vm['name']}": vm for vm in listed}
             except ApiError:
                 found |= {name: self.get(name) for name in here}
@@ -95,6 +97,13 @@ class Compute:
 
     def resize(self, group: str, size: int) -> Operation:
         return self._start("resize", group, size=size)
+
+    def set_named_ports(self, group: str, ports: list[Json]) -> Operation:
+        """The ports belong to the plain instance group of the same name."""
+        field = f"{'region_' * ('/regions/' in group)}instance_groups_set_named_ports_request_resource"
+        plain = group.replace("/instanceGroupManagers/", "/instanceGroups/")
+        request: dict[str, Any] = {field: {"named_ports": ports}}
+        return self._start("set_named_ports", plain, **request)
 
     def cancel(self, request: str) -> Operation:
         return self._start("cancel", request)

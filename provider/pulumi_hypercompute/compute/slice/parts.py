@@ -206,6 +206,7 @@ class _Derivation:
     def _gpu_group(self, *, regional: bool) -> Arguments:
         # A VM that Google repaired would come back without its job, as it would in a TPU slice.
         found: Arguments = {"instance_lifecycle_policy": {"default_action_on_failure": "DO_NOTHING"}}
+        found["use_resize_requests"] = self._provisioned(lambda asked: asked.by_resize_request or None)
         if regional:
             found["distribution_policy_target_shape"] = "ANY_SINGLE_ZONE"
         return found

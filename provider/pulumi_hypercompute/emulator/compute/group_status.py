@@ -8,7 +8,8 @@ from ..clock import utc
 from ..errors import Json
 from ..references import link
 from ..store import KINDS, Kind, Record, Store
-from .instances import is_bulk, is_slice, pending_link, reports_topology, vms_of
+from . import blueprints
+from .instances import is_bulk, is_slice, pending_link, preserved, reports_topology, vms_of
 from .reads import identity
 from .templates import fingerprint
 
@@ -49,12 +50,12 @@ def _topology(group: Record, vms: list[Record]) -> Json:
 
 def _status(store: Store, group: Record, vms: list[Record]) -> Json:
     pending = group.meta["pending"]
-    templates = {version["instanceTemplate"] for version in group.body["versions"]}
+    stateful = bool(preserved(group.body))
     status: Json = {
         "isStable": not (pending or group.operation) and all(vm.meta["action"] == "NONE" for vm in vms),
-        "allInstancesConfig": {"effective": True},
-        "versionTarget": {"isReached": all(vm.meta["template"] in templates for vm in vms)},
-        "stateful": {"hasStatefulConfig": False, "perInstanceConfigs": {"allEffective": True}},
+        "allInstancesConfig": {"effective": all(blueprints.has_config(group, vm) for vm in vms)},
+        "versionTarget": {"isReached": not blueprints.off_target(group, vms)},
+        "stateful": {"hasStatefulConfig": stateful, "perInstanceConfigs": {"allEffective": True}},
     }
     if is_bulk(group.body):
         bulk: Json = {"inProgress": bool(pending) or any(vm.meta["action"] == "CREATING" for vm in vms)}
@@ -71,22 +72,21 @@ def _status(store: Store, group: Record, vms: list[Record]) -> Json:
     return status
 
 
-def _calculated(amount: Json, size: int) -> Json:
-    return amount | {"calculated": amount.get("fixed", round(size * amount.get("percent", 0) / 100))}
-
-
 def show_group(store: Store, group: Record) -> Json:
     vms, body = vms_of(store, group), group.body
     actions = Counter(vm.meta["action"].lower() for vm in vms)
     actions["creating"] += len(group.meta["pending"])
     size, versions = body["targetSize"], body["versions"]
-    sizes = [_calculated(each["targetSize"], size) if each.get("targetSize") else {} for each in versions]
-    rest = {"calculated": max(size - sum(each.get("calculated", 0) for each in sizes), 0)}
-    limits = {key: _calculated(body["updatePolicy"][key], size) for key in ("maxSurge", "maxUnavailable")}
+    shares = zip(versions, blueprints.shares(body), strict=True)
+    limits = {key: body["updatePolicy"][key] for key in ("maxSurge", "maxUnavailable")}
+    limits = {key: each | {"calculated": blueprints.calculated(each, size)} for key, each in limits.items()}
     return {
         **body,
         **identity(group, "instanceGroupManager"),
-        "versions": [each | {"targetSize": own or rest} for each, own in zip(versions, sizes, strict=True)],
+        "versions": [
+            each | {"targetSize": each.get("targetSize", {}) | {"calculated": share}}
+            for each, share in shares
+        ],
         "updatePolicy": body["updatePolicy"] | limits,
         "fingerprint": fingerprint(body),
         "currentActions": {name: actions[name] for name in _ACTIONS.split()},
@@ -113,8 +113,14 @@ def _managed_instances(store: Store, group: Record) -> list[Json]:
             "id": vm.id,
             "instanceStatus": vm.meta["status"],
             "currentAction": vm.meta["action"],
-            "version": {"instanceTemplate": vm.meta["template"]},
+            "version": {"instanceTemplate": vm.meta["template"]}
+            | ({"name": vm.meta["version"]} if vm.meta.get("version") else {}),
         }
+        | (
+            {"propertiesFromFlexibilityPolicy": {"machineType": vm.meta["selected"]}}
+            if "selected" in vm.meta
+            else {}
+        )
         | ({"scheduling": {"terminationTimestamp": vm.meta["ends"]}} if "ends" in vm.meta else {})
         for vm in vms_of(store, group)
     ]
@@ -123,7 +129,7 @@ def _managed_instances(store: Store, group: Record) -> list[Json]:
             "name": each["name"],
             "instance": pending_link(group, each["name"]),
             "currentAction": "CREATING",
-            "version": {"instanceTemplate": group.body["versions"][0]["instanceTemplate"]},
+            "version": {"instanceTemplate": group.body["instanceTemplate"]},
         }
         | ({"instanceStatus": "PENDING"} if is_bulk(group.body) else {})
         | ({"lastAttempt": {"errors": {"errors": [each["error"]]}}} if "error" in each else {})

@@ -5,8 +5,8 @@ from ..calls import Call, route
 from ..errors import ApiError, Json, invalid_field
 from ..messages import dig, merge_patch
 from ..store import Record, Store
-from . import instances, validation
-from .instances import PLACED, is_bulk, is_slice, vms_of
+from . import blueprints, group_rules, instances, validation
+from .instances import PLACED, POOLS, is_bulk, is_slice, vm_count, vms_of
 from .reads import instance_group
 from .templates import fingerprint
 from .validation import GroupConfig
@@ -21,7 +21,7 @@ def _verb(call: Call, method: str) -> str:
 
 def apply(store: Store, group: Record, config: GroupConfig) -> None:
     """Stores a validated config on a group, and resizes or rolls its VMs to match."""
-    resized = group.body.get("targetSize") != config.body["targetSize"]
+    resized = any(group.body.get(size) != config.body[size] for size in POOLS.values())
     group.body = config.body
     group.meta |= {"properties": config.properties, "workload": config.workload}
     if resized:
@@ -34,8 +34,9 @@ def apply(store: Store, group: Record, config: GroupConfig) -> None:
 
 
 def _roll(store: Store, group: Record, vms: list[Record]) -> None:
+    outdated = {vm.name for vm in blueprints.off_target(group, instances.live_vms(store, group))}
     for vm in vms:
-        if vm.meta["template"] != group.body["instanceTemplate"] and vm.meta["action"] != "DELETING":
+        if vm.meta["action"] != "DELETING" and (vm.name in outdated or not blueprints.has_config(group, vm)):
             instances.start(store, group, vm, "RECREATING")
 
 
@@ -46,6 +47,7 @@ def insert_group(call: Call) -> Json:
     name = call.unused_name(references.check_name("resource.name", sent.get("name", "")))
     config = validation.validate_group(store, name, sent)
     validation.check_size(config, sent.get("targetSize"))
+    group_rules.check(store, config, {})
     group = store.add("group", name, {}, vms=[], pending=[], errors=[])
     apply(store, group, config)
     return operations.begin(call, group, _verb(call, "insert"), store.durations.group_create * PLACED)
@@ -76,6 +78,9 @@ def _check_change(store: Store, group: Record, config: GroupConfig) -> None:
     if "resourcePolicies" in changed and (is_slice(group) or old["targetSize"] or group.meta["vms"]):
         why = "The workload policy can be changed only in an empty group that is not a TPU slice."
         raise invalid_field("resource.resourcePolicies", dig(new, "resourcePolicies.workloadPolicy", ""), why)
+    if group.meta["workload"] and not config.workload and not scenario.policy_removable:
+        why = "Resource policies update without workload policy is not allowed."
+        raise invalid_field("resource.resourcePolicies.workloadPolicy", "", why)
     nics = [each["networkInterfaces"][0] for each in (group.meta["properties"], config.properties)]
     if len({nic["network"] for nic in nics if "network" in nic}) > 1:
         why = "The network of the new template must be the one that the group already uses."
@@ -88,6 +93,9 @@ def _check_change(store: Store, group: Record, config: GroupConfig) -> None:
         raise invalid_field(f"resource.{min(refused)}", new.get(min(refused), ""), why)
     if "targetSize" in changed:
         _check_resize(store, group, config)
+    elif changed & {*POOLS.values(), "listManagedInstancesResults"}:
+        validation.check_size(config, new["targetSize"])
+    group_rules.check(store, config, old)
 
 
 def patched(body: Json, patch: Json) -> Json:
@@ -105,7 +113,7 @@ def _change(call: Call, patch: Json, method: str, **meta: object) -> Json:
         raise ApiError(412, "Invalid fingerprint.")
     config = validation.validate_group(store, group.name, patched(group.body, patch))
     _check_change(store, group, config)
-    durations, growth = store.durations, config.body["targetSize"] - group.body["targetSize"]
+    durations, growth = store.durations, vm_count(config.body) - vm_count(group.body)
     resizing = (durations.group_create if growth > 0 else durations.group_delete) * PLACED
     seconds = resizing if growth else durations.group_update
     apply(store, group, config)
@@ -114,7 +122,9 @@ def _change(call: Call, patch: Json, method: str, **meta: object) -> Json:
 
 @route("compute", "zone region", f"PATCH {_GROUP}")
 def patch_group(call: Call) -> Json:
-    return _change(call, call.read("InstanceGroupManager", patching=True), "patch")
+    patch = call.read("InstanceGroupManager", patching=True)
+    patch.pop("namedPorts", None)  # After the insert, only `setNamedPorts` changes them.
+    return _change(call, patch, "patch")
 
 
 @route("compute", "zone region", f"POST {_GROUP}/resize")
@@ -159,7 +169,7 @@ def delete_instances(call: Call) -> Json:
         raise ApiError(400, "Deleting instances is not supported in a group with a TPU accelerator topology.")
     for vm in _selected_vms(call, group, call.read("InstanceGroupManagersDeleteInstancesRequest")):
         instances.delete_vm(call.store, vm)
-        group.body["targetSize"] -= 1
+        group.body[POOLS[vm.meta.get("standby")]] -= 1
     seconds = call.store.durations.group_delete * PLACED
     return operations.begin(call, group, _verb(call, "deleteInstances"), seconds)
 
@@ -170,7 +180,8 @@ def delete_group(call: Call) -> Json:
     answer, proceed = operations.begin_delete(call, group, _verb(call, "delete"))
     if proceed:
         store.cancel_events(group)
-        group.meta["deleting"], group.body["targetSize"] = True, 0
+        group.meta["deleting"] = True
+        group.body |= dict.fromkeys(POOLS.values(), 0)
         group.meta.pop("topology", None)
         instances.reconcile_size(store, group)
         store.schedule(store.durations.group_delete, operations.finish_and_delete, group)
@@ -193,5 +204,6 @@ def set_named_ports(call: Call) -> Json:
     ports, group = call.read("InstanceGroupsSetNamedPortsRequest").get("namedPorts"), _manager_of(call)
     if group.operation:
         raise errors.busy("compute", group.name)
+    group_rules.named_ports(ports or [])
     group.body = merge_patch(group.body, {"namedPorts": ports})
     return operations.begin(call, group, _verb(call, "setNamedPorts"), call.store.durations.group_update)

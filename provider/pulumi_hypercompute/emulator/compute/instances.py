@@ -3,12 +3,15 @@
 A group keeps the VMs that have no zone yet under `pending`, and the names of the others under `vms`.
 """
 
+import contextlib
 import copy
 import itertools
+import math
 import re
 import secrets
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 
 from .. import capacity, errors, hardware
 from ..calls import Call, route
@@ -16,12 +19,15 @@ from ..clock import pacific, utc
 from ..errors import Json
 from ..messages import dig, guest_entries
 from ..references import last, link
-from ..store import KINDS, Kind, Record, Store, action, region_of
+from ..store import KINDS, Kind, Record, Store, action
+from . import blueprints, vm_errors
 from .reads import identity
+from .vm_errors import TRANSIENT_CODES, reservation_of
 
 # The shares of a create that have passed when the VMs are placed, staging and running.
 PLACED, _STAGING, _RUNNING = 0.2, 0.5, 0.8
-TRANSIENT_CODES = ("ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS", "QUOTA_EXCEEDED")
+POOLS = {None: "targetSize", "SUSPENDED": "targetSuspendedSize", "TERMINATED": "targetStoppedSize"}
+"""The size of each pool of VMs, by the status in which it keeps them on standby."""
 _LETTERS = "0123456789bcdfghjklmnpqrstvwxz"
 _MAX_ERRORS = 500
 _INHERITED = "labels metadata scheduling serviceAccounts tags canIpForward reservationAffinity"
@@ -33,6 +39,19 @@ def vms_of(store: Store, group: Record) -> list[Record]:
 
 def live_vms(store: Store, group: Record) -> list[Record]:
     return [vm for vm in vms_of(store, group) if vm.meta["action"] != "DELETING"]
+
+
+def _serving(store: Store, group: Record) -> list[Record]:
+    return [vm for vm in live_vms(store, group) if not vm.meta.get("standby")]
+
+
+def vm_count(group: Json) -> int:
+    return sum(group.get(size) or 0 for size in POOLS.values())
+
+
+def preserved(group: Json) -> Json:
+    """The disks and addresses that a stateful group's VMs keep."""
+    return {kind: each for kind, each in dig(group, "statefulPolicy.preservedState", {}).items() if each}
 
 
 def is_bulk(group: Json) -> bool:
@@ -57,7 +76,9 @@ def _vm_names(base: str) -> Iterator[str]:
     return (f"{base}-{''.join(secrets.choice(_LETTERS) for _ in range(4))}" for _ in itertools.count())
 
 
-def request_vms(store: Store, group: Record, names: list[str], request: str | None = None) -> None:
+def request_vms(
+    store: Store, group: Record, names: list[str], request: str | None = None, standby: str | None = None
+) -> None:
     """Adds pending VMs to a group. An empty or taken name is replaced by a generated one."""
     taken = {*map(last, group.meta["vms"]), *(each["name"] for each in group.meta["pending"])}
     fresh = _vm_names(group.body["baseInstanceName"])
@@ -65,19 +86,41 @@ def request_vms(store: Store, group: Record, names: list[str], request: str | No
         while not name or name in taken:
             name = next(fresh)
         taken.add(name)
-        group.meta["pending"].append({"name": name, "request": request})
+        group.meta["pending"].append(
+            {"name": name, "request": request} | ({"standby": standby} if standby else {})
+        )
     store.schedule(store.durations.group_create * PLACED, place_vms, group)
 
 
 def reconcile_size(store: Store, group: Record) -> None:
-    """Adds or deletes VMs until the group has its target size."""
-    live = live_vms(store, group)
-    pending, size = group.meta["pending"], group.body["targetSize"]
-    if (missing := size - len(live) - len(pending)) > 0:
-        request_vms(store, group, [""] * missing)
-    del pending[max(size - len(live), 0) :]
-    for vm in live[size:]:
-        delete_vm(store, vm)
+    """Adds or deletes VMs until each of the group's pools has its target size."""
+    if dig(group.body, "standbyPolicy.mode") == "SCALE_OUT_POOL":
+        _grow_from_standby(store, group)
+    for standby, field in POOLS.items():
+        live = [vm for vm in live_vms(store, group) if vm.meta.get("standby") == standby]
+        pending, size = (
+            [each for each in group.meta["pending"] if each.get("standby") == standby],
+            group.body[field],
+        )
+        if (missing := size - len(live) - len(pending)) > 0:
+            request_vms(store, group, [""] * missing, standby=standby)
+        dropped = {each["name"] for each in pending[max(size - len(live), 0) :]}
+        group.meta["pending"] = [each for each in group.meta["pending"] if each["name"] not in dropped]
+        for vm in live[size:]:
+            delete_vm(store, vm)
+
+
+def _grow_from_standby(store: Store, group: Record) -> None:
+    """Resumes suspended VMs, then starts stopped ones, as far as there is capacity."""
+    waiting = sum(not each.get("standby") for each in group.meta["pending"])
+    missing = group.body["targetSize"] - len(_serving(store, group)) - waiting
+    resting = [vm for vm in live_vms(store, group) if vm.meta["status"] == vm.meta.get("standby")]
+    for vm in sorted(resting, key=lambda vm: vm.meta["status"])[: max(missing, 0)]:
+        chips = hardware.chips_of_machine(last(vm.body["machineType"]))
+        if not capacity.allocate(store, vm, chips, reservation_of(vm.body)):
+            doing = "RESUMING" if vm.meta.pop("standby") == "SUSPENDED" else "STARTING"
+            vm.meta |= {"status": "STAGING", "action": doing}
+            store.schedule(store.durations.group_update, vm_running, vm)
 
 
 def delete_vm(store: Store, vm: Record) -> None:
@@ -92,7 +135,7 @@ def place_vms(store: Store, group: Record) -> None:
     batches = itertools.groupby(pending, lambda each: "all" if bulk else each["request"] or each["name"])
     placed = Counter(name.split("/")[3] for name in group.meta["vms"])
     for batch in [list(each) for _, each in batches]:
-        error = _configuration_error(store, group) or _place(store, group, batch, placed)
+        error = _place(store, group, batch, placed)
         request = store.by_id.get(batch[0]["request"] or "")
         if error:
             _record_error(store, group, batch, error)
@@ -129,86 +172,84 @@ def _record_error(store: Store, group: Record, batch: list[Json], error: Json) -
     del group.meta["errors"][:-_MAX_ERRORS]
 
 
-def _configuration_error(store: Store, group: Record) -> Json | None:
-    for each in store.scenario.vm_errors:
-        if re.search(each.group, group.name):
-            return {"code": each.code, "message": each.message}
-    generation = hardware.tpu_generation(group.meta["properties"]["machineType"])
-    topology = group.meta["workload"].get("acceleratorTopology")
-    if generation and topology and not hardware.shape_of_topology(generation, topology):
-        message = f"Unsupported TPU configuration: topology {topology}."
-        return {"code": "CONDITION_NOT_MET", "message": message}
-    return None
-
-
 def _place(store: Store, group: Record, batch: list[Json], placed: Counter[str]) -> Json | None:
     """Places a whole batch in one zone, or returns the error. A transient error is preferred."""
-    properties = group.meta["properties"]
-    chips = hardware.chips_of_machine(properties["machineType"])
     zones = sorted(zones_of(group), key=lambda zone: placed[zone])
     if placed and dig(group.body, "distributionPolicy.targetShape") == "ANY_SINGLE_ZONE":
         zones = list(placed)[:1]
-    named = dig(properties, "reservationAffinity.values", [None])[0]
-    reservation = named and named.rpartition("reservations/")[2].partition("/")[0]
-    failures = []
-    for zone in zones:
-        pool, shortage = capacity.pool_for(store, zone, chips * len(batch), reservation)
-        if not capacity.is_offered(store, zone, properties["machineType"]):
-            shortage = "stockout"
-        if capacity.over_quota(store, zone, chips * len(batch)):
-            shortage = "quota"
-        if not shortage:
-            for each in batch:
-                store.add_usage(_boot(store, group, zone, each), {pool: chips, f"quota/{zone}": chips})
-            placed[zone] += len(batch)
-            return None
-        failures.append(_shortage_error(store, shortage, zone, properties))
+    alone = len(batch) == 1 and len(group.body["versions"]) > 1 and not batch[0].get("standby")
+    version = blueprints.next_version(group, _serving(store, group)) if alone else None
+    version, failures = version or blueprints.main_version(group.body), []
+    for selected in blueprints.selectable_types(group):
+        properties = blueprints.properties_for(store, group, version, selected)
+        if error := vm_errors.of_configuration(store, group, properties):
+            failures.append(error)
+            continue
+        chips, reservation = hardware.chips_of_machine(properties["machineType"]), reservation_of(properties)
+        for zone in zones:
+            pool, shortage = capacity.pool_for(store, zone, chips * len(batch), reservation)
+            if not capacity.is_offered(store, zone, properties["machineType"]):
+                shortage = "stockout"
+            if not shortage and placed.total() + len(batch) > _most_at_its_distance(store, group, properties):
+                shortage = "stockout"
+            if capacity.over_quota(store, zone, chips * len(batch)):
+                shortage = "quota"
+            if not shortage:
+                for each in batch:
+                    vm = _boot(store, group, zone, each | {"selected": selected}, version)
+                    store.add_usage(vm, {pool: chips, f"quota/{zone}": chips})
+                    each["placed"] = True
+                placed[zone] += len(batch)
+                return None
+            failures.append(vm_errors.of_shortage(store, shortage, zone, properties))
     return next((each for each in failures if each["code"] in TRANSIENT_CODES), failures[0])
 
 
-def _shortage_error(store: Store, shortage: str, zone: str, properties: Json) -> Json:
-    if shortage == "stockout":
-        why = "Currently there are not enough resources available to fulfill the request."
-        return {"code": TRANSIENT_CODES[0], "message": f"Waiting for resources. {why}"}
-    if shortage == "quota":
-        tpu, limit = hardware.tpu_generation(properties["machineType"]), store.zone(zone).quota
-        metric = "TPUS_PER_TPU_FAMILY" if tpu else "GPUS_PER_GPU_FAMILY"
-        message = f"Quota '{metric}' exceeded. Limit: {limit} in region {region_of(zone)}."
-        info = {"metricName": f"compute.googleapis.com/{metric.lower()}", "limit": limit}
-        return {"code": TRANSIENT_CODES[1], "message": message, "errorDetails": [{"quotaInfo": info}]}
-    reservation = properties["reservationAffinity"]["values"][0]
-    why = "exist" if shortage == "no-reservation" else "have available resources for the request"
-    return {"code": "CONDITION_NOT_MET", "message": f"Specified reservation '{reservation}' does not {why}."}
+def _most_at_its_distance(store: Store, group: Record, properties: Json) -> float:
+    """A strict distance leaves a larger group partly made."""
+    limits = (
+        dict(hardware.machine(properties["machineType"]).distances) if store.scenario.machine_rules else {}
+    )
+    return limits.get(group.meta["workload"].get("maxTopologyDistance"), math.inf)
 
 
-def _boot(store: Store, group: Record, zone: str, wanted: Json) -> Record:
-    wanted["placed"] = True
+def _boot(store: Store, group: Record, zone: str, wanted: Json, version: Json) -> Record:
     name = f"projects/{group.project}/zones/{zone}/instances/{wanted['name']}"
     while name in store.records:
         name += secrets.choice(_LETTERS)
     vm = store.add("instance", name, {}, group=group.id, request=wanted["request"])
     group.meta["vms"].append(name)
-    start(store, group, vm, "CREATING")
+    vm.meta |= {key: wanted[key] for key in ("standby", "selected") if wanted.get(key)}
+    start(store, group, vm, "CREATING", version)
     return vm
 
 
-def start(store: Store, group: Record, vm: Record, current_action: str) -> None:
-    """Boots a VM from its group's current template."""
+def start(store: Store, group: Record, vm: Record, current_action: str, version: Json | None = None) -> None:
+    """Boots a VM from a version of its group: by default, the one that is short of VMs."""
     store.cancel_events(vm)
-    properties = group.meta["properties"]
-    interfaces = copy.deepcopy(properties["networkInterfaces"])
+    if len(group.body["versions"]) > 1 and not (version or vm.meta.get("standby")):
+        version = blueprints.next_version(group, [each for each in _serving(store, group) if each is not vm])
+    version = version or blueprints.main_version(group.body)
+    properties = blueprints.properties_for(store, group, version, vm.meta.get("selected"))
+    interfaces, kept = copy.deepcopy(properties["networkInterfaces"]), preserved(group.body)
+    earlier: Json = {nic["name"]: nic for nic in vm.body.get("networkInterfaces", [])}
     for nic in interfaces:
-        nic["networkIP"] = store.new_address()
+        internal, external = (
+            earlier.get(nic["name"], {}) if nic["name"] in kept.get(kind, {}) else {}
+            for kind in ("internalIPs", "externalIPs")
+        )
+        nic["networkIP"] = internal.get("networkIP") or store.new_address()
         for access in nic.get("accessConfigs", []):
-            access["natIP"] = store.new_address()
+            access["natIP"] = external.get("accessConfigs", [{}])[0].get("natIP") or store.new_address()
     machine_type = f"projects/{vm.project}/zones/{vm.location}/machineTypes/{properties['machineType']}"
     vm.body = {key: properties[key] for key in _INHERITED.split() if key in properties}
     vm.body |= {"networkInterfaces": interfaces, "machineType": link(machine_type)}
-    template = group.body["versions"][0]["instanceTemplate"]
     vm.meta |= {
         "status": "PROVISIONING",
         "action": current_action,
-        "template": template,
+        "template": version["instanceTemplate"],
+        "version": version.get("name"),
+        "config": blueprints.config_of(group),
         "wired": False,
         "guest": {},
     }
@@ -238,14 +279,33 @@ def vm_progressed(store: Store, vm: Record, status: str | None, connected: bool 
 @action("vm_running")
 def vm_running(store: Store, vm: Record) -> None:
     vm.meta |= {"status": "RUNNING", "action": "NONE"}
+    if vm.meta.get("standby"):
+        _put_on_standby(
+            store, vm, dig(store.by_id[vm.meta["group"]].body, "standbyPolicy.initialDelaySec", 0)
+        )
+        return
     vm.body["lastStartTimestamp"] = pacific(store.now)
     limit = dig(vm.body, "scheduling.maxRunDuration.seconds")
     if request := store.by_id.get(vm.meta["request"] or ""):
         request.body["state"] = "SUCCEEDED"
         limit = dig(request.body, "requestedRunDuration.seconds", limit)
+    if not limit and (end := dig(vm.body, "scheduling.terminationTime")):
+        with contextlib.suppress(ValueError):
+            limit = max(datetime.fromisoformat(end).timestamp() - store.now, 1)
     if limit and 0 < int(limit) < 2**31:
         vm.meta["ends"] = utc(store.now + int(limit))
         store.schedule(int(limit), vm_run_ends, vm)
+
+
+def _put_on_standby(store: Store, vm: Record, delay: float) -> None:
+    vm.meta["action"] = "SUSPENDING" if vm.meta["standby"] == "SUSPENDED" else "STOPPING"
+    store.schedule(delay + store.durations.group_update, vm_on_standby, vm)
+
+
+@action("vm_on_standby")
+def vm_on_standby(store: Store, vm: Record) -> None:
+    terminate(store, vm)
+    vm.meta["status"] = vm.meta["standby"]
 
 
 @action("vm_run_ends")

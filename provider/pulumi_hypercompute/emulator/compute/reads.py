@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from .. import operations
 from ..calls import Call, route, unreachable_zones
 from ..clock import pacific
-from ..errors import Json
+from ..errors import ApiError, Json
 from ..references import link, scope_link
 from ..store import Record
 
@@ -77,6 +77,12 @@ def list_in_scope(call: Call) -> Json:
 def aggregated_list(call: Call) -> Json:
     collection, down = call.segments[0], unreachable_zones(call.store)
     call.check_list_permission(collection)
+    if (
+        down
+        and "$apiVersion" not in call.query
+        and call.query.get("returnPartialSuccess", "").lower() != "true"
+    ):
+        raise ApiError(503, "The service is currently unavailable.")  # Only dated versions default to a part.
     stored, kind = _KINDS[collection]
     found = call.store.in_project(stored, call.project)
     page = _page(

@@ -9,6 +9,7 @@ from ..store import KINDS, Kind, Record, Store, action
 from . import instances
 from .instances import PLACED, is_bulk
 from .reads import envelope, identity
+from .validation import size_limit
 
 _REQUESTS = "instanceGroupManagers/*/resizeRequests"
 _VERB = "compute.instanceGroupManagerResizeRequests"
@@ -39,8 +40,9 @@ def insert_request(call: Call) -> Json:
     listed = sent.get("instances", [])
     names = [references.check_name("resource.instances", each.get("name", "")) for each in listed]
     count = len(names) or sent.get("resizeBy", 0)
-    if (names and sent.get("resizeBy")) or not 1 <= count <= 1000 - group.body["targetSize"]:
-        why = "Give either resizeBy or instances, for at least 1 VM and at most 1000 in the group."
+    most = size_limit(group.body)
+    if (names and sent.get("resizeBy")) or not 1 <= count <= most - instances.vm_count(group.body):
+        why = f"Give either resizeBy or instances, for at least 1 VM and at most {most} in the group."
         raise invalid_field("resource.resizeBy", sent.get("resizeBy", ""), why)
     if not 600 <= (seconds := int(dig(sent, "requestedRunDuration.seconds", 600))) <= 604800:
         raise invalid_field("resource.requestedRunDuration", seconds, "Must be from 600 to 604800 seconds.")

@@ -10,7 +10,8 @@ from ..errors import ApiError, Json, invalid_field
 from ..messages import dig, merge_patch
 from ..references import link
 from ..store import Record, Store, region_of
-from .instances import is_bulk
+from .blueprints import main_version
+from .instances import POOLS, is_bulk, vm_count
 
 _SUB_BLOCK = 18
 _BASE_NAME = r"[a-z](([-a-z0-9]{0,57})|([-a-z0-9]{0,51}-#{1,10}(\[[0-9]{1,10}\])?))"
@@ -77,7 +78,11 @@ def _defaults(store: Store, name: str, sent: Json) -> Json:
     elif body.pop("distributionPolicy", None):
         raise invalid_field("resource.distributionPolicy", "", "Only a regional group can have one.")
     for key in ("maxSurge", "maxUnavailable"):
-        body["updatePolicy"][key] = body["updatePolicy"].get(key) or {"fixed": len(zones)}
+        none = key == "maxSurge" and body["updatePolicy"]["replacementMethod"] == "RECREATE"
+        body["updatePolicy"][key] = body["updatePolicy"].get(key) or {"fixed": 0 if none else len(zones)}
+    if pools := body.get("targetPools"):
+        found = (references.resolve("resource.targetPools", each, project, "targetPools") for each in pools)
+        body["targetPools"] = list(map(link, found))
     return {key: value for key, value in body.items() if value != {} and key != "fingerprint"}
 
 
@@ -93,7 +98,8 @@ def validate_group(store: Store, name: str, sent: Json) -> GroupConfig:
         merge_patch({}, each) | {"instanceTemplate": link(template.name)}
         for each, template in zip(versions, templates, strict=True)
     ]
-    body["instanceTemplate"] = link(templates[0].name)
+    main = templates[body["versions"].index(main_version(body))]
+    body["instanceTemplate"] = link(main.name)
     workload = {}
     if reference := dig(body, "resourcePolicies.workloadPolicy"):
         field = "resource.resourcePolicies.workloadPolicy"
@@ -105,7 +111,7 @@ def validate_group(store: Store, name: str, sent: Json) -> GroupConfig:
     if len(versions) > (1 if workload or is_bulk(body) else 2):
         why = "A group has at most two versions, and only one with a workload policy or in BULK mode."
         raise invalid_field("resource.versions", len(versions), why)
-    config = GroupConfig(body, templates[0].body["properties"], workload)
+    config = GroupConfig(body, main.body["properties"], workload)
     machine_type, location = config.properties["machineType"], name.split("/")[3]
     if not capacity.is_offered(store, location, machine_type, hardware.tpu_generation(machine_type) or ""):
         why = f"Machine type with name '{machine_type}' does not exist in zone '{location}'."
@@ -135,9 +141,14 @@ def _check_topology(config: GroupConfig) -> None:
         raise invalid_field("resource.distributionPolicy.targetShape", shape, why)
 
 
+def size_limit(body: Json) -> int:
+    most = 2000 if "distributionPolicy" in body else 1000
+    return most * 2 if body.get("listManagedInstancesResults") == "PAGINATED" else most
+
+
 def check_size(config: GroupConfig, size: int | None) -> None:
     machine_type, topology = config.properties["machineType"], config.workload.get("acceleratorTopology")
-    most = 2000 if "distributionPolicy" in config.body else 1000
+    most = size_limit(config.body)
     if topology and hardware.tpu_generation(machine_type):
         most = math.prod(hardware.axes(topology)) // (hardware.chips_of_machine(machine_type) or 4)
         if size not in (0, most):
@@ -148,3 +159,6 @@ def check_size(config: GroupConfig, size: int | None) -> None:
         most = _SUB_BLOCK
     if size is None or not 0 <= size <= most:
         raise invalid_field("resource.targetSize", size, f"Must be from 0 to {most}.")
+    if vm_count(config.body) > most or any(config.body[pool] < 0 for pool in POOLS.values()):
+        why = f"Each size must be 0 or more, and together they must be at most {most}."
+        raise invalid_field("resource.targetStoppedSize", config.body["targetStoppedSize"], why)
