@@ -8,9 +8,8 @@ from typing import Any
 
 from ...catalog import machines
 from ...core.schema.differ import Difference
-from ...core.schema.fields import dump
 from ...core.schema.losses import Loss, Lost, between
-from ...core.schema.unknown import UNKNOWN, has_unknown
+from ...core.schema.unknown import UNKNOWN
 from .blocks import InstanceGroupStatus
 from .sizes import POOLS
 from .spec import InstanceGroupSpec
@@ -20,10 +19,14 @@ _ERASED = "ON_PERMANENT_INSTANCE_DELETION"
 
 
 def is_mixed(current: InstanceGroupSpec, changes: list[Difference]) -> bool:
-    """Whether its VMs differ now, or the edit does more to its versions than swap the template."""
-    versioned = any(c.path[0] == "versions" and c.path[-1] != "instance_template" for c in changes)
+    """Whether its VMs differ, before or after the edit. A mere swap of the template does not count."""
     standby = current.target_stopped_size or current.target_suspended_size
-    return bool(standby or len(current.versions) > 1 or current.selected_types() or versioned)
+    mixes = any(
+        change.path[0] in POOLS[1:]
+        or (change.path[0] == "versions" and change.path[-1] != "instance_template")
+        for change in changes
+    )
+    return bool(standby or len(current.versions) > 1 or current.selected_types() or mixes)
 
 
 def of_update(
@@ -31,43 +34,44 @@ def of_update(
     status: InstanceGroupStatus,
     wanted: InstanceGroupSpec,
     changes: list[Difference],
-) -> Iterator[Loss]:
+) -> tuple[list[Loss], list[Loss]]:
+    """What shrinking loses, and what a roll-out loses of the rest."""
     pools = [change for change in changes if change.path[0] in POOLS]
     drops = {c.path[0]: (c.old or 0) - (0 if c.uncertain else c.new or 0) for c in pools}
     vms = max(len(status.instances), current.vm_count())
     pending = vms - sum(vm.status != "PENDING" for vm in status.instances)
     leaving, running = sum(max(drop, 0) for drop in drops.values()), max(drops.get("target_size", 0), 0)
-    known = not any(change.uncertain for change in pools)
-    if leaving and pending:
-        yield Loss(Lost.QUEUE_PLACE, certain=False)
-    yield from between(Lost.VM, known * (sum(drops.values()) - pending), leaving, cause="Shrinking the group")
+    least = 0 if any(change.uncertain for change in pools) else sum(drops.values()) - pending
+    each = max(map(machines.chips, [current.machine_type or "", *current.selected_types()]))
+    # The state does not say which machine type a canary has.
+    held = max(status.running_chips, each * (current.target_size or 0))
+    freed = held if running and len(current.versions) > 1 else running * each
+    shrunk = [
+        *([Loss(Lost.QUEUE_PLACE, certain=False)] if leaving and pending else []),
+        *between(Lost.VM, least, leaving, cause="Shrinking the group"),
+        *between(Lost.CHIPS, 0, freed),
+    ]
     policy: Any = wanted.update_policy
     proactive = policy is UNKNOWN or policy.type is UNKNOWN or policy.type == "PROACTIVE"
-    if proactive and any(change.path[0] in _ROLLED_OUT for change in changes):
-        yield from between(Lost.VM, 0, vms - leaving, cause="The group's update_policy")
-        running = current.target_size or 0
-    types = [current.machine_type or "", *current.selected_types()]
-    most = running * max(map(machines.chips, types))
-    # The state does not say which machine type a canary has.
-    unsure = running and len(current.versions) > 1
-    yield from between(Lost.CHIPS, 0, max(most, status.running_chips) if unsure else most)
+    if not (proactive and any(change.path[0] in _ROLLED_OUT for change in changes)):
+        return shrunk, []
+    rolled = between(Lost.VM, 0, vms - leaving, cause="The group's update_policy")
+    return shrunk, [*rolled, *between(Lost.CHIPS, 0, held - freed)]
 
 
 def stateful_disks(
-    current: InstanceGroupSpec, wanted: InstanceGroupSpec | None, changes: list[Difference], vms: list[Loss]
+    current: InstanceGroupSpec, changes: list[Difference], deleted: list[Loss], rolled: list[Loss]
 ) -> Iterator[Loss]:
-    """The disks that go with the VMs lost in `vms`. A roll-out keeps those that stay stateful."""
-    before = {disk.device_name: disk.delete_rule for disk in current.stateful_disks or []}
-    after: Any = before
-    if wanted and any(change.path[0] == "stateful_disks" for change in changes):
-        listed: Any = dump(wanted, defaults=True).get("stateful_disks", [])
-        after = {} if has_unknown(listed) else {disk["device_name"]: disk["delete_rule"] for disk in listed}
-    for loss in (loss for loss in vms if loss.kind is Lost.VM):
-        rolled = "update_policy" in loss.cause
-        for name, rule in before.items():
-            if name not in after or (not rolled and _ERASED in (rule, after[name])):
-                certain = loss.certain and after.get(name) == rule
-                yield Loss(Lost.STATEFUL_DISK, name, loss.amount, certain, path="stateful_disks")
+    """The disks that go with the VMs that are deleted. A roll-out keeps those that stay stateful."""
+    for disk in current.stateful_disks or []:
+        name = disk.device_name
+        edits = [c for c in changes if c.path[0] == "stateful_disks" and (name in c.path[1:2] or c.uncertain)]
+        dropped = any(change.new is None or change.uncertain for change in edits)
+        going = [*(deleted if edits or disk.delete_rule == _ERASED else []), *(rolled if dropped else [])]
+        for loss in (loss for loss in going if loss.kind is Lost.VM):
+            yield Loss(
+                Lost.STATEFUL_DISK, name, loss.amount, loss.certain and not edits, path="stateful_disks"
+            )
 
 
 def notes(current: InstanceGroupSpec, changes: list[Difference]) -> Iterator[str]:
