@@ -1,6 +1,7 @@
 """A Slurm cluster with a reserved pool for training, and a spot pool that grows with the queue.
 
-The network, the Filestore instance and the reservation exist already, so a destroy leaves them alone.
+The reservation exists already. The cluster creates its network, with the firewall rules that it needs, and
+the Filestore instance at /home. A destroy erases that, unless you have deployed with keepHome set to true.
 """
 
 import pulumi
@@ -9,13 +10,21 @@ import pulumi_hypercompute as hc
 
 config = pulumi.Config()
 zone = config.get("zone", "us-central1-b")
-network = config.get("network", "default")
 
 cluster = hc.Cluster(
     "lab",
     region=zone.rpartition("-")[0],
-    network_resources={"net": {"existing_network": {"network": network, "subnetwork": network}}},
-    storage_resources={"home": {"existing_filestore": {"filestore": config.get("filestore", "lab-home")}}},
+    network_resources={"net": {"new_network": {"network": config.get("network", "lab")}}},
+    storage_resources={
+        "home": {
+            "new_filestore": {
+                "filestore": config.get("filestore", "lab-home"),
+                "tier": "ZONAL",
+                "file_shares": [{"file_share": "home", "capacity_gb": 1024}],
+            }
+        }
+    },
+    allow_data_loss=not config.get_bool("keepHome"),
     compute_resources={
         "reserved": {"new_reserved_instances": {"reservation": config.get("reservation", "a4-block")}},
         "spot": {"new_spot_instances": {"zone": zone, "machine_type": "a4-highgpu-8g"}},
@@ -25,7 +34,6 @@ cluster = hc.Cluster(
             "count": 1,
             "zone": zone,
             "machine_type": "n2-standard-8",
-            "enable_os_login": True,
             "storage_configs": [{"id": "home", "local_mount": "/home"}],
         },
         "node_sets": [

@@ -5,6 +5,7 @@ import importlib
 import pytest
 from google.auth.credentials import AnonymousCredentials
 
+from pulumi_hypercompute.emulator import Fault
 from tests.clusters.programs import (
     CPU,
     GPU,
@@ -132,7 +133,7 @@ def test_every_field_is_sent_observed_or_left_out_with_a_reason(engine, cloud):
 def test_googles_client_reads_what_we_wrote(engine, cloud, version):
     up(engine, EVERYTHING | {"api_version": version})
     engine.up("ComputeResource", "more", **pool(name="more", api_version=version))
-    assert {sent.path.split("/")[1] for sent in cloud.requests} == {version}
+    assert {sent.path.split("/")[1] for sent in writes(cloud)} == {version}
     client = importlib.import_module(f"google.cloud.hypercomputecluster_{version}").HypercomputeClusterClient(
         credentials=AnonymousCredentials(), transport="rest", client_options={"api_endpoint": cloud.url}
     )
@@ -166,3 +167,32 @@ def test_the_fields_of_v1beta_are_kept_and_never_edited_blind(engine, cloud):
     assert engine.get("Cluster", NAME)["name"] == "lab"
     with pytest.raises(Failed, match=r"v1 of the API cannot see or change .*network_tags"):
         preview(engine, lab())
+
+
+def test_a_v1_pool_keeps_the_beta_fields_of_others(engine, cloud):
+    up(engine, BETA)
+    before = cloud.get(NAME)["computeResources"]
+    for program in (pool(name="more"), pool(name="more", config=KINDS["reserved"])):
+        engine.up("ComputeResource", "more", **program)
+        assert before.items() <= cloud.get(NAME)["computeResources"].items()
+        assert_settled(engine, program, "ComputeResource", "more")
+    engine.destroy("more")
+    assert cloud.get(NAME)["computeResources"] == before
+    assert_settled(engine, BETA)
+
+
+def test_a_v1_cluster_keeps_the_beta_fields_of_a_pool(engine, cloud):
+    up(engine, lab())
+    tagged = {"new_spot_instances": GPU | {"network_tags": ["rdma"]}}
+    engine.up("ComputeResource", "more", **pool(name="more", api_version="v1beta", config=tagged))
+    up(engine, program := lab({"compute_resources.gpu": KINDS["reserved"]}))
+    assert cloud.get(NAME)["computeResources"]["more"]["config"]["newSpotInstances"]["networkTags"] == [
+        "rdma"
+    ]
+    assert_settled(engine, program)
+
+
+def test_v1_works_where_v1beta_is_denied(engine, cloud):
+    up(engine, lab())
+    cloud.inject(Fault("permission", path="^/v1beta/", times=None))
+    assert up(engine, lab({"description": "new"})).outputs["description"] == "new"

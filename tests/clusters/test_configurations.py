@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from pulumi_hypercompute.emulator import Fault
 from tests.clusters.programs import (
     CPU,
     GPU,
@@ -20,6 +21,7 @@ from tests.clusters.programs import (
     node_sets,
     pool,
     preview,
+    slurm,
     up,
 )
 from tests.support.checks import writes
@@ -133,6 +135,69 @@ def test_c23_gb200_racks(engine):
     assert [sent.method for sent in writes(engine.emulator)] == ["POST", "DELETE"]
 
 
+@pytest.mark.parametrize(
+    "edits", [{"storage_resources": {}, f"{LOGIN}.storage_configs": []}, {f"{LOGIN}.count": 0}]
+)
+def test_a_cluster_needs_neither_storage_nor_login_nodes(engine, edits):
+    up(engine, lab(edits))
+    assert_settled(engine, lab(edits))
+    assert up(engine, lab()).op == "update"
+    survives(engine, lab())
+
+
+def test_a_bucket_at_home_is_swapped_in_place(engine, cloud):
+    def with_home(bucket):
+        return lab({"storage_resources.home": {"existing_bucket": {"bucket": bucket}}})
+
+    up(engine, with_home("first"))
+    cloud.inject(Fault("bad-request", method="PATCH"))
+    with pytest.raises(Failed, match=r"Undo the edit to keep the cluster\. `pulumi up --replace"):
+        up(engine, with_home("second"))
+    assert up(engine, with_home("second")).op == "update"
+    survives(engine, with_home("second"))
+
+
+def test_a_cluster_is_not_deleted_for_a_filestore_size_that_does_not_exist(engine):
+    odd = {"storage_resources.more": edit(NEW_HOME, {"new_filestore.file_shares.0.capacity_gb": 2000})}
+    assert "use a capacity_gb of 1792 or 2048" in preview(engine, lab(odd)).text
+    up(engine, lab())
+    with pytest.raises(Failed, match=r"(?s)would be replaced.*1792 or 2048"):
+        preview(engine, lab(odd | {"name": "lab2"}))
+
+
+@pytest.mark.parametrize(
+    ("subnetwork", "words"),
+    [
+        ({}, "Private Google Access is off; no firewall rules"),
+        (
+            {"private_google_access": True, "cluster_firewall_rules": True, "ip_cidr_range": "10.0.0.0/24"},
+            "/17",
+        ),
+    ],
+)
+def test_a_network_that_does_not_qualify_fails_where_a_scenario_says_so(engine, cloud, subnetwork, words):
+    cloud.scenario.subnetworks = {"ml": subnetwork}
+    with pytest.raises(Failed, match=words):
+        up(engine, lab())
+    cloud.scenario.subnetworks = {"ml": {"private_google_access": True, "cluster_firewall_rules": True}}
+    survives(engine, lab())
+
+
+def test_os_login_is_the_default_of_new_clusters_only(engine, cloud):
+    up(engine, lab())
+    assert slurm(cloud)["loginNodes"]["enableOsLogin"] is True
+    engine.destroy()
+    # Release 0.1 stored false in the outputs, and nothing about it anywhere else.
+    up(engine, lab({f"{LOGIN}.enable_os_login": False}))
+    del engine.state["lab"].inputs["slurm"]["login_nodes"]["enable_os_login"]
+    engine.outputs("lab")["__hc"]["held"].remove(f"{LOGIN}.enable_os_login")
+    assert preview(engine, lab()).op == "same"
+    step = up(engine, program := lab({f"{LOGIN}.machine_type": "n2-standard-4"}))
+    assert "enableOsLogin" not in slurm(cloud)["loginNodes"]
+    assert step.outputs["slurm"]["login_nodes"]["enable_os_login"] is False
+    assert_settled(engine, program)
+
+
 def test_other_spellings_are_no_change(engine):
     up(
         engine,
@@ -206,6 +271,13 @@ def test_other_spellings_are_no_change(engine):
         ({f"{LOGIN}.network_tags": ["ssh"]}, 'login_nodes.network_tags: .*set api_version="v1beta"'),
         ({f"{LOGIN}.boot_disk": {"size_gb": 10}}, "size_gb = 10: give a number from 40"),
         ({"slurm.prolog_bash_scripts": [" "]}, "the script is empty"),
+        ({f"{LOGIN}.labels": {f"k{n}": "v" for n in range(65)}}, "there are 65; Google allows a VM 64"),
+        ({f"{LOGIN}.network_tags": [f"t{n}" for n in range(65)]}, "there are 65; Google allows 64"),
+        ({f"{SPOT}.network_tags": [f"t{n}" for n in range(65)]}, "there are 65; Google allows 64"),
+        ({f"{LOGIN}.startup_script": "#" * 262145}, "at most 256 KB"),
+        ({"network_resources.net": {"new_network": {"network": "n" * 64}}}, "allows 63 characters"),
+        ({"storage_resources.b": {"new_bucket": {"bucket": "b" * 64}}}, "allows 63 characters"),
+        ({"storage_resources.home": edit(NEW_HOME, {"new_filestore.description": "d" * 2049})}, "2048"),
         ({"network_resources": {}}, "give exactly one"),
         (
             {"network_resources.net.existing_network.subnetwork": "regions/us-east5/subnetworks/ml"},

@@ -1,5 +1,7 @@
 """Edits that would cost more than their preview shows."""
 
+import re
+
 import pytest
 
 from tests.clusters.programs import (
@@ -27,6 +29,38 @@ def test_a_raise_that_is_really_a_cut_is_refused(engine, cloud):
     with pytest.raises(Failed, match="cost more than preview showed"):
         up(engine, lab({f"{GPU_SET}.static_node_count": 8}))
     assert node_sets(cloud)["gpu"]["staticNodeCount"] == "40"
+
+
+def test_a_cut_that_is_smaller_than_preview_showed_goes_through(engine, cloud):
+    up(engine, lab())
+    gpu, cpu = slurm(cloud)["nodeSets"]
+    by_hand(cloud, nodeSets=[gpu | {"staticNodeCount": "3"}, cpu])
+    assert "deletes 2 nodes of node set gpu" in up(engine, lab({f"{GPU_SET}.static_node_count": 2})).text
+    assert node_sets(cloud)["gpu"]["staticNodeCount"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        (f"{GPU_SET}.id", "may delete 4 nodes of node set gpu"),
+        (GPU_SET, "may release 32 running chips"),
+        ("compute_resources.gpu.new_spot_instances.machine_type", "may delete 4 nodes of node set gpu"),
+        ("slurm.partitions", "may remove partition train"),
+        ("slurm.partitions.0.id", "may remove partition train"),
+        ("slurm.partitions.1.node_set_ids.0", "may take node set gpu out of partition all"),
+        (f"{LOGIN}.count", "may delete 1 login node"),
+        (f"{LOGIN}.machine_type", "may restart the login nodes"),
+        (f"{LOGIN}.storage_configs.0.id", "may be replaced"),
+        ("storage_resources.data", "may erase the bucket results"),
+        ("storage_resources", "may erase the bucket results"),
+    ],
+)
+def test_an_unknown_gives_the_worst_case_and_no_fact(engine, path, words):
+    bucket = {"storage_resources.data": {"new_bucket": {"bucket": "results"}}}
+    up(engine, lab(bucket))
+    said = preview(engine, lab(bucket | {path: UNKNOWN})).text
+    assert words in said
+    assert not re.search("The change (?!may )|gets new nodes|stays", said)
 
 
 def test_declaring_a_name_that_somebody_else_added_does_not_swap_theirs_away(engine, cloud):

@@ -58,7 +58,7 @@ def test_a_failed_update_is_sent_again(engine, cloud, fields_change):
     if fields_change:  # Google may show the new count although it found no nodes for it.
         by_hand(cloud, nodeSets=[node_sets(cloud)["gpu"] | {"staticNodeCount": "8"}, node_sets(cloud)["cpu"]])
     engine.refresh()
-    assert "last update failed: out of stock" in engine.text
+    assert "last change failed: out of stock" in engine.text
     assert preview(engine, larger).op == "update"
     cloud.restock(ZONE)
     up(engine, larger)

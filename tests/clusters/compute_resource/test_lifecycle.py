@@ -1,5 +1,7 @@
 """ComputeResource: one pool in a cluster made elsewhere."""
 
+import contextlib
+import dataclasses
 import itertools
 import threading
 from datetime import datetime
@@ -10,9 +12,11 @@ from pulumi_hypercompute.clusters.shared.api import Clusters
 from pulumi_hypercompute.core.gcp.call import Call
 from pulumi_hypercompute.core.gcp.connection import Cloud, Connection
 from pulumi_hypercompute.core.gcp.settings import Settings
+from pulumi_hypercompute.emulator import store as emulated
 from pulumi_hypercompute.errors import CancelledError, TimedOutError
 from pulumi_hypercompute.registry import lifecycle_of
 from tests.clusters.programs import (
+    GPU,
     HOME,
     KINDS,
     LOGIN,
@@ -25,6 +29,7 @@ from tests.clusters.programs import (
     node_sets,
     partitions,
     pool,
+    preview,
     slurm,
     up,
 )
@@ -118,15 +123,55 @@ def test_the_node_set_and_partition_change_in_place(cloud, team):
     assert list(node_sets(cloud)) == ["gpu", "cpu"]
 
 
-def test_a_pool_follows_the_clusters_mounts_after_a_refresh(engine, cloud, team):
+def test_a_pool_gets_a_new_mount_at_once_and_drops_one_after_a_refresh(engine, cloud, team):
     add(team)
     data = {"storage_resources.data": {"existing_bucket": {"bucket": "corpus"}}}
-    up(engine, lab(data | {f"{LOGIN}.storage_configs": [HOME, {"id": "data", "local_mount": "/data"}]}))
-    team.refresh()
-    add(team)
+    mounts = {f"{LOGIN}.storage_configs": [HOME, {"id": "data", "local_mount": "/data"}]}
+    assert "ComputeResources get any new mount" in up(engine, lab(data | mounts)).text
     assert node_sets(cloud)["more"]["storageConfigs"] == node_sets(cloud)["gpu"]["storageConfigs"]
+    assert_settled(team, pool(name="more"), "ComputeResource", "more")
+
+    said = preview(engine, lab()).text
+    assert 'storage "data" was mounted by node set "more" of the ComputeResource "more"' in said
     with pytest.raises(Failed, match='Node set "more" uses storage "data"'):
         up(engine, lab())
+    assert "keeps a dropped mount until `pulumi up --refresh`" in up(engine, lab(data)).text
+    team.refresh()
+    assert "may unmount /data" in add(team).text
+    up(engine, lab())
+    assert list(cloud.get(NAME)["storageResources"]) == ["home"]
+
+
+def test_preview_never_says_that_a_joined_partition_goes(engine, cloud, team):
+    add(team, partition="train")
+    program = lab({"slurm.partitions.0": None, "slurm.default_partition": None})
+    stale = preview(engine, program).text
+    assert "may remove partition train" in stale
+    assert "takes node set gpu out of partition train" in stale
+    engine.refresh()
+    said = up(engine, program).text
+    assert 'Partition "train" stays for node set "more" of the ComputeResource "more"' in said
+    assert "remove" not in said
+    assert partitions(cloud)["train"] == ["more"]
+
+
+@pytest.mark.parametrize(
+    ("lacks", "times"),
+    [("computeResources", 2), ("computeResources", 99), ("orchestrator", 2), ("networkResources", 99)],
+)
+def test_a_partial_reply_is_no_proof_that_a_pool_is_gone(cloud, team, monkeypatch, lacks, times):
+    add(team)
+    kind, left = emulated.KINDS["cluster"], [times]
+
+    def show(store, record):
+        left[0] -= 1
+        whole = kind.show(store, record)
+        return whole if left[0] < 0 else {key: whole[key] for key in whole if key != lacks}
+
+    monkeypatch.setitem(emulated.KINDS, "cluster", dataclasses.replace(kind, show=show))
+    with contextlib.nullcontext() if times == 2 else pytest.raises(Failed, match=r"not the pool|only a part"):
+        team.refresh()
+    assert team.outputs("more")["node_set"]["static_node_count"] == 1
 
 
 def test_nobody_takes_anothers_names(engine, cloud, team):
@@ -143,6 +188,28 @@ def test_nobody_takes_anothers_names(engine, cloud, team):
     with pytest.raises(Failed, match='from the ComputeResource "more"'):
         up(engine, lab({"compute_resources.more": KINDS["reserved"]}))
     assert (content(cloud), list(team.state)) == (before, ["more"])
+
+
+@pytest.mark.parametrize(
+    ("edits", "words"),
+    [
+        ({"cluster": "nosuch"}, "does not exist"),
+        ({"node_set": {"id": "cpu"}}, 'already has a node set "cpu"'),
+        ({"node_set": {"storage_configs": [{"id": "x", "local_mount": "/x"}]}}, "the cluster does not have"),
+        ({"config": {"new_spot_instances": GPU | {"zone": "us-central1-a"}}}, "a cluster has one zone"),
+    ],
+)
+def test_a_pool_is_not_deleted_for_a_successor_that_the_cluster_would_refuse(cloud, team, edits, words):
+    def replace(**arguments):
+        team.begin()
+        team.runtime.run["deploying"] = 1
+        return team.apply("ComputeResource", "more", **pool(name="next", **arguments))
+
+    add(team, node_set={"id": "kept"})
+    with pytest.raises(Failed, match=f"was not deleted.*{words}"):
+        replace(**edits)
+    assert "kept" in node_sets(cloud)
+    assert replace(node_set={"id": "kept"}).op == "replace"
 
 
 def test_a_pool_moves_out_of_a_cluster_by_adoption(engine, cloud, team):

@@ -6,6 +6,7 @@ CREATE = f"{CLUSTERS}?clusterId=lab"
 LAB = f"{CLUSTERS}/lab"
 SWAP = f"{LAB}?updateMask=compute_resources,orchestrator.slurm.nodeSets,orchestrator.slurm.partitions"
 SLURM = "orchestrator.slurm"
+HOME = "storageResources.home.config.newFilestore"
 
 
 @pytest.fixture
@@ -17,6 +18,7 @@ def lab(cloud):
 def test_a_cluster_is_made_step_by_step(cloud):
     operation = cloud.ok("POST", CREATE, cluster())
     assert "progress" not in operation["metadata"]
+    assert (operation["metadata"]["verb"], cloud.states()) == ("update", {"lab": "CREATING"})
     cloud.advance(2)
     steps = cloud.poll(operation)["metadata"]["progress"]["steps"]
     assert [step["state"] for step in steps] == ["DONE"] * 2 + ["IN_PROGRESS"] + ["WAITING"] * 4
@@ -57,6 +59,12 @@ def test_zero_counts_are_left_out_and_server_defaults_can_be_turned_off(cloud):
         ("computeResources.gpu.config.newSpotInstances.zone", "us-west1-a", "zone of us-east5"),
         ("computeResources.gpu", machines("newFlexStartInstances", maxDuration="5s"), "10 minutes"),
         ("computeResources.gpu", {"config": {"newReservedInstances": {"reservation": "r"}}}, "must match"),
+        ("computeResources.gpu", machines("newOnDemandInstances"), "as STANDARD, which is not offered"),
+        (f"{HOME}.fileShares.0.capacityGb", "1100", "multiple of 256"),
+        (f"{HOME}.fileShares.0.capacityGb", "10496", "multiple of 2560"),
+        (f"{HOME}.description", "d" * 2049, "over 2048 characters"),
+        (f"{HOME}.filestore", f"projects/demo/locations/{ZONE}/instances/{'h' * 64}", "over 63 characters"),
+        pytest.param(f"{SLURM}.loginNodes.startupScript", "#" * 262145, "256 KB", id="long script"),
         (f"{SLURM}.nodeSets.0.computeId", "nosuch", "does not exist"),
         (f"{SLURM}.nodeSets.0.id", "gpu-a", "must match"),
         (f"{SLURM}.partitions.0.nodeSetIds", ["nosuch"], "existing node sets"),
@@ -76,7 +84,7 @@ def test_an_id_has_at_most_ten_characters_and_no_hyphen(cloud):
 
 
 def test_another_kind_of_compute_needs_a_new_key_and_a_new_node_set(lab):
-    on_demand = machines("newOnDemandInstances")
+    on_demand = machines("newOnDemandInstances", "n2-standard-8")
     assert "immutable" in lab.refused("PATCH", SWAP, cluster(computeResources={"gpu": on_demand}))
     body = cluster(computeResources={"gpu2": on_demand})
     assert "does not exist" in lab.refused("PATCH", SWAP, body)
@@ -125,11 +133,11 @@ def test_two_clusters_cannot_make_the_same_network(lab):
     assert "response" in lab.run("POST", f"{CREATE}2", cluster())
 
 
-def test_beta_fields_are_hidden_from_v1_and_survive_its_patch(cloud):
+def test_beta_fields_are_hidden_from_v1_which_cannot_send_their_entry_back(cloud):
     tagged = {"gpu": machines(networkTags=["t"])}
     cloud.run("POST", CREATE.replace("/v1/", "/v1beta/"), cluster(computeResources=tagged))
     assert cloud.read(LAB)["computeResources"] == {"gpu": machines()}
-    cloud.run("PATCH", SWAP, cloud.read(LAB))
+    assert "immutable" in cloud.refused("PATCH", SWAP, cloud.read(LAB))
     assert cloud.read(LAB.replace("/v1/", "/v1beta/"))["computeResources"] == tagged
 
 

@@ -1,16 +1,18 @@
 """Creates, reads, updates and deletes clusters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from ...core.gcp.api_errors import ApiError, Cause
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
-from ...core.reconcile.lifecycle import Listed, Observed, Read, edited
+from ...core.reconcile.lifecycle import Listed, Machines, Observed, Read, edited
 from ...core.schema.differ import Difference
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import last
 from ...core.schema.values import counted
 from ..shared.api import Clusters
-from ..shared.changes import nodes_of
+from ..shared.changes import nodes_of, touched
 from ..shared.draft import Draft
 from ..shared.lifecycle import ClusterEditor, observation, require_unchanged
 from ..shared.view import ClusterView
@@ -40,13 +42,30 @@ def _undeclared(live: ClusterSpec, asked: ClusterSpec | None) -> Iterator[str]:
 
 
 class ClusterLifecycle(ClusterEditor[ClusterSpec, ClusterStatus]):
+    _swaps_home = False
+
     def observe(self, resource_id: str, spec: ClusterSpec | None, read: Read) -> ObservedCluster | None:
         self.api.version = spec.api_version if spec else "v1"
         if (cluster := self.api.get(resource_id)) is None:
             return None
         observed = _observed(ClusterView(resource_id, cluster), spec, self.api.latest(resource_id, cluster))
         self.clear_reset_fields(observed.spec)
+        if read is Read.REFRESH and spec and spec.slurm:
+            logins = Machines(
+                len(observed.status.login_instances), spec.slurm.login_nodes.count, "login node"
+            )
+            return replace(observed, machines=logins)
         return observed
+
+    def explain(self, error: ApiError, spec: ClusterSpec) -> ApiError:
+        if error.cause in (Cause.INVALID, Cause.PRECONDITION) and self._swaps_home:
+            hint = (
+                "Google may not let /home change. Undo the edit to keep the cluster. "
+                "`pulumi up --replace URN` applies it, "
+                "but deletes every node and the storage that the cluster created."
+            )
+            return error.with_cause(error.cause, hint)
+        return super().explain(error, spec)
 
     def create(self, spec: ClusterSpec, owner_tag: OwnerTag) -> Operation:
         self.api.version = spec.api_version
@@ -62,6 +81,8 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec, ClusterStatus]):
             )
             # The preview checked the state, which may be stale, so check again against the live cluster.
             refuse_unsafe(now.spec, spec, changes)
+            home = now.spec.slurm and now.spec.slurm.home()
+            self._swaps_home = home in touched(changes, "storage_resources")
             draft = Draft(name, now.raw, zone_of(spec))
             edit_cluster(draft, spec, changes)
             draft.labels = draft.body["labels"] = edited(draft.labels, changes, "labels") | owner_tag.labels()

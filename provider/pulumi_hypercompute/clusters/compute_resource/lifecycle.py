@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...core.gcp.api_errors import ApiError, Cause
+from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Listed, Observed, Phase, Read
@@ -13,7 +13,7 @@ from ...core.schema.references import Location, last
 from ...errors import RefusedError
 from ..shared.changes import nodes_of, under
 from ..shared.draft import Draft
-from ..shared.ids import NODE_SETS
+from ..shared.ids import KEYS, NODE_SETS
 from ..shared.lifecycle import ClusterEditor, observation, require_unchanged
 from ..shared.slurm import mounted
 from ..shared.view import COMPUTE, POOL_LABEL, ClusterView, PoolLabel, machines
@@ -73,6 +73,18 @@ def _default_node_set(name: str) -> str:
         return NODE_SETS.naming.generate(name.rpartition("-")[0] or name, name)
 
 
+def _draft_to_join(spec: ComputeResourceSpec, cluster: Json | None) -> Draft:
+    if cluster is None:
+        raise RefusedError(f"The cluster {spec.cluster} does not exist.", "Check cluster=.")
+    draft = Draft(spec.cluster, cluster, spec.config.zone)
+    if spec.config.zone not in (None, zone := draft.at.zone_or_region):
+        raise RefusedError(
+            f'config: a cluster has one zone, and "{spec.config.zone}" is not that of {spec.cluster}.',
+            f'Use "{zone}".',
+        )
+    return draft
+
+
 def _write(
     draft: Draft,
     spec: ComputeResourceSpec,
@@ -121,6 +133,9 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec, ComputeResourc
         if name not in view.keys(COMPUTE):
             # The entry may leave the cluster's fields well before its VMs are gone.
             removing = cluster.get("reconciling") and self.api.started and not self.api.started.done
+            in_use = any(kind == COMPUTE and KEYS.name_of(key) == name for kind, key in view.missing())
+            if in_use and not removing:
+                raise ApiError(Cause.TRANSIENT, "the cluster lists a node set of this pool, but not the pool")
             return self._deleting if removing else None
         observed = _observed(view, name, spec, self.api.latest(cluster_name, cluster))
         if observed:
@@ -130,13 +145,21 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec, ComputeResourc
     def create(self, spec: ComputeResourceSpec, owner_tag: OwnerTag) -> Operation:
         self.api.version, self._deleting = spec.api_version, None
         with self.api.turn(spec.cluster) as cluster:
-            if cluster is None:
-                raise RefusedError(f"The cluster {spec.cluster} does not exist.", "Check cluster=.")
-            draft = Draft(spec.cluster, cluster, spec.config.zone)
+            draft = _draft_to_join(spec, cluster)
             if spec.name in draft.keys(COMPUTE):
                 raise ApiError(Cause.EXISTS, f'the cluster has a compute resource "{spec.name}"')
             _write(draft, spec, None, [], owner_tag, PoolLabel.new_serial(self.call.wall_time))
             return self.api.patch(spec.cluster, *draft.patch())
+
+    def check_create(self, spec: ComputeResourceSpec) -> None:
+        self.api.version = spec.api_version
+        draft = _draft_to_join(spec, self.api.get(spec.cluster))
+        # Any pool may be the one that this replaces, whose node set and label go first.
+        for name in draft.pooled_node_sets():
+            draft.drop_node_set(name)
+        _write(draft, spec, None, [], OwnerTag("", ""), _NO_SERIAL)
+        draft.labels.clear()
+        draft.patch()
 
     def update(
         self,

@@ -12,21 +12,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.gcp.api_errors import Json
+from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.call import Pending
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
 from ...core.gcp.reading import unless_denied
 from ...core.schema.references import last, same_name
+from .changes import beta_paths
+from .view import ClusterView
 
 _API = "hypercomputecluster"
 _VERBS = ("create", "update", "delete")
+_REREADS = 2
 _OPEN_OPERATION = 30
 """Seconds for which an operation that has not ended holds up the next writer of an idle cluster."""
 
 
-def verb_of(operation: Operation) -> str:
-    return str(operation.body.get("metadata", {}).get("verb", ""))
+def verb_of(operation: Json) -> str:
+    """Google's sample of a create has the verb "update", so only its steps tell the two apart."""
+    metadata = operation.get("metadata", {})
+    listed = metadata.get("progress", {}).get("steps", [])
+    creates = any("createOrchestrator" in step or "createNetwork" in step for step in listed)
+    return "create" if creates else str(metadata.get("verb", ""))
 
 
 def steps(operation: Json) -> str:
@@ -46,7 +53,7 @@ def _time(text: str | None) -> float:
 
 def _recency(operation: Json) -> tuple[float, int, bool]:
     metadata = operation.get("metadata", {})
-    verb = metadata.get("verb")
+    verb = verb_of(operation)
     return (
         _time(metadata.get("createTime")),
         _VERBS.index(verb) if verb in _VERBS else 1,
@@ -68,28 +75,54 @@ class Clusters:
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self.version = "v1"
+        self._write_version = "v1"
         self.started: Operation | None = None
         self._followed: Operation | None = None
         self._may_list = True
-
-    def _json(self, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
-        return self.cloud.json(_API, method, f"{self.version}/{path}", body, **query)
 
     def _list(self, parent: str, collection: str) -> list[Json]:
         return self.cloud.items(_API, f"{self.version}/{parent}/{collection}", collection, pageSize=500)
 
     def _operation(self, body: Json) -> Operation:
-        return Operation(body, lambda: self._json("GET", body["name"]), steps)
+        return Operation(body, lambda: self.cloud.json(_API, "GET", f"{self.version}/{body['name']}"), steps)
 
     def _start(self, method: str, path: str, body: Json | None = None, **query: Any) -> Operation:
         # One id for each attempt: a resend of it is idempotent, and a new attempt gets a new answer.
-        self.started = self._operation(self._json(method, path, body, requestId=str(uuid.uuid4()), **query))
+        url = f"{self._write_version if method == 'PATCH' else self.version}/{path}"
+        answer = self.cloud.json(_API, method, url, body, requestId=str(uuid.uuid4()), **query)
+        self.started = self._operation(answer)
         return self.started
 
     def get(self, name: str) -> Json | None:
         """A cluster, or None. Waits in one region share a list call."""
         parent = name.rsplit("/", 2)[0]
-        return self.cloud.watch(_API, f"{self.version}/{name}", lambda: self._list(parent, "clusters"))
+        cluster = self.cloud.watch(_API, f"{self.version}/{name}", lambda: self._list(parent, "clusters"))
+        return self._whole(name, self.version, cluster)
+
+    def _whole(self, name: str, version: str, cluster: Json | None) -> Json | None:
+        """Reads a partial reply again. What it lacks would count as gone, or be deleted by a write."""
+        for _ in range(_REREADS):
+            if cluster is None or not ClusterView(name, cluster).seems_partial():
+                return cluster
+            cluster = self.cloud.get(_API, f"{version}/{name}")
+        # One that only contradicts itself may really be so, and must stay readable and deletable.
+        if cluster is not None and not cluster.get("networkResources"):
+            raise ApiError(Cause.TRANSIENT, f"Google keeps answering with only a part of {name}")
+        return cluster
+
+    def _read_for_write(self, name: str) -> Json | None:
+        """The cluster, in v1beta if it has fields of that version, which a write through v1 would drop."""
+
+        def read(version: str) -> Json | None:
+            # Not `get`: a shared read may be older than the lock.
+            return self._whole(name, version, self.cloud.get(_API, f"{version}/{name}"))
+
+        self._write_version = self.version
+        beta = unless_denied(lambda: read("v1beta")) if self.version == "v1" else None
+        if beta and any(map(beta_paths, ClusterView(name, beta).entries())):
+            self._write_version = "v1beta"
+            return beta
+        return read(self.version)
 
     def in_project(self, project: str) -> Iterator[tuple[str, Json]]:
         """Every cluster, with its id."""
@@ -138,8 +171,7 @@ class Clusters:
             nonlocal busy_at
             if earlier:
                 earlier.poll()
-            # Not `get`: a shared read may be older than the lock.
-            cluster = self.cloud.get(_API, f"{self.version}/{name}")
+            cluster = self._read_for_write(name)
             if cluster and cluster.get("reconciling"):
                 busy_at = call.clock.now()
             elif not cluster or not earlier or earlier.done or call.clock.now() - busy_at >= _OPEN_OPERATION:

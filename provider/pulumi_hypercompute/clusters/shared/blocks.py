@@ -99,7 +99,10 @@ def given_fields(block: Block, path: Path = ()) -> Iterator[tuple[Path, Any, Any
 
 
 class OneOf(Block):
-    hints: ClassVar[dict[str, str]] = {"config": "leave this level out, and put its content here"}
+    hints: ClassVar[dict[str, str]] = {
+        "config": "leave this level out, and put its content here",
+        "id": "leave it out, as the entry's key in the dict is its id",
+    }
 
     @property
     def kind(self) -> str:
@@ -138,6 +141,8 @@ class ExistingNetwork(Block):
 
 
 class NetworkResource(OneOf):
+    hints: ClassVar[dict[str, str]] = OneOf.hints | {"networks": "leave it out, and read the output network"}
+
     new_network: NewNetwork | None = None
     """A network that is created and deleted with the cluster."""
     existing_network: ExistingNetwork | None = None
@@ -278,6 +283,10 @@ class ExistingNfs(Block):
 
 
 class StorageResource(OneOf):
+    hints: ClassVar[dict[str, str]] = OneOf.hints | dict.fromkeys(
+        ("buckets", "filestores", "lustres"), "leave it out, and read the output storage"
+    )
+
     new_filestore: NewFilestore | None = None
     """A Filestore instance that is created, and deleted, with this entry."""
     new_lustre: NewLustre | None = None

@@ -17,14 +17,15 @@ from .view import ClusterView
 def condition(view: ClusterView, operation: Operation | None) -> tuple[Phase, str]:
     """A cluster has no state of its own. That a change failed shows only in its latest operation."""
     if view.body.get("reconciling"):
-        deleting = operation is not None and verb_of(operation) == "delete"
+        deleting = operation is not None and verb_of(operation.body) == "delete"
         progress = (operation and operation.progress) or ("deleting" if deleting else "reconciling")
         return Phase.DELETING if deleting else Phase.PENDING, progress
     error = operation.error if operation else None
     built = bool(view.network.get("network") or view.login.get("instances"))
     # An internal error does not mean that the change failed, so a cluster that was built counts as ready.
     if operation and error and not (built and error.cause is Cause.INTERNAL):
-        return Phase.BROKEN, f"the cluster's last {verb_of(operation) or 'change'} failed: {error.message}"
+        verb = verb_of(operation.body).replace("update", "") or "change"  # A create may say "update".
+        return Phase.BROKEN, f"the cluster's last {verb} failed: {error.message}"
     if built or (operation and operation.done and not operation.forgotten):
         return Phase.READY, "ready"
     return Phase.BROKEN, "the cluster's create did not finish: it has no network and no login node"

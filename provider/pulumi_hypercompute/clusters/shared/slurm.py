@@ -124,6 +124,8 @@ def _at_home(mounts: Iterable[StorageConfig]) -> str | None:
 
 
 class LoginNodes(ComputeInstance):
+    hints: ClassVar[dict[str, str]] = {"instances": "leave it out, and read the output login_instances"}
+
     count: Annotated[int, INT64, Parse(values.between(0, 1000))]
     """How many there are."""
     zone: Annotated[str, Change.REPLACE, Parse(cluster_zone)]

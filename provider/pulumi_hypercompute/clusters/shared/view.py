@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ...core.gcp.api_errors import Json
+from ...core.schema.fields import Block
 from ...core.schema.mapper import (
     dig,
     from_json,
@@ -117,6 +118,27 @@ class ClusterView:
 
     def storage(self) -> dict[str, StorageResource]:
         return {name: from_json(StorageResource, body) for name, body in self._configs(STORAGE).items()}
+
+    def entries(self) -> list[Block]:
+        """The parts that a write sends back whole, and that may have fields of v1beta."""
+        return [*self.compute().values(), *self.storage().values(), machines(LoginNodes, self.login)]
+
+    def missing(self) -> list[tuple[str, str]]:
+        """The collection and key of each entry that machines refer to, and that the cluster lacks."""
+        users = [self.login, *self.slurm.get("nodeSets", [])]
+        keys = [(COMPUTE, each["computeId"]) for each in users if "computeId" in each]
+        keys += [(STORAGE, mount.get("id", "")) for each in users for mount in each.get("storageConfigs", [])]
+        return [(collection, key) for collection, key in keys if key not in self.body.get(collection, {})]
+
+    def seems_partial(self) -> bool:
+        """Whether the reply lacks something that Google requires, or that another part of it names."""
+        ids = {each.get("id") for each in self.slurm.get("nodeSets", [])}
+        members = {member for each in self.partitions for member in each.get("nodeSetIds", [])}
+        labelled = sum(key.startswith(POOL_LABEL) for key in self.body.get("labels", {}))
+        pools = self.pool_labels().values()
+        needs_slurm = any(pool.node_set != PoolLabel.fingerprint("") for pool in pools)
+        lacks = self.missing() or members - ids or labelled > len(pools) or (needs_slurm and not self.slurm)
+        return bool(lacks or not self.body.get("networkResources"))
 
     def _configs(self, collection: str) -> dict[str, Json]:
         return {

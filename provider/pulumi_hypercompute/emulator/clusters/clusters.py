@@ -7,10 +7,10 @@ from .. import capacity, hardware, operations
 from ..calls import Call, route
 from ..clock import utc
 from ..errors import Json
-from ..messages import copy_masked, dig, write
+from ..messages import copy_masked, dig
 from ..references import last
 from ..store import KINDS, Kind, Record, Store, action, region_of
-from . import validation
+from . import networks, validation
 from .validation import MAPS, node_sets, variant
 
 _SLURM = "orchestrator.slurm"
@@ -107,7 +107,7 @@ def _allocate_nodes(store: Store, cluster: Record, entry: Json, count: int, *, g
     if growing and capacity.over_quota(store, zone, chips):
         limit = f"Limit: {store.zone(zone).quota} in region {region_of(zone)}."
         return {"code": 8, "message": f"QUOTA_EXCEEDED: Quota 'GPUS_PER_GPU_FAMILY' exceeded. {limit}"}
-    if growing and (shortage or (machine_type.startswith("a4x") and count % 18)):
+    if growing and (shortage or (hardware.machine(machine_type).topology and count % 18)):
         why = f"The zone '{zone}' does not have enough resources available to fulfill the request."
         return {"code": 8, "message": f"ZONE_RESOURCE_POOL_EXHAUSTED: {why}"}
     store.add_usage(cluster, {pool: chips, f"quota/{zone}": chips})
@@ -121,16 +121,19 @@ def create_cluster(call: Call) -> Json:
     cluster_id = validation.check_id("clusterId", call.query.get("clusterId", ""), "[a-z][a-z0-9]{0,9}")
     name = call.unused_name(cluster_id)
     validation.check_cluster(body, call.location)
+    validation.check_new_entries(store.scenario, {}, body)
     _add_defaults(store, name, body)
     cluster = store.add("cluster", name, body | {"name": name}, uid=str(uuid.uuid4()), updated=store.now)
     seconds = store.durations.cluster_create
-    if error := _allocate(store, cluster, body, {}):
+    if error := networks.error_for(store.scenario, body) or _allocate(store, cluster, body, {}):
         cluster.meta["failed"] = True
         end = operations.finish if store.scenario.failed_cluster_readable else operations.finish_and_delete
         store.schedule(store.durations.stock_out, end, cluster, error)
     else:
         store.schedule(seconds, cluster_ready, cluster)
-    return operations.begin(call, cluster, "create", steps=_steps("create", body), duration=seconds)
+    # Google's sample answer to a create has the verb "update".
+    steps = _steps("create", body)
+    return operations.begin(call, cluster, "update", steps=steps, duration=seconds, creates=True)
 
 
 @action("cluster_settled")
@@ -158,12 +161,8 @@ def update_cluster(call: Call) -> Json:
         copy_masked(body, sent, path)
     validation.check_cluster(body, call.location)
     _add_defaults(store, cluster.name, body)
-    old, new = (write(call.api_version, "Cluster", each) for each in (cluster.body, body))
-    validation.check_change(old, new)
-    for name in MAPS:
-        # An entry keeps the fields that the caller's version cannot see.
-        for key in body.get(name, {}).keys() & cluster.body.get(name, {}).keys():
-            body[name][key] = cluster.body[name][key]
+    validation.check_new_entries(store.scenario, cluster.body, body)
+    validation.check_change(cluster.body, body)
     seconds = store.durations.cluster_update
     if error := _allocate(store, cluster, body, {} if "failed" in cluster.meta else cluster.body):
         store.schedule(store.durations.stock_out, operations.finish, cluster, error)
@@ -213,7 +212,7 @@ def _show(store: Store, cluster: Record) -> Json:
 
 def _state(store: Store, cluster: Record) -> str:
     if operation := store.records.get(cluster.operation or ""):
-        return f"{operation.body['verb'][:-1].upper()}ING"
+        return "CREATING" if "creates" in operation.meta else f"{operation.body['verb'][:-1].upper()}ING"
     return "FAILED" if "failed" in cluster.meta else "READY"
 
 

@@ -2,11 +2,11 @@
 
 import re
 
-from .. import references
+from .. import hardware, references
 from ..clock import seconds_of
 from ..errors import ApiError, Json
 from ..messages import dig
-from ..scenario import ZONE
+from ..scenario import ZONE, Scenario
 from ..store import region_of
 
 MAPS = ("networkResources", "storageResources", "computeResources")
@@ -27,6 +27,11 @@ _REQUIRED = {
     "newSpotInstances": ("zone", "machineType"),
     "newReservedInstances": (),
     "newFlexStartInstances": ("zone", "machineType", "maxDuration"),
+}
+_MODELS = {
+    "newOnDemandInstances": "STANDARD",
+    "newSpotInstances": "SPOT",
+    "newFlexStartInstances": "FLEX_START",
 }
 _FORMS = {
     "network": "projects/[^/]+/global/networks/[^/]+",
@@ -90,10 +95,43 @@ def _check_entry(field: str, entry: Json) -> None:
         _require(not both, field, "takes storageClass or autoclass, not both")
 
 
+def check_new_entries(scenario: Scenario, old: Json, new: Json) -> None:
+    """Checks the limits of what Google is asked to create. An entry that exists has passed them."""
+    for collection in MAPS:
+        for key in sorted(new.get(collection, {}).keys() - old.get(collection, {}).keys()):
+            name, config = variant(new[collection][key])
+            field = f"{collection}[{key}].config.{name}"
+            _check_limits(field, name, config)
+            if model := _MODELS.get(name):
+                machine, offer = (
+                    hardware.machine(config["machineType"]),
+                    f"{config['machineType']} as {model}",
+                )
+                offered = model in machine.models or not scenario.machine_rules
+                _require(offered, field, f"asks for {offer}, which is not offered")
+                listed = scenario.allowlists and machine.tpu == "tpu7x" and model != "STANDARD"
+                _require(not listed, field, f"asks for {offer}, and the project is not on that allowlist")
+
+
+def _check_limits(field: str, name: str, config: Json) -> None:
+    _require(len(config.get("description", "")) <= 2048, field, "has a description of over 2048 characters")
+    _require(len(config.get("networkTags", [])) <= 64, f"{field}.networkTags", "has more than 64 tags")
+    if name in ("newNetwork", "newFilestore", "newLustre", "newBucket"):
+        parts = references.last(config[_REQUIRED[name][0]]).split(".")
+        _require(max(map(len, parts)) <= 63, field, "has a name of over 63 characters")
+    if name == "newFilestore":
+        size = int(config["fileShares"][0]["capacityGb"])
+        step = 2560 if size >= 10240 else 256
+        _require(size % step == 0, f"{field}.fileShares.capacityGb", f"must be a multiple of {step}")
+
+
 def _check_machines(field: str, cluster: Json, mounts: list[Json], machine: Json) -> None:
     references.check_labels(machine.get("labels", {}))
     size = int(dig(machine, "bootDisk.sizeGb", 40))
-    _require(size >= 40, f"{field}.bootDisk.sizeGb", "must be at least 40")
+    _require(40 <= size <= 65536, f"{field}.bootDisk.sizeGb", "must be at least 40, and at most 65536")
+    script = machine.get("startupScript", "").encode(errors="replace")
+    _require(len(script) <= 256 * 1024, f"{field}.startupScript", "is larger than 256 KB")
+    _require(len(machine.get("networkTags", [])) <= 64, f"{field}.networkTags", "has more than 64 tags")
     field, paths = f"{field}.storageConfigs", [mount.get("localMount", "") for mount in mounts]
     distinct = len(set(paths)) == len(paths) and all(path.startswith("/") for path in paths)
     _require(distinct, field, "must have absolute, distinct mounts")
@@ -110,9 +148,9 @@ def _ids(field: str, entries: list[Json], pattern: str) -> set[str]:
 
 def _check_slurm(cluster: Json, slurm: Json) -> None:
     field, login = "orchestrator.slurm", slurm.get("loginNodes", {})
-    for key in ("count", "machineType", "zone"):
+    for key in ("machineType", "zone"):
         _require(key in login, f"{field}.loginNodes.{key}", "is required")
-    _require(0 < int(login["count"]) <= 1000, f"{field}.loginNodes.count", "must be from 1 to 1000")
+    _require(0 <= int(login.get("count", 0)) <= 1000, f"{field}.loginNodes.count", "must be from 0 to 1000")
     _check_machines(f"{field}.loginNodes", cluster, login.get("storageConfigs", []), login)
     sets = _ids(f"{field}.nodeSets", node_sets(cluster), "[a-z][a-z0-9]{0,14}")
     for each in node_sets(cluster):
@@ -160,7 +198,7 @@ def _mounts(cluster: Json) -> dict[str, str]:
 
 
 def check_change(old: Json, new: Json) -> None:
-    """Rejects changes to immutable fields. Both clusters are as the caller's API version shows them."""
+    """Rejects changes to immutable fields. An entry sent back without its v1beta fields has changed."""
     for name in MAPS:
         for key in old.get(name, {}).keys() & new.get(name, {}).keys():
             same = old[name][key]["config"] == new[name][key]["config"]
@@ -181,6 +219,10 @@ def check_change(old: Json, new: Json) -> None:
     _require(not all(zones) or zones[0] == zones[1], "orchestrator.slurm.loginNodes.zone", "is immutable")
     mounts = _mounts(new)
     for storage, path in _mounts(old).items():
-        kept = path != "/home" or storage in new.get("storageResources", {})
+        # Google's Terraform tests swap a bucket at /home, though its guide lets nothing there change.
+        fixed = path == "/home" and not variant(old["storageResources"].get(storage, {}))[0].endswith(
+            "Bucket"
+        )
+        kept = not fixed or storage in new.get("storageResources", {})
         stays = kept and mounts.get(storage, path) == path
         _require(stays, f"the mount of storageResources[{storage}] at {path}", "cannot be changed")
