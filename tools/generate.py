@@ -110,7 +110,7 @@ def blocks_in(*roots: type[Block]) -> list[type[Block]]:
 
 
 def is_sensitive(field: Field) -> bool:
-    return field.has(Flag.SENSITIVE) or (
+    return (field.has(Flag.SENSITIVE) and not field.has(Flag.SECRET)) or (
         field.nested and any(map(is_sensitive, fields_of(field.type).values()))
     )
 

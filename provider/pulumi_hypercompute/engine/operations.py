@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..core.gcp.settings import CONNECTION
 from ..core.reconcile.state import DesiredState, StoredState
-from ..core.schema.fields import Flag
+from ..core.schema.fields import Flag, fields_of, holds
 from ..core.schema.merging import as_inputs
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import relative
@@ -54,7 +54,7 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     identity = identify(request.spec, registration, before, runtime)
     owner = identity.owner
     settings = runtime.settings(registration.config)
-    defaults = {key: settings.get(key) for key in ("project", "region", "zone")}
+    defaults: dict[str, Any] = {key: settings.get(key) for key in ("project", "region", "zone")}
     context = ParseContext(registration.name, owner, **defaults, default_labels=settings.default_labels())
     if stored := runtime.stored_inputs.get(registration.urn_path):
         context = replace(
@@ -67,6 +67,12 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     spec = parsed = parse(request.spec, arguments, report)
     meta = replace(_meta(registration, runtime), owner=owner, defaulted=sorted(report.defaulted))
     meta = replace(meta, holder=identity.holder, stack=identity.stack)
+    keyed = {
+        name
+        for name, each in fields_of(request.spec).items()
+        if holds(each, getattr(spec, name), Flag.SECRET)
+    }
+    meta = replace(meta, secrets=sorted(keyed.union(meta.secrets)))
     runtime.require_identity(meta)
     for path in sorted(set(meta.secrets).intersection(request.spec.flagged(Flag.IN_ID))):
         report.warn(path, "the secret becomes part of the id, which Pulumi stores and shows in clear")

@@ -192,7 +192,7 @@ class SourceEncryptionKeyArgs(TypedDict, total=False):
     kms_key_service_account: pulumi.Input[str] | None
     """The account that uses the key. Default: Compute Engine's service agent."""
     raw_key: pulumi.Input[str] | None
-    """A 256-bit key of your own, in base64. Pass it as a secret. Google has deprecated such keys."""
+    """A 256-bit key of your own, in base64. It makes `disks` a secret. Google has deprecated it."""
     rsa_encrypted_key: pulumi.Input[str] | None
     """The same, wrapped with Google's RSA certificate."""
 

@@ -91,7 +91,7 @@ class InstanceGroup(InstanceGroupBase, kind="InstanceGroup"):
     """A zonal or regional managed instance group. It counts as created once its VMs run and are
     connected."""
 
-    _sensitive = ("all_instances_config", "instance_flexibility_policy")
+    _sensitive = ("all_instances_config",)
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""
     project: pulumi.Output[str]

@@ -100,7 +100,7 @@ __all__ = [
 class InstanceTemplate(InstanceTemplateBase, kind="InstanceTemplate"):
     """A global or regional instance template, from which a group creates its VMs."""
 
-    _sensitive = ("disks", "metadata", "metadata_startup_script")
+    _sensitive = ("metadata", "metadata_startup_script")
     _creates_first = True
     name: pulumi.Output[str]
     """The name in Google Cloud. Default: the logical name and a hash, the same on every retry."""

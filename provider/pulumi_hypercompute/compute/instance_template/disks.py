@@ -56,9 +56,9 @@ class SourceEncryptionKey(Block):
     """The Cloud KMS key."""
     kms_key_service_account: Annotated[str | None, Parse(values.email)] = None
     """The account that uses the key. Default: Compute Engine's service agent."""
-    raw_key: Annotated[str | None, Flag.SENSITIVE, _key_of(32)] = None
-    """A 256-bit key of your own, in base64. Pass it as a secret. Google has deprecated such keys."""
-    rsa_encrypted_key: Annotated[str | None, Flag.SENSITIVE, _key_of(256)] = None
+    raw_key: Annotated[str | None, Flag.SENSITIVE, Flag.SECRET, _key_of(32)] = None
+    """A 256-bit key of your own, in base64. It makes `disks` a secret. Google has deprecated it."""
+    rsa_encrypted_key: Annotated[str | None, Flag.SENSITIVE, Flag.SECRET, _key_of(256)] = None
     """The same, wrapped with Google's RSA certificate."""
 
     @rule()

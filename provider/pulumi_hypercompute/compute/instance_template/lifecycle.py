@@ -10,6 +10,7 @@ from ..shared.lifecycle import ImmutableLifecycle, observation
 from ..shared.spec import ComputeStatus
 from . import images
 from .convert import in_program_terms, template_body, template_spec
+from .pruning import prune
 from .spec import InstanceTemplateSpec
 
 
@@ -62,6 +63,9 @@ class InstanceTemplateLifecycle(ImmutableLifecycle[InstanceTemplateSpec, Compute
                 "it up. Give its path to be sure, or get the role compute.imageUser on its project."
             )
         return images.likeliest(reference), {}
+
+    def prune(self, resource_id: str, owner: str) -> bool:
+        return prune(self.compute, resource_id, owner)
 
     def size(self, spec: InstanceTemplateSpec) -> str:
         return spec.machine_type

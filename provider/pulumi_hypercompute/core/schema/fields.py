@@ -41,6 +41,8 @@ class Flag(enum.Enum):
     """Part of the resource's id: an edit gives a new id, and the value cannot be kept secret."""
     SENSITIVE = enum.auto()
     """Often holds tokens, so messages never print it."""
+    SECRET = enum.auto()
+    """A key. The argument that holds one is stored as a secret unasked, and the API never returns it."""
     PROSE = enum.auto()
     """A status field that holds Google's sentences, from which any quoted secret is cut."""
     WAITS = enum.auto()
@@ -231,6 +233,15 @@ def dump(block: Block, *, defaults: bool = False) -> dict[str, Any]:
         if defaults or not at_default:
             data[name] = value
     return data
+
+
+def holds(field: Field, value: Any, flag: Flag) -> bool:
+    """Whether a value sets a field that has `flag`, at any depth."""
+    if value is None or value is UNKNOWN or not field.nested:
+        return value is not None and field.has(flag)
+    blocks = entries(field, value).values() if field.container else [value]
+    inner = fields_of(field.type).items()
+    return any(holds(f, getattr(b, name), flag) for b in blocks if b is not UNKNOWN for name, f in inner)
 
 
 def load(block: type[B], data: dict[str, Any]) -> B:

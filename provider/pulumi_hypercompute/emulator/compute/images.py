@@ -8,6 +8,7 @@ from ..calls import Call, route
 from ..errors import Json
 from ..references import link
 
+_SIZE_GB = "10"
 _PUBLIC_PROJECT = re.compile(r".+-cloud|ubuntu-os-accelerator-images|deeplearning-platform-release")
 # Each public image has its date or build in its name. A family outlives its images, so it has neither.
 _STAMP = re.compile(r"[0-9]{8}|-[0-9]{5}-[0-9]+-[0-9]+$")
@@ -29,4 +30,4 @@ def get_image(call: Call) -> Json:
     name += "-v1" if family else ""
     path = f"{call.parent}/images/{name}"
     about = {"kind": "compute#image", "id": str(zlib.crc32(path.encode())), "selfLink": link(path)}
-    return about | {"name": name, "status": "READY", "diskSizeGb": "10"} | family
+    return about | {"name": name, "status": "READY", "diskSizeGb": _SIZE_GB} | family

@@ -138,7 +138,7 @@ def _check_interface(field: str, nic: Json, parents: list[str]) -> None:
         if nic.get(key) and "networkAttachment" not in nic:
             raise invalid_field(f"{field}.{key}", nic[key], "It requires a network attachment.")
     stack = nic.get("stackType", "IPV4_ONLY")
-    if (key := {"IPV4_ONLY": "ipv6AccessConfigs", "IPV6_ONLY": "accessConfigs"}.get(stack)) in nic:
+    if (key := {"IPV4_ONLY": "ipv6AccessConfigs", "IPV6_ONLY": "accessConfigs"}.get(stack, "")) in nic:
         raise invalid_field(f"{field}.{key}", "", f"An interface that is {stack} cannot have it.")
 
 
