@@ -7,6 +7,7 @@ import pytest
 
 from pulumi_hypercompute.core.reconcile.state import DesiredState, StoredState
 from pulumi_hypercompute.core.schema.fields import Block, Change, Flag, KeyedBy, load
+from pulumi_hypercompute.core.schema.losses import Losses
 from pulumi_hypercompute.core.schema.spec import CloudSpec
 from pulumi_hypercompute.core.schema.unknown import UNKNOWN
 from pulumi_hypercompute.engine.planning import plan
@@ -30,6 +31,12 @@ class Farm(CloudSpec):
 
 
 A, B = {"id": "a"}, {"id": "b.c"}
+
+
+@pytest.fixture(autouse=True)
+def nothing_to_lose(monkeypatch):
+    """A farm has no folder, and so no losses.py."""
+    monkeypatch.setattr("pulumi_hypercompute.engine.planning.losses_of", Losses)
 
 
 def planned(old, new, secrets=(), replace_on=()):
