@@ -10,6 +10,7 @@ import pulumi
 
 from ..core.gcp.settings import CONNECTION, DEFAULTS, is_credential
 from . import _sdk
+from ._missing import lacks_input
 from ._options import for_provider
 
 _RUN = {"declared": 0, "parallel": 0}
@@ -67,6 +68,8 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
         parent = await opts.parent.urn.future() if opts.parent else None
         if parent and (parent_type := parent.split("::")[2]) != "pulumi:pulumi:Stack":
             known["place"] = f"{parent_type}${known['place']}"
+        if await lacks_input(props):
+            known["lacks_input"] = True
         return known | {"secrets": sorted(await _secret_paths(props, ""))}
 
     return asyncio.ensure_future(completed())
