@@ -8,10 +8,11 @@ from ...core.schema.differ import Difference
 from ...core.schema.losses import IF_SERVED, Loss, Losses, Lost, between
 from ...core.schema.references import last
 from ...core.schema.unknown import UNKNOWN
+from . import mixed_losses
 from .blocks import Instance, InstanceGroupStatus
 from .spec import InstanceGroupSpec
 
-_ROLLED_OUT = {"instance_template", "all_instances_config"}
+_ROLLED_OUT = {"instance_template", "versions", "all_instances_config"}
 _DOWN = ("STOPPING", "STOPPED", "SUSPENDING", "SUSPENDED", "TERMINATED")
 
 
@@ -22,7 +23,8 @@ def _policy(spec: InstanceGroupSpec, name: str) -> Any:
 
 class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
     def of_delete(self) -> Iterator[Loss]:
-        yield from self._shrink(0, certain=True, cause="The change")
+        deleted = list(self._shrink(0, certain=True, cause="The change"))
+        yield from (*deleted, *mixed_losses.stateful_disks(self.current, [], deleted, []))
         if self._takes_resize_requests():
             cause = "If a resize request has added VMs since the last refresh, the change"
             yield Loss(Lost.VM, amount=None, certain=False, cause=cause)
@@ -30,12 +32,18 @@ class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
 
     def of_update(self, wanted: InstanceGroupSpec, changes: list[Difference]) -> Iterator[Loss]:
         edited = {change.path[0]: change for change in changes}
-        staying = len(self._vms())
+        staying, shrunk, rolled = len(self._vms()), [], []
         if (size := edited.get("target_size")) and size.new is not None:
             staying = min(staying, 0 if size.uncertain else size.new)
-            yield from self._shrink(staying, not size.uncertain, "Shrinking the group")
+            shrunk = list(self._shrink(staying, not size.uncertain, "Shrinking the group"))
         if (kind := _policy(wanted, "type")) is UNKNOWN or kind == "PROACTIVE":
-            yield from self._roll_out(wanted, edited, staying)
+            rolled = list(self._roll_out(wanted, edited, staying))
+        if mixed_losses.is_mixed(self.current, changes):
+            shrunk, rolled = mixed_losses.of_update(self.current, self.status, wanted, changes)
+        yield from (*shrunk, *rolled, *mixed_losses.stateful_disks(self.current, changes, shrunk, rolled))
+
+    def delete_notes(self) -> Iterator[str]:
+        return mixed_losses.delete_notes(self.current)
 
     def _vms(self) -> list[Instance]:
         """The VMs, with a pending one for each that the group is aiming at and the state does not list."""
@@ -92,6 +100,7 @@ class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
         yield from between(Lost.CHIPS, running * each, most * each)
 
     def update_notes(self, wanted: InstanceGroupSpec, changes: list[Difference]) -> Iterator[str]:
+        yield from mixed_losses.notes(self.current, changes)
         edited = {change.path[0]: change for change in changes}
         size = edited.get("target_size")
         if size and not size.uncertain and size.new > self.status.current_size:
