@@ -18,6 +18,9 @@ SAMPLES = [
         "Cluster",
         ARGUMENTS,
         update={"compute_resources": {"cpu": {"new_on_demand_instances": MACHINES}}},
+        outage=lambda cloud, made: cloud.modify(
+            made.id, {"orchestrator": {"slurm": {"loginNodes": {"instances": None}}}}
+        ),
         replace={"network_resources": {"net": {"new_network": {"network": "lab"}}}},
     )
 ]

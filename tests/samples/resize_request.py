@@ -14,4 +14,12 @@ def group(engine):
     return {"instance_group_manager": made.id}
 
 
-SAMPLES = [Sample("ResizeRequest", {"resize_by": 1}, replace={"resize_by": 2}, needs=group)]
+SAMPLES = [
+    Sample(
+        "ResizeRequest",
+        {"resize_by": 1},
+        outage=lambda cloud, made: cloud.fail_slice(made.id.partition("/resizeRequests")[0]),
+        replace={"resize_by": 2},
+        needs=group,
+    )
+]

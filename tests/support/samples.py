@@ -23,6 +23,8 @@ class Sample:
     """An edit that changes it in place, if it has any."""
     needs: Callable = field(default=lambda engine: {})
     """Creates what it depends on, and returns the arguments that refer to that."""
+    outage: Callable | None = None
+    """Given the emulator and the create's step, takes its one machine down."""
     variant: str = ""
 
     def __str__(self):

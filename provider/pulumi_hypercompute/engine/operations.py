@@ -52,6 +52,8 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         runtime.stored_inputs[registration.urn_path] = request.olds
     before = ResourceMeta.of(runtime.stored_inputs.get(registration.urn_path, {}))
     identity = identify(request.spec, registration, before, runtime)
+    if registration.options.lacks_input and request.olds:
+        return successor.unedited_inputs(request), []
     owner = identity.owner
     settings = runtime.settings(registration.config)
     defaults: dict[str, Any] = {key: settings.get(key) for key in ("project", "region", "zone")}
@@ -96,7 +98,7 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
     old, new = ResourceMeta.of(request.olds), request.meta
     stored = _stored(request)
     desired = read_desired(request.spec, request.news)
-    if purpose is Purpose.PLAN and successor.lacks_input(request):
+    if purpose is Purpose.PLAN and new.lacks_input:
         plan = planning.Plan(changes=False)
     else:
         plan = planning.plan(stored, desired, new, request.secret_paths, purpose is Purpose.CASCADE)

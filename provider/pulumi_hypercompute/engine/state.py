@@ -31,6 +31,7 @@ _META_KEYS = {
     "replace_on": "replace_on",
     "retained": "retained",
     "create_first": "create_first",
+    "lacks_input": "lacks_input",
 }
 """The key under which each attribute of ResourceMeta is stored. A key never changes."""
 
@@ -62,6 +63,8 @@ class ResourceMeta:
     """The option `retain_on_delete`."""
     create_first: bool = False
     """The option `delete_before_replace=False`."""
+    lacks_input: bool = False
+    """An argument comes from a resource that has failed in this run, so Pulumi will skip this one."""
 
     @classmethod
     def of(cls, props: Props) -> ResourceMeta:

@@ -1,29 +1,33 @@
 """Keeps an `up` from deleting a resource for a successor that cannot be created."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.spec import CloudSpec
-from ..core.schema.unknown import has_unknown
 from ..errors import RefusedError
 from .planning import Plan
 from .request import RequestContext
+from .state import Props, ResourceMeta
 
 
-def lacks_input(request: RequestContext) -> bool:
-    """Whether an input is unknown outside a preview, because the resource that it comes from has failed.
+def unedited_inputs(request: RequestContext) -> Props:
+    """The stored inputs, marked so that the diff is empty, for a resource that lacks an input.
 
     Under `--continue-on-error` Pulumi skips this resource's own step, but if the diff says "replace" it
     still deletes the dependents first.
     """
-    return _deploying(request) and has_unknown(request.news)
+    request.warn_once(
+        f"The {request.noun} is left as it is, as a resource that it takes an input from has failed."
+    )
+    return request.sealed(request.olds | replace(ResourceMeta.of(request.olds), lacks_input=True).stored())
 
 
 def check(
     request: RequestContext, plan: Plan, stored: StoredState[Any, Any], desired: DesiredState[Any]
 ) -> None:
     """Before `up` deletes a resource to replace it, reads what its create would refuse. Preview does not."""
-    if not (_deploying(request) and plan.replaces and plan.delete_first):
+    if not (request.runtime.run.get("deploying") and plan.replaces and plan.delete_first):
         return
     if not isinstance(spec := desired.spec, CloudSpec):
         return
@@ -46,7 +50,3 @@ def check(
     except RefusedError as error:
         message = f"The {spec.noun} was not deleted, as its replacement could not be created. {error.message}"
         raise RefusedError(message, error.hint) from None
-
-
-def _deploying(request: RequestContext) -> bool:
-    return bool(request.runtime.run.get("deploying"))

@@ -1,6 +1,7 @@
 """Every resource and verb, cut at every API call, before and after the server acts."""
 
 import itertools
+import math
 
 import pytest
 import requests
@@ -9,12 +10,15 @@ from pulumi_hypercompute.core.gcp.call import Call
 from pulumi_hypercompute.core.gcp.connection import Cloud, Connection
 from pulumi_hypercompute.core.gcp.settings import Settings
 from pulumi_hypercompute.emulator import Scenario
-from pulumi_hypercompute.registry import lifecycle_of, spec_of
+from pulumi_hypercompute.registry import lifecycle_of
 from tests.support.engine import Engine, Failed, Killed
+from tests.support.properties import some
 from tests.support.samples import all_samples, cloud_kinds, samples_of
 
 STEP = 0.3  # Long enough for one poll to find each step unfinished.
 SETTLED = 600
+CUTS = 4
+"""How many cuts of each replacement are tried, unless under `--thorough`."""
 
 
 class Cutter:
@@ -86,9 +90,7 @@ def listed_as_owned(engine, kind):
 
 def cases():
     for sample, verb in itertools.product(all_samples(), ("create", "update", "replace", "delete")):
-        # A replacement that deletes first is a delete and then a create, so one kind stands for all.
-        replaces = spec_of(sample.kind).creates_first or sample.kind == "TpuNode"
-        if {"update": sample.update, "replace": replaces}.get(verb, True):
+        if verb != "update" or sample.update:
             yield from (
                 pytest.param(sample, verb, how, id=f"{sample}-{verb}-{how}") for how in ("kill", "interrupt")
             )
@@ -107,8 +109,8 @@ def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, ver
     after = before | {"update": sample.update, "replace": sample.replace}.get(verb, {})
     others, bystanders = set(engine.state), {row.id for row in cloud.objects()}
 
-    def up():
-        return engine.up(sample.kind, "it", **after)
+    def up(arguments=after):
+        return engine.up(sample.kind, "it", **arguments)
 
     def destroy():
         engine.destroy("it") if "it" in engine.state else engine.finish()
@@ -116,39 +118,62 @@ def test_nothing_is_leaked_doubled_or_lost(start_cloud, monkeypatch, sample, ver
     def ours():
         return {row.id for row in cloud.objects() if row.state != "DELETING"} - bystanders
 
-    engine.up(sample.kind, "it", **before)
+    def left_behind():
+        return listed_as_owned(engine, sample.kind)
+
+    def cut(nth):
+        if verb != "create":
+            up(before)
+        existing = ours()
+        return existing if cutter.run(destroy if verb == "delete" else up, nth) else None
+
+    up(before)
     count = len(ours())
     destroy()
-    for nth in itertools.count():
-        for then in ("again", "destroy"):
-            if verb != "create":
-                engine.up(sample.kind, "it", **before)
-            existing = ours()
-            if not cutter.run(destroy if verb == "delete" else up, nth):
-                assert nth >= 2, "every verb reads, and then acts"
-                return
-            where = f"cut at point {nth}, then {then}"
-            at_the_cut = ours()
-            if verb == "update":
-                assert at_the_cut == existing, where
+    cut(math.inf)
+    points = len(cutter.points)
+    assert points >= 2, "every verb reads, and then acts"
+    destroy()
+    sequels = ("again", "destroy", "undo") if verb in ("replace", "delete") else ("again", "destroy")
+    cuts = list(itertools.product(range(points), sequels))
+    if verb == "replace":
+        cuts = some(cuts, CUTS, f"{sample} {how}")
+    elif verb == "delete":
+        cuts = [each for each in cuts if each[1] != "undo"] + some(cuts[2::3], 1, f"{sample} {how}")
+    for nth, then in cuts:
+        where = f"cut at point {nth}, then {then}"
+        existing = cut(nth)  # None if this run needed fewer polls, and so ended first.
+        at_the_cut = ours()
+        if verb == "update" and existing is not None:
+            assert at_the_cut == existing, where
 
-            if then == "destroy" or verb == "delete":
-                if verb == "delete" and then == "again":
-                    cloud.advance(SETTLED)
-                destroy()
-                if ours() and how == "kill" and verb in ("create", "replace"):
-                    # The state never heard of it, so it must be findable, and the next `up` must take it.
-                    assert listed_as_owned(engine, sample.kind), where
-                    up()
-                    destroy()
-            else:
+        if then == "undo":
+            try:
+                up(before)
+            except Failed as error:  # A killed run made the successor, and a create deletes nothing live.
+                if how != "kill" or "cannot be resumed" not in str(error):
+                    raise
                 up()
-                assert len(ours()) == count, where
-                if verb != "replace":
-                    assert at_the_cut <= ours(), where
-                engine.refresh()
-                assert engine.preview(sample.kind, "it", **after).op == "same", where
-                destroy()
+                up(before)
             cloud.advance(SETTLED)
-            assert {row.id for row in cloud.objects()} == bystanders, where
-            assert set(engine.state) == others, where
+            engine.refresh()
+            assert engine.preview(sample.kind, "it", **before).op == "same", where
+            assert len(ours()) >= count, where
+        if then == "again" and verb != "delete":
+            up()
+            assert len(ours()) == count, where
+            if verb != "replace":
+                assert at_the_cut <= ours(), where
+            engine.refresh()
+            assert engine.preview(sample.kind, "it", **after).op == "same", where
+        elif then == "again":
+            cloud.advance(SETTLED)
+        destroy()
+        if then != "again" and how == "kill" and verb in ("create", "replace") and left_behind():
+            # The state never heard of it, so it must be findable, and the next `up` must take it.
+            up()
+            destroy()
+        cloud.advance(SETTLED)
+        assert {row.id for row in cloud.objects()} == bystanders, where
+        assert set(engine.state) == others, where
+        assert not left_behind(), where

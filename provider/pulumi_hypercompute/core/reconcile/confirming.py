@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...errors import HypercomputeError
+from ..gcp.api_errors import ApiError, Cause
 from .lifecycle import Lifecycle, Observed, Phase, Read, S, T
 
 _MOST_READS = 5
@@ -18,11 +19,14 @@ def read_confirmed(
     """The object, read again at once until `alarm` finds nothing, or the same thing twice running."""
     earlier: object = None
     for attempt in range(_MOST_READS):
+        if attempt and read is Read.REFRESH:  # A lifecycle keeps what it has read of its dependencies.
+            lifecycle = type(lifecycle)(lifecycle.cloud)
         try:
             with lifecycle.call.unshared(bool(attempt)):
                 observed = lifecycle.observe(resource_id, spec, read)
-        except (LookupError, TypeError, ValueError):  # The reply lacks a field that Google always sends.
-            if attempt == _MOST_READS - 1:
+        except (ApiError, LookupError, TypeError, ValueError) as error:
+            # A reply that lacks a field cannot be parsed, or sends the next read to the wrong place.
+            if attempt or (isinstance(error, ApiError) and error.cause not in (Cause.NOT_FOUND, Cause.OTHER)):
                 raise
             continue
         if not (found := alarm(observed)) or found == earlier:

@@ -142,7 +142,7 @@ class Creation(Attempt[S, T]):
             tracker.converge(lambda seen: edits(seen.spec, tracker.spec, differ))
         except NotAppliedError:
             due = edits(tracker.observed.spec, tracker.spec, differ) if tracker.observed else []
-            if not (silent := {c.path for c in due if c.old is None and may_go_unreported(c.field)}):
+            if not (silent := {c.path for c in due if not c.old and may_go_unreported(c.field)}):
                 raise
             self._warn_of_unreported(sorted(map(dotted, silent)))
             tracker.converge(
