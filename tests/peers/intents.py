@@ -118,7 +118,7 @@ MIXED = {
     "default_partition": "train",
 }
 OPEN_LOGIN = {"enable_os_login": True, "enable_public_ips": True}
-LOGIN_FIELDS = ("loginNodes.enableOsLogin", "loginNodes.enablePublicIps")
+LOGIN_FIELDS = ("loginNodes.enablePublicIps",)
 GCLOUD_DISK = {"compute_instance": {"boot_disk": {"type": "hyperdisk-balanced", "size_gb": 100}}}
 
 CREATES = [
