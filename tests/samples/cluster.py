@@ -13,14 +13,18 @@ ARGUMENTS = {
         "partitions": [{"id": "batch", "node_set_ids": ["cpu"]}],
     },
 }
+
+
+def lose_the_login_node(cloud, made):
+    cloud._change(lambda store: store.records[made.id].meta.update(logins=0))
+
+
 SAMPLES = [
     Sample(
         "Cluster",
         ARGUMENTS,
         update={"compute_resources": {"cpu": {"new_on_demand_instances": MACHINES}}},
-        outage=lambda cloud, made: cloud.modify(
-            made.id, {"orchestrator": {"slurm": {"loginNodes": {"instances": None}}}}
-        ),
+        outage=lose_the_login_node,
         replace={"network_resources": {"net": {"new_network": {"network": "lab"}}}},
     )
 ]
