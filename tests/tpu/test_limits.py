@@ -78,3 +78,17 @@ def test_nothing_is_deleted_for_node_names_that_may_be_too_long(engine):
     named = SMALL | {"name": "m" * 62, "node_count": 2}
     assert "has 64 characters" in engine.up(REQUEST, "two", **named).text
     assert engine.preview(REQUEST, "two", **named, capacity="spot").op == "replace"
+
+
+@pytest.mark.parametrize(("kind", "capacity"), [(NODE, "spot"), (REQUEST, "spot"), (REQUEST, "flex-start")])
+def test_capacity_that_needs_an_allowlist_is_warned_about_and_can_be_refused(engine, cloud, kind, capacity):
+    ironwood = SMALL | {"accelerator_type": "tpu7x-8", "runtime_version": "v2-alpha-tpuv7"}
+    assert "allowlist" in engine.up(kind, "allowed", **ironwood, capacity=capacity).text
+    cloud.scenario = cloud.scenario.model_copy(update={"allowlists": True})
+    assert "does not have permission" in failure(engine.up, kind, "it", **ironwood, capacity=capacity)
+    assert "allowlist" not in engine.up(kind, "on-demand", **ironwood).text
+
+
+def test_a_queue_count_must_fit_the_apis_integer(engine):
+    refusal = failure(engine.preview, NODE, "it", **SMALL, network_config={"queue_count": 2**31})
+    assert refusal.startswith("network_config.queue_count = 2147483648")

@@ -39,9 +39,3 @@ def test_no_delay_is_the_same_as_none(engine, cloud, first, then, until):
 def test_no_queues_is_the_same_as_googles_choice(engine, kind):
     engine.up(kind, "it", **SMALL)
     settled(engine, kind, SMALL | {"network_config": {"queue_count": 0}})
-
-
-def test_capacity_that_needs_an_allowlist_is_warned_about(engine):
-    ironwood = SMALL | {"accelerator_type": "tpu7x-8", "runtime_version": "v2-alpha-tpuv7"}
-    assert "allowlist" in engine.preview(NODE, "it", **ironwood, capacity="spot").text
-    assert "allowlist" not in engine.preview(NODE, "it", **ironwood).text

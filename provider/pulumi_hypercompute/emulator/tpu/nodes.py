@@ -109,6 +109,8 @@ def create_node(call: Call) -> Json:
     call.count_create()
     node_id = validation.check_id("NodeId", call.query.get("nodeId") or f"tpu-{secrets.token_hex(4)}")
     shape = validation.check_node(store, call.project, zone, sent)
+    if sent.get("schedulingConfig", {}).keys() & {"spot", "preemptible"}:
+        validation.check_allowlist(store, zone, shape)
     name = call.unused_name(node_id)
     validation.check_quota(store, call.project, zone, shape.generation, shape.chips)
     node = add_node(store, name, sent, shape, call.version)

@@ -89,6 +89,8 @@ def create(call: Call) -> Json:
         if spec.get("parent") not in (call.parent, numbered):
             raise tpu_bad_field("Parent", spec.get("parent", ""), f"it must be {call.parent}")
         shape = validation.check_node(store, call.project, zone, spec.setdefault("node", {}))
+        if "spot" in sent or sent.get("provisioningModel") in ("SPOT", "FLEX_START"):
+            validation.check_allowlist(store, zone, shape)
         for node_id in _node_ids(queued_id, spec):
             if (node := f"{call.parent}/nodes/{node_id}") in store.records or node in plan:
                 raise errors.already_exists("tpu", node)

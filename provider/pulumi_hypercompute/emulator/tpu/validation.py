@@ -122,6 +122,16 @@ def with_defaults(project: str, zone: str, sent: Json, shape: Shape) -> Json:
     return {"cidrBlock": "10.128.0.0/20", "schedulingConfig": {}, "shieldedInstanceConfig": {}} | node
 
 
+def check_allowlist(store: Store, zone: str, shape: Shape) -> None:
+    """For spot or flex-start. Google's refusal has not been seen; this is its text for a closed queue."""
+    if store.scenario.allowlists and shape.generation in ("tpu7x", "v7x"):
+        raise ApiError(
+            403,
+            "User does not have permission to submit requests into this queue "
+            f'for accelerator type "{shape.type}" in location {zone}.',
+        )
+
+
 def check_quota(store: Store, project: str, zone: str, generation: str, chips: int) -> None:
     if capacity.over_quota(store, zone, chips):
         name = f"TPU{_QUOTA_NAMES.get(generation, generation.upper())}PerProjectPerZoneForTPUAPI"

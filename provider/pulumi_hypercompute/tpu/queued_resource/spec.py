@@ -79,6 +79,7 @@ class TpuQueuedResourceSpec(NodeFields):
         "valid_until_time": "say valid_until=",
         "valid_after_duration": "say valid_after=",
         "valid_after_time": "say valid_after=",
+        "parent": "say project= and zone=",
         "tpu": "give the node's fields at the top level",
         "zones": "a queued resource waits in one zone; say zone=, or use TpuNode to try several",
         "desired_state": "Google cannot stop the nodes of a queued resource; leave desired_state out",

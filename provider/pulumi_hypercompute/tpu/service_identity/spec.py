@@ -27,6 +27,7 @@ class TpuServiceIdentitySpec(Spec):
     Status: ClassVar[type[Block]] = TpuServiceIdentityStatus
     timeouts: ClassVar[Timeouts] = Timeouts(create=5 * MINUTE, update=5 * MINUTE, delete=MINUTE)
     always_known: ClassVar[tuple[str, ...]] = ("project", "zone", "email", "member")
+    hints: ClassVar[dict[str, str]] = {"service": "leave it out: it is always tpu.googleapis.com"}
 
     project: Annotated[str | None, Change.REPLACE, Parse(values.project), Flag.IN_ID] = None
     """The Google Cloud project. Default: `gcp:project`."""
