@@ -36,7 +36,7 @@ def test_paths_mean_what_they_say_when_a_transformation_sets_them_too(
         return stack.up(**options), {each.name.rpartition("/")[2]: each for each in cloud.objects()}
 
     first, before = up(
-        kept + "accelerator_type='v6e-8', labels={'team': Output.secret('a').apply(str.encode)})",
+        kept + "accelerator_type='v5p-4x4x16', labels={'team': Output.secret('a').apply(str.encode)})",
         "node('remade', accelerator_type='v6e-8', metadata={'runId': '1'})",
     )
     assert 'the path `lables` has no effect: there is no argument "lables"' in first.text
@@ -48,7 +48,7 @@ def test_paths_mean_what_they_say_when_a_transformation_sets_them_too(
     assert (after["kept"].id == before["kept"].id, after["remade"].id == before["remade"].id) == (True, False)
     live = cloud.get(after["kept"].name)
     assert (live["acceleratorType"], live["labels"]["team"], live["metadata"]) == (
-        "v6e-8",
+        "v5p-512",
         "a",
         {"run_id": "2"},
     )

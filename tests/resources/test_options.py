@@ -6,9 +6,12 @@ import sys
 
 import pulumi
 import pytest
+from pulumi.runtime.mocks import MockMonitor
 
 from pulumi_hypercompute import TpuNode
+from pulumi_hypercompute.resources import _mocks
 from pulumi_hypercompute.resources._options import WARNINGS, apply_options, for_provider
+from tests.support.samples import all_samples
 
 BY_PULUMI = {
     *("parent", "depends_on", "protect", "providers", "aliases", "id", "urn"),
@@ -130,3 +133,14 @@ def test_a_mistyped_keyword_is_a_warning_under_mocks():
     assert 'refuse TpuNode "wrong"' in ran.stderr and '"right"' not in ran.stderr
     for meant in ("accelerator_type", "subnetwork", "labels"):
         assert f'did you mean "{meant}"?' in ran.stderr
+
+
+@pytest.mark.parametrize("sample", all_samples(), ids=str)
+def test_mocks_report_only_the_typo_although_the_stack_has_no_configuration(monkeypatch, engine, sample):
+    monkeypatch.setattr(_mocks, "get_monitor", lambda: MockMonitor(None))
+    arguments = sample.arguments | sample.needs(engine)
+    nowhere = {key: value for key, value in arguments.items() if key not in ("zone", "region")}
+    for given in (arguments, nowhere):
+        with pytest.warns(UserWarning) as caught:
+            _mocks.warn_under_mocks(sample.kind, "it", given | {"nmae": "it"})
+        assert [line.split(":")[0] for line in str(caught[0].message).splitlines()[1:]] == ["  nmae"]

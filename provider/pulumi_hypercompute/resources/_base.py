@@ -70,6 +70,8 @@ class Resource(pulumi.dynamic.Resource):
     _hints: ClassVar[dict[str, Any]]
     _sensitive: ClassVar[tuple[str, ...]] = ()
     _creates_first: ClassVar[bool] = False
+    _stored_with: ClassVar[dict[str, str]] = {}
+    """For an argument, another that stores part of its value, and so is ignored along with it."""
 
     def __init_subclass__(cls, kind: str = "", **kwargs: Any) -> None:
         cls._kind = kind or cls._kind
@@ -111,6 +113,9 @@ class Resource(pulumi.dynamic.Resource):
             if final.id is None and final.urn is None:
                 warn_under_mocks(self._kind, name, props)
             warnings.extend(apply_options(self._kind, name, final, props, self._hints))
+            for argument, other in self._stored_with.items():
+                if final.ignore_changes and argument in final.ignore_changes and props.get(other) is None:
+                    final.ignore_changes.append(other)
             props |= {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, final)}
             # The planner applies it. Pulumi would replace on an unfinished create too, with no warning.
             final.replace_on_changes = None

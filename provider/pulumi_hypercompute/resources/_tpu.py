@@ -1,6 +1,6 @@
 """The base class of TpuNode and TpuQueuedResource."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import pulumi
 
@@ -9,10 +9,12 @@ from ._base import CloudResource
 
 
 class TpuBase(CloudResource):
+    _stored_with: ClassVar[dict[str, str]] = {
+        "network_configs": "network_config",  # A refresh stores a list of one entry there.
+        "accelerator_type": "accelerator_config",  # It holds the topology of a type such as "v5p-4x4x16".
+    }
+
     def _register(self, name: str, opts: pulumi.ResourceOptions, arguments: dict[str, Any]) -> None:
-        # A refresh stores a `network_configs` of one entry as `network_config`.
-        if opts.ignore_changes and "network_configs" in opts.ignore_changes:
-            opts.ignore_changes = [*opts.ignore_changes, "network_config"]
         super()._register(name, opts, arguments)
         if "zones" in arguments:
             # In the preview of an update, only the id tells which of the zones the node is in.
