@@ -74,6 +74,58 @@ EVERY_TEMPLATE_FIELD = {
     "min_cpu_platform": "Intel Sapphire Rapids",
     "resource_manager_tags": {"tagKeys/1": "tagValues/2"},
 }
+SOURCE_KEYS = [
+    {"kms_key_self_link": KEY, "kms_key_service_account": "k@demo.example"},
+    {"raw_key": "A" * 43 + "="},
+    {"rsa_encrypted_key": "A" * 342 + "=="},
+]
+SECONDS = {"seconds": 120, "nanos": 5}
+RARER_TEMPLATE_FIELDS = {
+    "machine_type": "n2d-standard-8",
+    "region": REGION,
+    "capacity": "spot",
+    "disks": [
+        *({"source_image": "debian-12", "source_image_encryption_key": key} for key in SOURCE_KEYS),
+        *({"source_snapshot": "nightly", "source_snapshot_encryption_key": key} for key in SOURCE_KEYS),
+        {"disk_name": "data", "architecture": "X86_64", "guest_os_features": ["GVNIC"], "storage_pool": "p"},
+        {"resource_policies": "daily", "resource_manager_tags": {"tagKeys/1": "tagValues/2"}},
+    ],
+    "network_interfaces": [
+        {
+            "stack_type": "IPV4_IPV6",
+            "network_ip": "10.0.0.7",
+            "ipv6_address": "fd20::7",
+            "internal_ipv6_prefix_length": 96,
+            "access_configs": [{"nat_ip": "203.0.113.7"}],
+            "ipv6_access_configs": [{}],
+            "alias_ipv6_ranges": [{"ip_cidr_range": "/96", "subnetwork_range_name": "pods"}],
+        },
+        {"vlan": 7, "parent_nic_name": "nic0", "igmp_query": "IGMP_QUERY_V2"},
+        {"network_attachment": "psc", "enable_vpc_scoped_dns": True, "service_class_id": "class"},
+    ],
+    "scheduling": {
+        "termination_time": "2099-01-01T00:00:00Z",
+        "on_instance_stop_action": {"discard_local_ssd": True},
+        "graceful_shutdown": {"enabled": True, "max_duration": SECONDS},
+        "skip_guest_os_shutdown": True,
+        "preemption_notice_duration": SECONDS,
+        "local_ssd_recovery_timeouts": [{"seconds": "2h"}],
+        "availability_domain": 2,
+        "node_affinities": [{"key": "team", "operator": "IN", "values": ["vision"]}],
+        "min_node_cpus": 4,
+    },
+    "advanced_machine_features": {
+        "enable_uefi_networking": True,
+        "performance_monitoring_unit": "STANDARD",
+        "turbo_mode": "ALL_CORE_MAX",
+    },
+    "confidential_instance_config": {
+        "enable_confidential_compute": True,
+        "confidential_instance_type": "SEV",
+    },
+    "workload_identity_config": {"identity": "ns/ml/sa/train", "identity_certificate_enabled": True},
+    "key_revocation_action_type": "STOP",
+}
 EVERY_GROUP_FIELD = {
     "region": REGION,
     "distribution_policy_zones": [ZONE],
@@ -112,6 +164,9 @@ OBSERVED = {
     "InstanceGroupManagerResizeRequest": f"{EVERYWHERE} state status",
 }
 DISK, NIC = "properties.disks", "properties.networkInterfaces"
+NEW_DISK = f"{DISK}.initializeParams"
+OF_ADDRESSES = """kind name externalIpv6 externalIpv6PrefixLength publicPtrDomainName setPublicPtr ipCollection
+    securityPolicy"""
 LEFT_OUT = {
     "the id says the same": "kind zone region selfLinkWithId",
     "another kind of resource policy": """diskConsistencyGroupPolicy groupPlacementPolicy
@@ -121,46 +176,31 @@ LEFT_OUT = {
         properties.metadata.kind properties.tags.fingerprint {DISK}.kind {DISK}.index {DISK}.architecture
         {DISK}.licenses {DISK}.savedState {DISK}.shieldedInstanceInitialState {DISK}.diskSizeGb {NIC}.kind
         {DISK}.diskEncryptionKey.sha256 {NIC}.name {NIC}.fingerprint {NIC}.ipv6AccessType
-        {NIC}.accessConfigs.kind {NIC}.accessConfigs.name {NIC}.accessConfigs.type status.allInstancesConfig
+        {NIC}.accessConfigs.type status.allInstancesConfig
         versions.targetSize.calculated
         updatePolicy.maxSurge.calculated updatePolicy.maxUnavailable.calculated instances.fingerprint
         instances.status""",
     "the list of VMs says the same, and more": "currentActions status.currentInstanceStatuses",
+    "it counts whole hours": "properties.scheduling.localSsdRecoveryTimeout.nanos",
     "a copy of a VM cannot be compared with a program": "sourceInstance sourceInstanceParams",
-    "it suits one VM, not the many of a group": f"""{NIC}.networkIP {NIC}.ipv6Address
-        {NIC}.internalIpv6PrefixLength {NIC}.accessConfigs.natIP {NIC}.accessConfigs.externalIpv6
-        {NIC}.accessConfigs.externalIpv6PrefixLength {NIC}.accessConfigs.publicPtrDomainName
-        {NIC}.accessConfigs.setPublicPtr {DISK}.forceAttach {DISK}.initializeParams.diskName
-        {DISK}.initializeParams.onUpdateAction properties.scheduling.terminationTime
-        properties.scheduling.locationHint properties.scheduling.availabilityDomain""",
-    "the image says it": f"""{DISK}.guestOsFeatures {DISK}.initializeParams.architecture
-        {DISK}.initializeParams.licenses""",
-    "it would put a key in the state": f"""{DISK}.diskEncryptionKey.rawKey
-        {DISK}.diskEncryptionKey.rsaEncryptedKey
-        {DISK}.initializeParams.sourceImageEncryptionKey
-        {DISK}.initializeParams.sourceSnapshotEncryptionKey""",
+    "pulumi-gcp's templates lack it too": f"""{DISK}.forceAttach {DISK}.diskEncryptionKey.rawKey
+        {DISK}.diskEncryptionKey.rsaEncryptedKey {NEW_DISK}.onUpdateAction {NEW_DISK}.licenses
+        {NEW_DISK}.enableConfidentialCompute {NEW_DISK}.description {NEW_DISK}.replicaZones
+        {NEW_DISK}.sourceImageEncryptionKey.sha256 {NEW_DISK}.sourceSnapshotEncryptionKey.sha256
+        properties.scheduling.locationHint properties.scheduling.exposeHostTopology
+        properties.scheduling.protectionTier properties.localSsdEncryptionMode
+        properties.privateIpv6GoogleAccess properties.workloadIdentityConfig.identityType
+        properties.confidentialInstanceConfig.confidentialParavisorConfig
+        allInstancesConfig.properties.exposeHostTopology {NIC}.ipv6AccessConfigs.natIP"""
+    + "".join(
+        f" {NIC}.{name}.{field}"
+        for name in ("accessConfigs", "ipv6AccessConfigs")
+        for field in OF_ADDRESSES.split()
+    ),
     "the API has a map here; instance_group/test_arguments.py follows its entries": """statefulPolicy
         instanceFlexibilityPolicy""",
     "autoscalers and per-instance configs are resources of their own": """status.autoscaler status.stateful
         instances.preservedState""",
-    "sole-tenant and confidential VMs are out of scope": f"""properties.confidentialInstanceConfig
-        properties.scheduling.nodeAffinities properties.scheduling.minNodeCpus
-        {DISK}.initializeParams.enableConfidentialCompute""",
-    "none of the three kinds of group needs it; a template from pulumi-gcp can carry it": f"""
-        properties.keyRevocationActionType properties.localSsdEncryptionMode
-        properties.privateIpv6GoogleAccess
-        properties.workloadIdentityConfig properties.advancedMachineFeatures.enableUefiNetworking
-        properties.advancedMachineFeatures.performanceMonitoringUnit
-        properties.advancedMachineFeatures.turboMode
-        properties.scheduling.exposeHostTopology properties.scheduling.gracefulShutdown
-        properties.scheduling.localSsdRecoveryTimeout properties.scheduling.onInstanceStopAction
-        properties.scheduling.preemptionNoticeDuration properties.scheduling.protectionTier
-        properties.scheduling.skipGuestOsShutdown {DISK}.initializeParams.description
-        {DISK}.initializeParams.replicaZones {DISK}.initializeParams.resourceManagerTags
-        {DISK}.initializeParams.resourcePolicies {DISK}.initializeParams.storagePool {NIC}.aliasIpv6Ranges
-        {NIC}.enableVpcScopedDns {NIC}.igmpQuery {NIC}.ipv6AccessConfigs {NIC}.networkAttachment
-        {NIC}.parentNicName {NIC}.serviceClassId {NIC}.vlan {NIC}.accessConfigs.ipCollection
-        {NIC}.accessConfigs.securityPolicy allInstancesConfig.properties.exposeHostTopology""",
 }
 
 
@@ -184,6 +224,7 @@ def unaccounted(name, sent, excused, prefix=""):
 
 def test_every_field_is_sent_and_read_back_or_observed_or_left_out_with_a_reason(program, cloud):
     program.up("InstanceTemplate", "full", name="full", **EVERY_TEMPLATE_FIELD)
+    program.up("InstanceTemplate", "rare", name="rare", **RARER_TEMPLATE_FIELDS)
     for name, fields in {
         "cube": {"accelerator_topology": "4x4x4", "accelerator_topology_mode": "PROVISION_ONLY"},
         "near": {"max_topology_distance": "BLOCK"},

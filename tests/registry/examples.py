@@ -6,6 +6,7 @@ from tests.support.samples import samples_of
 
 KEY = "projects/demo/locations/us/keyRings/ring/cryptoKeys/key"
 ATTACHMENT = "regions/us-east5/networkAttachments/psc"
+DEBIAN = [{"source_image": "debian-12"}]
 EMAIL = ["runner@demo.iam.gserviceaccount.com"]
 EAST, CENTRAL = "us-east5-b", "us-central1-b"
 BLOCK = f"projects/demo/zones/{CENTRAL}/reservations/pool/reservationBlocks/b1"
@@ -31,6 +32,17 @@ CLUSTERS = {
     "boot_disk.type": ["pd-balanced"],
     "name": ["alpha"],
 }
+DISKS = {
+    "source_image": ["debian-12", "cos-cloud/cos-121-lts", "family/mine", "ml/trainer-1741600000"],
+    "source": ["data", f"projects/demo/zones/{EAST}/disks/data", "regions/us-east5/disks/data"],
+    "kms_key_self_link": [KEY],
+    "kms_key_service_account": EMAIL,
+    "source_image_encryption_key": [{"kms_key_self_link": KEY}],
+    "source_snapshot_encryption_key": [{"kms_key_self_link": KEY}],
+    "raw_key": [base64.b64encode(bytes(32)).decode()],
+    "rsa_encrypted_key": [base64.b64encode(bytes(256)).decode()],
+    "guest_os_features": [["GVNIC", "uefi_compatible"]],
+}
 EXAMPLES = {
     None: {
         "project": ["demo"],
@@ -40,20 +52,12 @@ EXAMPLES = {
         "metadata": [{"Key_1": " padded\n", "empty": ""}],
         "resource_manager_tags": [{"tagKeys/1": "tagValues/2"}],
     },
-    "InstanceTemplate": {
+    "InstanceTemplate": DISKS
+    | {
         "region": ["us-east5"],
         "machine_type": ["a3-highgpu-8g", "g2-standard-8", "ct6e-standard-4t"],
-        "source_image": ["debian-12", "cos-cloud/cos-121-lts", "family/mine", "ml/trainer-1741600000"],
-        "source": ["data", f"projects/demo/zones/{EAST}/disks/data", "regions/us-east5/disks/data"],
         "subnetwork": ["regions/us-east5/subnetworks/ml"],
         "network_attachment": [ATTACHMENT],
-        "kms_key_self_link": [KEY],
-        "kms_key_service_account": EMAIL,
-        "source_image_encryption_key": [{"kms_key_self_link": KEY}],
-        "source_snapshot_encryption_key": [{"kms_key_self_link": KEY}],
-        "raw_key": [base64.b64encode(bytes(32)).decode()],
-        "rsa_encrypted_key": [base64.b64encode(bytes(256)).decode()],
-        "guest_os_features": [["GVNIC", "uefi_compatible"]],
         "confidential_instance_type": ["SEV", "tdx"],
         "nat_ip": ["203.0.113.7"],
         "network_ip": ["10.0.0.7"],
@@ -67,7 +71,16 @@ EXAMPLES = {
             {"type": "SPECIFIC_RESERVATION", "specific_reservation": {"values": ["pool"]}}
         ],
     },
-    "InstanceGroup": {
+    "InstanceGroup": DISKS
+    | {
+        "machine_types": [["n2-standard-8", "e2-medium"]],
+        "stateful_disks.device_name": ["persistent-disk-0"],
+        "target_size": [10, 12],
+        "versions.target_size": [{"fixed": 1}],
+        "interface_name": ["nic0"],
+        "versions.instance_template": ["cpu"],
+        "max_surge_percent": [20],
+        "max_unavailable_percent": [20],
         "zone": [EAST],
         "region": ["us-east5"],
         "distribution_policy_zones": [[EAST]],
@@ -113,12 +126,20 @@ def starting_points(kind, engine):
     if kind == "InstanceGroup":
         engine.up("WorkloadPolicy", "near", name="near", region="us-east5")
         cpu = engine.up(
-            "InstanceTemplate", "cpu", machine_type="n2-standard-8", disks=[{"source_image": "debian-12"}]
+            "InstanceTemplate",
+            "cpu",
+            name="cpu",
+            machine_type="n2-standard-8",
+            disks=DEBIAN,
+            network_interfaces=[{"access_configs": [{}]}],
         )
         starts = [
-            {where: at, "instance_template": cpu.id, "target_size": 1}
+            {where: at, "instance_template": cpu.id, "target_size": 10}
             for where, at in (("zone", EAST), ("region", "us-east5"))
         ]
+        engine.up("InstanceTemplate", "next", name="next", machine_type="n2-standard-4", disks=DEBIAN)
+        canary = {"instance_template": "next", "name": "canary", "target_size": {"fixed": 1}}
+        starts += [{"zone": EAST, "target_size": 2, "versions": [{"instance_template": "cpu"}, canary]}]
         references |= {"machine_type", "topology", "capacity", "reservation"}  # They repeat the template's.
     if kind == "TpuQueuedResource":
         starts += [

@@ -35,23 +35,6 @@ BETA = {
     "update_policy.min_ready_sec": ("InstanceGroupManagerUpdatePolicy", "minReadySec"),
     "params": ("InstanceGroupManager", "params"),
 }
-OPEN = {
-    *("compute_resources.id", "network_resources.id", "network_resources.networks", "storage_resources.id"),
-    *("storage_resources.buckets", "storage_resources.filestores", "storage_resources.lustres"),
-    "orchestrator.slurm.login_nodes.instances",
-    # groups
-    *("instance_flexibility_policy", "instance_lifecycle_policy.on_repair", "list_managed_instances_results"),
-    *("named_ports", "params", "standby_policy", "stateful_disks", "stateful_external_ips"),
-    *("stateful_internal_ips", "target_pools", "target_stopped_size", "target_suspended_size"),
-    *("update_policy.max_surge_percent", "update_policy.max_unavailable_percent"),
-    *("update_policy.min_ready_sec", "versions.target_size"),
-    # policies
-    *("disk_consistency_group_policy", "group_placement_policy"),
-    *("instance_schedule_policy", "snapshot_schedule_policy"),
-    # TPUs
-    *("tpu.node_specs.parent", "service"),
-}
-"""The known gaps."""
 
 
 @functools.cache
@@ -84,12 +67,15 @@ def all_names(block):
 def refusal(block, name):
     diags = Diagnostics(ParseContext(project="demo", zone="us-east5-b"))
     parse(block, {name: "x"}, diags)
-    return next(error for error in diags.errors if error.startswith(f"{name}: "))
+    return next(error for error in diags.errors if error.startswith((f"{name}: ", f"{name} = ")))
 
 
 def gaps(peer, block, ours, where="", wrapped=False):
     for name, (inner, listed) in peer.items():
         path, field = where + name, fields_of(block).get(name)
+        if field and field.container is dict and inner and inner.keys() == {"key", "value"}:
+            assert "give a dict" in refusal(block, name)
+            continue
         if field and not field.has(Flag.COMPUTED):
             if (
                 bool(inner) != field.nested
@@ -117,7 +103,6 @@ def test_each_argument_of_pulumi_gcp_is_ours_or_is_refused_with_a_pointer(kind):
     spec = spec_of(kind)
     peers = [arguments(*peer.split(".")) for peer in PEERS[kind]]
     found = sorted({gap for peer in peers for gap in gaps(peer, spec, all_names(spec))})
-    found = [gap for gap in found if gap.partition(":")[0] not in OPEN]
     assert not found, "\n".join(found)
 
 

@@ -14,7 +14,7 @@ from pulumi_hypercompute.engine.state import read_desired
 from pulumi_hypercompute.registry import KINDS, lifecycle_of, spec_of
 from tests.registry.examples import EXAMPLES, starting_points
 from tests.support.discovery import problems
-from tests.support.engine import Engine, over_the_wire
+from tests.support.engine import Engine, Failed, over_the_wire
 from tests.support.properties import examples
 from tests.support.random_specs import RandomSpecs, is_set, leaves, name_of
 
@@ -56,7 +56,7 @@ def test_any_valid_spec_reads_back_as_no_change(kind, start_cloud, observations)
     starts, references = starting_points(kind, engine)
     every = [leaf for leaf in leaves(spec) if leaf[0][1].name not in references]
     engine.state.clear()  # What it refers to stays, and need not be refreshed each time.
-    untried, sent = list(every), 0
+    untried, sent, refused = list(every), 0, []
     while untried or sent < examples(1):
         # The first argument picks a starting point that takes it. The others are added if they fit.
         first, *others = seeded.sample(untried, len(untried)) + seeded.sample(every, min(len(every), EXTRA))
@@ -68,7 +68,14 @@ def test_any_valid_spec_reads_back_as_no_change(kind, start_cloud, observations)
             if (edited := specs.with_leaf(arguments, leaf)) and all(is_set(edited, each) for each in kept):
                 arguments, kept = edited, [*kept, leaf]
 
-        made = engine.up(kind, "it", **arguments)
+        try:
+            made = engine.up(kind, "it", **arguments)
+        except Failed as failure:
+            # Google may refuse what preview warned of. Then the example does not count.
+            refused.append(failure)
+            if not specs.check(arguments).warnings or "it" in engine.state or len(refused) > sent + 5:
+                raise AssertionError(arguments) from failure
+            continue
         if issubclass(spec, CloudSpec):
             assert differences(kind, made, observations[made.id]) == [], arguments
         engine.refresh()

@@ -71,10 +71,13 @@ class RandomSpecs:
         """`examples` has lists of values, by the end of a dotted path."""
         self.spec, self.examples, self.random = spec, examples, random
 
-    def is_valid(self, arguments):
+    def check(self, arguments):
         diags = Diagnostics(ParseContext("it", "owner", "demo"))
         parse(self.spec, arguments, diags)
-        return not diags.errors
+        return diags
+
+    def is_valid(self, arguments):
+        return not self.check(arguments).errors
 
     def with_leaf(self, arguments, leaf):
         """Valid arguments that set `leaf`, if need be without one argument that is in its way; or None."""

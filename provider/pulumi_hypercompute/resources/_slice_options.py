@@ -8,7 +8,7 @@ from typing import Any
 import pulumi
 
 from ..compute.instance_group.spec import InstanceGroupSpec
-from ..compute.instance_template.blocks import BootDisk
+from ..compute.instance_template.disks import BootDisk
 from ..compute.slice.parts import TO_TEMPLATE
 from ..compute.slice.spec import SliceArguments
 from ..core.schema import paths, values

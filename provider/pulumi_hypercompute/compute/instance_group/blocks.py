@@ -7,8 +7,8 @@ from ...core.schema.fields import Block, Flag, Parse, ServerDefault
 from ...core.schema.mapper import ALWAYS_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location, Ref
-from ..instance_template.blocks import SHORT_NAME, Metadata, PlainLabels
-from ..shared.spec import POLICY, TEMPLATE, ComputeStatus, one_of, server_default
+from ..instance_template.blocks import Metadata
+from ..shared.spec import POLICY, SHORT_NAME, TEMPLATE, ComputeStatus, PlainLabels, one_of, server_default
 
 BASE_NAME = Parse(
     values.matching(

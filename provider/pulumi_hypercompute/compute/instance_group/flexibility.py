@@ -6,7 +6,8 @@ from ...catalog import machines
 from ...core.schema import values
 from ...core.schema.fields import Block, Flag, KeyedBy, Parse, ServerDefault
 from ...core.schema.parsing import Diagnostics, rule
-from ..instance_template.blocks import Disk
+from ..instance_template import images
+from ..instance_template.disks import Disk
 from .blocks import as_map
 
 
@@ -26,6 +27,15 @@ class InstanceSelection(Block):
     def _fill_in_disks(self, diags: Diagnostics) -> None:
         for disk in self.disks:
             disk.boot = disk.boot or False
+
+    @rule()
+    def _warn_of_shorthands(self, diags: Diagnostics) -> None:
+        for index, disk in enumerate(self.disks):
+            if disk.source_image and images.candidates(disk.source_image)[1:]:
+                advice = (
+                    f"it is taken to mean {images.likeliest(disk.source_image)}; give its path to be sure"
+                )
+                diags.warn(f"disks.{index}.source_image", advice, disk.source_image)
 
     @rule()
     def _needs_a_type(self, diags: Diagnostics) -> None:

@@ -7,16 +7,7 @@ from ...core.schema.fields import Block, Flag, Keys, Parse
 from ...core.schema.mapper import ALWAYS_SENT, Api
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.scopes import ROOT, SCOPE, ScopedAccount
-from ..shared.spec import API_WORD, one_of
-from ..shared.spec import SHORT_NAME as SHORT_NAME
-from ..shared.spec import PlainLabels as PlainLabels
-from .disks import BootDisk as BootDisk
-from .disks import Disk as Disk
-from .images import image as image
-from .interfaces import AccessConfig as AccessConfig
-from .interfaces import NetworkInterface as NetworkInterface
-from .scheduling import ReservationAffinity as ReservationAffinity
-from .scheduling import Scheduling as Scheduling
+from ..shared.spec import API_WORD, SHORT_NAME, one_of
 
 Metadata = Annotated[dict[str, str], Flag.SENSITIVE, Keys(values.metadata_key), Parse(values.verbatim)]
 Tags = Annotated[list[str], Flag.UNORDERED, Parse(values.network_tag)]

@@ -45,6 +45,10 @@ def _key_of(size: int) -> Parse:
 
 
 class DiskEncryptionKey(Block):
+    hints: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("raw_key", "rsa_encrypted_key"), "Google does not keep such a key for a group; use kms_key_self_link"
+    )
+
     kms_key_self_link: Annotated[str, *_KMS_KEY]
     """The Cloud KMS key."""
     kms_key_service_account: Annotated[str | None, Parse(values.email)] = None

@@ -11,8 +11,7 @@ from ...core.schema.spec import HOUR, MINUTE, Timeouts, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import MembersStatus
 from ..instance_group.sizes import most_vms
-from ..instance_template.blocks import SHORT_NAME
-from ..shared.spec import GROUP, ComputeSpec, Duration, check_run_length
+from ..shared.spec import GROUP, SHORT_NAME, ComputeSpec, Duration, check_run_length
 
 
 class ResizeRequestStatus(MembersStatus):

@@ -7,7 +7,7 @@ from ...core.schema.fields import Block
 from ...core.schema.parsing import Diagnostics
 from ...core.schema.references import SUBNETWORK
 from ...core.schema.values import counted
-from ..instance_template.blocks import AccessConfig
+from ..instance_template.interfaces import AccessConfig
 from ..shared.spec import one_of
 
 

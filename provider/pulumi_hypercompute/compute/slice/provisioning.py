@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...catalog import machines
 from ...catalog.capacity import KINDS
-from ..instance_template.blocks import ReservationAffinity, Scheduling
+from ..instance_template.scheduling import ReservationAffinity, Scheduling
 from ..instance_template.spec import InstanceTemplateSpec
 
 ARGUMENTS = ("capacity", "reservation", "scheduling", "reservation_affinity")

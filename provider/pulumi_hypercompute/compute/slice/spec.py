@@ -11,21 +11,22 @@ from ...core.schema.references import DISK, SUBNETWORK, region_of
 from ...core.schema.spec import DELETION_POLICY, DESIRED_STATE, Adopt, WaitUntil, configured
 from ...core.schema.unknown import UNKNOWN
 from ..instance_group.blocks import BASE_NAME
-from ..instance_template.blocks import (
-    BootDisk,
-    Disk,
-    Metadata,
-    NetworkInterface,
-    PlainLabels,
-    ReservationAffinity,
-    Scheduling,
-    ShieldedVm,
-    Tags,
-    VmServiceAccount,
-    image,
-)
+from ..instance_template.blocks import Metadata, ShieldedVm, Tags, VmServiceAccount
+from ..instance_template.disks import BootDisk, Disk
+from ..instance_template.images import image
+from ..instance_template.interfaces import NetworkInterface
+from ..instance_template.scheduling import ReservationAffinity, Scheduling
 from ..instance_template.spec import STARTUP_SCRIPT, check_capacity
-from ..shared.spec import CAPACITY, POLICY, RESERVATION, RunDuration, check_region, one_of, zone_or_region
+from ..shared.spec import (
+    CAPACITY,
+    POLICY,
+    RESERVATION,
+    PlainLabels,
+    RunDuration,
+    check_region,
+    one_of,
+    zone_or_region,
+)
 from .fabric import Fabric
 from .provisioning import Provisioning
 
