@@ -165,8 +165,8 @@ OBSERVED = {
 }
 DISK, NIC = "properties.disks", "properties.networkInterfaces"
 NEW_DISK = f"{DISK}.initializeParams"
-OF_ADDRESSES = """kind name externalIpv6 externalIpv6PrefixLength publicPtrDomainName setPublicPtr ipCollection
-    securityPolicy"""
+OF_ADDRESSES = """kind name externalIpv6 externalIpv6PrefixLength publicPtrDomainName setPublicPtr
+    ipCollection securityPolicy"""
 LEFT_OUT = {
     "the id says the same": "kind zone region selfLinkWithId",
     "another kind of resource policy": """diskConsistencyGroupPolicy groupPlacementPolicy

@@ -128,3 +128,11 @@ def test_a_stored_template_that_says_migrate_stays_and_warns(program, first_rele
         assert (step.op, 'set "TERMINATE"' in step.text, sent(program)[1]) == ("same", True, "MIGRATE")
     program.edit("t", scheduling={"on_host_maintenance": "TERMINATE"})
     assert (sent(program)[1], program.preview("t").text) == ("TERMINATE", "")
+
+
+def test_the_successor_of_a_stored_template_of_an_unlisted_type_still_migrates(program, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(machines, "family", lambda _, family=machines.family: family("n2-standard-8"))
+        program.up("InstanceTemplate", "t", machine_type="c9-standard-8", disks=COS)
+    for tag in ("one", "two"):
+        assert (program.edit("t", tags=[tag]).op, sent(program)[1]) == ("replace", "MIGRATE")

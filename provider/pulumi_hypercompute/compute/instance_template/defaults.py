@@ -107,13 +107,20 @@ def complete_maintenance(
     """Records "TERMINATE" where release 0.1 sent "MIGRATE", which tells the two apart on later runs."""
     if spec.scheduling.on_host_maintenance is not None or _CHIPS_IN_NAME.search(spec.machine_type):
         return
-    if machines.family(spec.machine_type).migrates is not False or spec.stops_for_maintenance():
+    migrates, where = machines.family(spec.machine_type).migrates, "scheduling.on_host_maintenance"
+    if migrates or spec.stops_for_maintenance():
         return
     spec.scheduling.on_host_maintenance = "TERMINATE"
-    diags.defaulted.add("scheduling.on_host_maintenance")
-    if stored and stored.scheduling.on_host_maintenance is None and not stored.stops_for_maintenance():
+    diags.defaulted.add(where)
+    if stored is None or stored.stops_for_maintenance():
+        return
+    before = stored.scheduling.on_host_maintenance
+    if migrates is None and (before is None or where in diags.context.stored_defaults):
+        # Nothing says that it is wrong for a machine type that the table lacks.
+        spec.scheduling.on_host_maintenance = before or "MIGRATE"
+    elif before is None:
         diags.warn(
-            "scheduling.on_host_maintenance",
+            where,
             f'the existing template says "MIGRATE", but Google cannot migrate {spec.machine_type} and '
             'refuses such VMs; set "TERMINATE" to replace it',
         )
