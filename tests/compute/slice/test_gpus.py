@@ -192,10 +192,6 @@ def test_a_fault_is_reported_once_with_its_fix(program, edit, said):
             {"fabric": fabric(2, 8), "source_image": "mine", "zone": None, "region": "us-central1"},
             ["one zone"],
         ),
-        (
-            {"vm_count": 23, "source_image": "i", "fabric": UNKNOWN, "max_topology_distance": "SUBBLOCK"},
-            ["22"],
-        ),
     ],
 )
 def test_preview_says_where_the_gpus_would_talk_slowly(edit, said):

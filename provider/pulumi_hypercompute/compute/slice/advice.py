@@ -12,7 +12,7 @@ from .spec import SliceArguments
 def advice_for(spec: SliceArguments) -> list[str]:
     """Warnings about arguments that have passed their checks. Its resources add their own."""
     diags = Diagnostics(ParseContext())
-    for check in (_software, _networks, _zones, _placement):
+    for check in (_software, _networks, _zones):
         with diags.if_known():
             for name, advice in check(spec):
                 diags.warn(name, advice)
@@ -47,10 +47,3 @@ def _zones(spec: SliceArguments) -> Iterator[tuple[str, str]]:
     roce = spec.fabric is not None and spec.fabric.rdma_subnetworks
     if roce and spec.region is not None and len(spec.distribution_policy_zones) != 1:
         yield "region", "a RoCE network belongs to one zone, and Google may pick another; pass that as zone="
-
-
-def _placement(spec: SliceArguments) -> Iterator[tuple[str, str]]:
-    if spec.max_topology_distance is not None:
-        count = None if spec.vm_count is UNKNOWN else spec.vm_count
-        found = machines.placement_warnings(spec.machine_type or "", None, spec.max_topology_distance, count)
-        yield from (("max_topology_distance", advice) for advice in found)
