@@ -151,14 +151,16 @@ class _Edit:
             )
             refusal = RefusedError(f"The {noun} would be replaced ({why}). {blocker.message}", hint)
             return Plan(changes=True, replaces=keys, refusal=refusal)
-        losses, kept_by = losses_of(self.stored.spec, self.stored.status), self._kept_by()
+        # A create removes a dead object of ours that has its name, whatever the settings say.
+        swept = bool(self.stored.dead) and not new_id
+        losses, kept_by = losses_of(self.stored.spec, self.stored.status), None if swept else self._kept_by()
         lost = [] if kept_by else list(losses.of_delete())
         if not certain:
             # It may turn out to be an update, with any of these changes.
             edits = [change for change in self.changes if change.change is not Change.LOCAL]
             in_place = losses.of_update(self.wanted, edits)
             lost = either(possible(in_place) if kept_by else in_place, lost)
-        name_taken = not (delete_first or new_id)
+        name_taken = not (delete_first or swept or new_id)
         lost = worst_first(possible(lost) if name_taken else lost)
         cost, old = describe(lost, self.secret_paths), f"The old {noun}" if certain else "If so, the old one"
         sentences = [f"The {noun} {'will' if certain else 'may'} be replaced because {why}."]
@@ -171,7 +173,7 @@ class _Edit:
                 "With delete_before_replace=False the new one needs a name of its own, or its create finds "
                 "the old one in the way. Give it a new name=, or drop that option."
             )
-        elif not delete_first:
+        elif not (delete_first or swept):
             sentences += [f"{old} is deleted once the new one exists."] if cost else []
         elif cost := [*cost, *losses.delete_notes()]:
             sentences.append(f"{old} is deleted first.")

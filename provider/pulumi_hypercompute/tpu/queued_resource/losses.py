@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...core.schema.differ import Difference
-from ...core.schema.losses import IF_SERVED, Loss, Lost
+from ...core.schema.losses import IF_SERVED, Loss, Lost, possible
 from ...errors import RefusedError
 from ..shared.losses import NodeLosses
 from .spec import ENDED, UNSERVED, TpuQueuedResourceSpec, TpuQueuedResourceStatus, no_nodes_yet
@@ -20,6 +20,10 @@ class TpuQueuedResourceLosses(NodeLosses[TpuQueuedResourceSpec, TpuQueuedResourc
             return
         yield Loss(Lost.VM, "", spec.hosts and spec.hosts * spec.node_count, active, cause=cause)
         yield Loss(Lost.CHIPS, "", spec.chips and spec.chips * spec.node_count, active, cause=cause)
+
+    def of_update(self, wanted: TpuQueuedResourceSpec, changes: list[Difference]) -> Iterator[Loss]:
+        losses = super().of_update(wanted, changes)
+        yield from losses if self.status.state == "ACTIVE" else possible(losses)
 
     def delete_notes(self) -> Iterator[str]:
         if self.status.state in ("ACTIVE", *UNSERVED, None):
