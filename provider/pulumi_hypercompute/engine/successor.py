@@ -33,7 +33,8 @@ def check(
         return
     from ..core.reconcile.lifecycle import Phase, Read  # Late: a preview loads no Google library.
 
-    lifecycle: Any = request.driver(spec).lifecycle
+    driver: Any = request.driver(spec)
+    lifecycle = driver.lifecycle
     try:
         for placed in spec.placements():
             if (resource_id := placed.resource_id()) == stored.id:

@@ -66,7 +66,7 @@ class Loss:
 def between(kind: Lost, least: int, most: int, subject: str = "", **words: str) -> Iterator[Loss]:
     """A loss of `least` for certain, and of up to `most` in all."""
     if least > 0:
-        yield Loss(kind, subject, least, **words)
+        yield Loss(kind, subject, least, certain=True, **words)
     if (more := most - max(least, 0)) > 0:
         yield Loss(kind, subject, more, certain=False, **words)
 
