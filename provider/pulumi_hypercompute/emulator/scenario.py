@@ -201,7 +201,7 @@ class Scenario(_Model):
     allowlists: bool = False
     """Refuse what Google gives only to projects on an allowlist: TPU7x as spot or flex-start."""
     machine_rules: bool = True
-    """Refuse the capacity and placement that Google's pages do not list for a machine type."""
+    """Refuse the capacity, placement and NICs that Google's pages do not list for a machine type."""
     creates_per_minute: Annotated[int, Field(ge=1)] | None = None
     page_size: Annotated[int, Field(ge=1)] = 500
     longest_wait: Seconds = 120

@@ -337,3 +337,18 @@ def test_a_group_past_the_default_limit_is_listed_in_pages(program, cloud):
 def test_reads_and_writes_name_the_same_api_version(program, cloud):
     program.group(None, H100, target_size=1)
     assert len({sent.headers["X-Goog-Api-Version"] for sent in cloud.requests}) == 1
+
+
+def test_a_replacement_that_cannot_be_created_deletes_nothing(program, engine):
+    program.group(None, H100, target_size=1)
+    number = program.live()["id"]
+    engine.begin()
+    engine.runtime.run["deploying"] = 1
+    with pytest.raises(Failed, match="typo does not exist"):
+        engine.apply("InstanceGroup", "group", zone=ZONE, instance_template="typo", base_instance_name="b")
+    assert program.live()["id"] == number
+
+
+def test_a_resize_request_past_the_groups_limit_is_refused_in_preview(engine):
+    with pytest.raises(Failed, match="holds 1000 VMs by default"):
+        engine.preview("ResizeRequest", "r", instance_group_manager="g", zone=ZONE, resize_by=1001)

@@ -382,3 +382,26 @@ def test_only_a_dated_api_version_lists_round_a_zone_that_is_down(cloud):
     assert cloud.send("GET", path)[0] == 503
     dated = cloud.send("GET", path, headers={"X-Goog-Api-Version": "2026-11-01"})
     assert dated[1]["unreachables"] == ["zones/us-west1-a"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"updatePolicy": {"replacementMethod": "RECREATE", "maxSurge": {"fixed": 3}}}, "must be equal to 0"),
+        ({"updatePolicy": {"maxSurge": {"percent": 20}}}, "size at least 10"),
+        ({"updatePolicy": {"maxSurge": {"fixed": 1}}}, "number of zones"),
+        ({"statefulPolicy": {"preservedState": {"disks": {"other": {}}}}}, "does not define it"),
+        ({"statefulPolicy": {"preservedState": {"internalIPs": {"nic0": {}}}}}, "redistribution turned off"),
+        (
+            {"instanceFlexibilityPolicy": {"instanceSelections": {"a": {"machineTypes": ["e2-medium"]}}}},
+            "EVEN",
+        ),
+        ({"targetStoppedSize": 2000}, "at most 2000"),
+        ({"namedPorts": [{"name": "http", "port": 0}]}, "1 to 65535"),
+    ],
+)
+def test_a_regional_groups_policies_are_checked(cloud, fields, said):
+    cloud.prepare_slice("ct6e-standard-4t", "4x4")
+    assert said in cloud.refused(
+        "POST", f"{COMPUTE}/regions/us-east5/instanceGroupManagers", plain_group(1, **fields)
+    )

@@ -115,11 +115,11 @@ class UpdatePolicy(Block):
     """"SUBSTITUTE" gives replaced VMs new names; "RECREATE" keeps them, and allows no surge."""
     instance_redistribution_type: Annotated[str | None, one_of("PROACTIVE", "NONE"), ServerDefault()] = None
     """Whether VMs move between zones. Default: "PROACTIVE" for the EVEN shape, else "NONE"."""
-    max_surge_fixed: Annotated[int | None, Api("maxSurge.fixed"), ServerDefault()] = None
+    max_surge_fixed: Annotated[int | None, Api("maxSurge.fixed"), COUNT, ServerDefault()] = None
     """Extra VMs during a roll-out. Default: one for each zone, or 0 with "RECREATE"."""
     max_surge_percent: Annotated[int | None, Api("maxSurge.percent"), _PERCENT, ServerDefault()] = None
     """The same as a share of `target_size`, instead."""
-    max_unavailable_fixed: Annotated[int | None, Api("maxUnavailable.fixed"), ServerDefault()] = None
+    max_unavailable_fixed: Annotated[int | None, Api("maxUnavailable.fixed"), COUNT, ServerDefault()] = None
     """VMs that may be down during a roll-out. Default: one for each zone."""
     max_unavailable_percent: Annotated[
         int | None, Api("maxUnavailable.percent"), _PERCENT, ServerDefault()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ...core.schema.parsing import Diagnostics
 from ...core.schema.unknown import has_unknown
 from ..shared.spec import TEMPLATE
+from . import defaults
 from .sizes import most_vms
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def regional_rollout(group: InstanceGroupSpec, diags: Diagnostics) -> None:
     zones = len(group.distribution_policy_zones or ())
     for name in ("max_surge", "max_unavailable") if group.region else ():
         fixed, percent = (getattr(group.update_policy, f"{name}_{unit}") for unit in ("fixed", "percent"))
-        if fixed and fixed < zones and group.completed_shape() in (None, "EVEN"):
+        if fixed and fixed < zones and defaults.target_shape(group) in (None, "EVEN"):
             advice = f"Google wants 0, or at least one for each of the {zones} zones"
             diags.warn(f"update_policy.{name}_fixed", advice, fixed)
         if percent and group.target_size is not None and group.target_size < 10:

@@ -6,6 +6,7 @@ from ...catalog import machines
 from ...core.schema import values
 from ...core.schema.fields import Block, Flag, KeyedBy, Parse, ServerDefault
 from ...core.schema.parsing import Diagnostics, rule
+from ...core.schema.unknown import UNKNOWN
 from ..instance_template import images
 from ..instance_template.disks import Disk
 from .blocks import as_map
@@ -25,8 +26,9 @@ class InstanceSelection(Block):
 
     @rule()
     def _fill_in_disks(self, diags: Diagnostics) -> None:
-        for disk in self.disks:
-            disk.boot = disk.boot or False
+        for index, disk in enumerate(self.disks):
+            if disk is not UNKNOWN and disk.boot is None:
+                disk.boot = index == 0
 
     @rule()
     def _warn_of_shorthands(self, diags: Diagnostics) -> None:

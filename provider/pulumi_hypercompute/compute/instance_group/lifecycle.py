@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from ...catalog import machines
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
-from ...core.gcp.reading import unless_missing
+from ...core.gcp.reading import unless_denied, unless_missing
 from ...core.reconcile.lifecycle import Machines, Observed, Phase, Read
 from ...core.schema.differ import Difference
 from ...core.schema.fields import dump
 from ...core.schema.mapper import dig
 from ...core.schema.owner_tags import OwnerTag
 from ...core.schema.parsing import Diagnostics, ParseContext
-from ...core.schema.references import same_name
 from ...core.schema.values import counted
 from ...errors import RefusedError
 from ..shared.lifecycle import ComputeLifecycle, observation
@@ -24,12 +24,11 @@ from .blocks import InstanceGroupStatus, Version
 from .convert import group_body, group_spec, is_bulk, template_of, versions_json, versions_like
 from .filling import Filling
 from .health import Health
-from .members import Members, TemplateAndPolicy
+from .members import Members, TemplateAndPolicy, with_template_facts
 from .patch import group_patch
 from .sizes import POOLS
 from .spec import InstanceGroupSpec
 
-_FACTS = ("machine_type", "topology", "capacity", "reservation")
 _STALE_FOR = 60
 """Seconds after an edit for which the VMs' earlier error is taken to be left over from before it."""
 _RUN_ENDED = (
@@ -163,9 +162,8 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
         """How many of its VMs resize requests account for. A request that is deleted leaves its VMs."""
         if observed.spec.topology or is_bulk(observed.raw):
             return 0
-        listed = unless_missing(
-            lambda: self.compute.list_all(f"{observed.spec.resource_id()}/resizeRequests")
-        )
+        requests = partial(self.compute.list_all, f"{observed.spec.resource_id()}/resizeRequests")
+        listed = unless_denied(lambda: unless_missing(requests))
         standing = [each for each in listed or [] if each.get("state") not in ("FAILED", "CANCELLED")]
         limited = sum(dig(vm, "scheduling", "terminationTimestamp") is not None for vm in self._managed or [])
         return max(limited, sum(each.get("resizeBy") or len(each.get("instances", [])) for each in standing))
@@ -285,26 +283,3 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
     def size(self, spec: InstanceGroupSpec) -> str:
         vms = f"{spec.target_size} x {spec.machine_type or 'VM'}"
         return f"{vms}, {counted(spec.chips, 'chip')}" if spec.chips and spec.target_size else vms
-
-
-def with_template_facts(
-    live: InstanceGroupSpec, dependencies: TemplateAndPolicy, spec: InstanceGroupSpec | None
-) -> InstanceGroupSpec:
-    """`live` with what its template and policy say. What cannot be read is taken to be as `spec` has it."""
-    facts = {name: getattr(spec, name, None) for name in _FACTS} | dependencies.facts()
-    if (
-        spec
-        and spec.reservation
-        and local_reservation(spec.reservation, spec.project) == facts["reservation"]
-    ):
-        facts["reservation"] = spec.reservation
-    if dependencies.template_ids:
-        # A reference may end in the template's number, and Google may answer with either form.
-        same = spec is not None and any(
-            same_name(template_of(spec), name) for name in dependencies.template_ids
-        )
-        facts["instance_template"] = spec.instance_template if spec and same else dependencies.template_ids[0]
-    live = live.replace(**facts)
-    hosts = shape.hosts if (shape := live.shape()) else live.target_size or 0
-    each = max(map(machines.chips, live.selected_types()), default=dependencies.chips_per_vm)
-    return live.replace(hosts=hosts, chips=shape.chips if shape else hosts * each)

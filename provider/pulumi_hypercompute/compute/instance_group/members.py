@@ -6,12 +6,16 @@ from ...catalog import machines
 from ...core.gcp.api_errors import ApiError, Cause, Json
 from ...core.gcp.reading import unless_denied, unless_missing
 from ...core.schema.mapper import dig
-from ...core.schema.references import Location, last, relative
+from ...core.schema.references import Location, last, relative, same_name
 from ..instance_template.convert import template_spec
 from ..instance_template.spec import InstanceTemplateSpec
 from ..shared.api import Compute
+from ..shared.spec import local_reservation
 from .blocks import Instance
+from .convert import template_of
+from .spec import InstanceGroupSpec
 
+_FACTS = ("machine_type", "topology", "capacity", "reservation")
 _HOLDING = ("PROVISIONING", "STAGING", "RUNNING", "REPAIRING")
 
 
@@ -46,6 +50,29 @@ class TemplateAndPolicy:
                 "reservation": reservation,
             }
         return facts if self.policy is None else facts | {"topology": self.policy.get("acceleratorTopology")}
+
+
+def with_template_facts(
+    live: InstanceGroupSpec, dependencies: TemplateAndPolicy, spec: InstanceGroupSpec | None
+) -> InstanceGroupSpec:
+    """`live` with what its template and policy say. What cannot be read is taken to be as `spec` has it."""
+    facts = {name: getattr(spec, name, None) for name in _FACTS} | dependencies.facts()
+    if (
+        spec
+        and spec.reservation
+        and local_reservation(spec.reservation, spec.project) == facts["reservation"]
+    ):
+        facts["reservation"] = spec.reservation
+    if dependencies.template_ids:
+        # A reference may end in the template's number, and Google may answer with either form.
+        same = spec is not None and any(
+            same_name(template_of(spec), name) for name in dependencies.template_ids
+        )
+        facts["instance_template"] = spec.instance_template if spec and same else dependencies.template_ids[0]
+    live = live.replace(**facts)
+    hosts = shape.hosts if (shape := live.shape()) else live.target_size or 0
+    each = max(map(machines.chips, live.selected_types()), default=dependencies.chips_per_vm)
+    return live.replace(hosts=hosts, chips=shape.chips if shape else hosts * each)
 
 
 @dataclass

@@ -1,19 +1,18 @@
 """A managed instance group."""
 
 import contextlib
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 from ...catalog import machines, shapes
 from ...core.schema import values
-from ...core.schema.differ import Difference, state_only
-from ...core.schema.fields import Block, Change, Flag, KeyedBy, Parse, ServerDefault, dump
+from ...core.schema.differ import Difference
+from ...core.schema.fields import Block, Change, Flag, KeyedBy, Parse, ServerDefault
 from ...core.schema.mapper import NOT_SENT, Api
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import Location, Ref, region_of
 from ...core.schema.spec import DESIRED_STATE, HOUR, MINUTE, Timeouts, WaitUntil
-from ...core.schema.unknown import UNKNOWN, has_unknown
+from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     CAPACITY,
     POLICY,
@@ -21,12 +20,11 @@ from ..shared.spec import (
     TEMPLATE,
     ComputeSpec,
     check_region,
-    local_reservation,
     one_of,
     server_default,
     zone_or_region,
 )
-from . import checks
+from . import checks, defaults, diffing
 from .blocks import (
     BASE_NAME,
     COUNT,
@@ -45,10 +43,8 @@ from .blocks import (
     as_map,
 )
 from .flexibility import FlexibilityPolicy
-from .sizes import POOLS, most_vms
+from .sizes import POOLS
 
-_OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
-_KEPT_WHEN_UNSET = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_policy_zones")
 _KEPT = "statefulPolicy.preservedState"
 _STATEFUL = (Change.IN_PLACE, ServerDefault())
 _BY_NIC = (*_STATEFUL, KeyedBy("interface_name"))
@@ -209,100 +205,12 @@ class InstanceGroupSpec(ComputeSpec):
         selections = self.instance_flexibility_policy.instance_selections or []
         return [name for selection in selections for name in selection.machine_types]
 
-    def completed_shape(self) -> str | None:
-        if self.distribution_policy_target_shape or not self.region:
-            return self.distribution_policy_target_shape
-        if self.resource_policies.workload_policy or self.topology or self.capacity == "flex-start":
-            return "ANY_SINGLE_ZONE"
-        return "BALANCED" if self.selected_types() else None
-
     def completed(self) -> Self:
         """The spec with what its other arguments require, in the fields that it leaves unset."""
-        shape, repairs = self.shape(), self.instance_lifecycle_policy
-        # Google's guides to dense A3 and A4 groups turn repairs off.
-        dense = self.resource_policies.workload_policy or self.capacity == "reserved"
-        clustered = dense and machines.family(self.machine_type or "").distances
-        if self.is_slice() or self.capacity == "flex-start" or clustered:
-            repairs = repairs.replace(
-                default_action_on_failure=repairs.default_action_on_failure or "DO_NOTHING"
-            )
-        bulk = [TargetSizePolicy(mode="BULK")] if self.is_slice() else None
-        large = not self.topology and self.vm_count() > most_vms(regional=bool(self.region), paginated=False)
-        paged = "PAGINATED" if large else None
-        return self.replace(
-            target_size=(shape.hosts if shape else 0) if self.target_size is None else self.target_size,
-            base_instance_name=self.base_instance_name or (self.name or "")[:58],
-            target_size_policies=self.target_size_policies or bulk,
-            distribution_policy_target_shape=self.completed_shape(),
-            instance_lifecycle_policy=repairs,
-            update_policy=self._completed_update_policy(),
-            list_managed_instances_results=self.list_managed_instances_results or paged,
-        )
-
-    def _completed_update_policy(self) -> UpdatePolicy:
-        policy = self.update_policy.replace()
-        if self.region and policy.instance_redistribution_type is None:
-            moves = self.completed_shape() in (None, "EVEN") and not self.is_stateful()
-            policy.instance_redistribution_type = "PROACTIVE" if moves else "NONE"
-        if policy.type == "PROACTIVE" and self.is_stateful():
-            policy.replacement_method = policy.replacement_method or "RECREATE"
-        if policy.replacement_method == "RECREATE" and policy.max_surge_percent is None:
-            policy.max_surge_fixed = policy.max_surge_fixed or 0
-        return policy
+        return self.replace(**defaults.required(self))
 
     def customize_diff(self, current: Self, changes: list[Difference]) -> list[Difference]:
-        pinned = self.capacity is not None or current.topology is not None
-        empty = current.target_size == 0 and not current.vm_count()
-        movable = empty and not current.is_slice() and not self.is_slice()
-
-        def harmless(change: Difference) -> bool:
-            root = change.path[0]
-            if root == "versions":
-                return not change.uncertain and self._has_versions_of(current)
-            if change.new is None:
-                return root in _KEPT_WHEN_UNSET or self._would_default_to(current, change)
-            if root == "reservation" and change.old is not None and not change.uncertain:
-                old, new = (local_reservation(each, current.project) for each in (change.old, change.new))
-                return bool(old == new or not pinned)
-            return (root in _OF_THE_TEMPLATE and not pinned) or (root == "topology" and movable)
-
-        def moves(change: Difference) -> bool:
-            return movable and change.path[0] == "resource_policies"
-
-        changes = state_only(changes, harmless)
-        return [replace(change, change=Change.IN_PLACE) if moves(change) else change for change in changes]
-
-    def _has_versions_of(self, current: Self) -> bool:
-        """Whether the versions agree, in any order. A sole template is compared as `instance_template`."""
-        if has_unknown(dump(self).get("versions")):
-            return False
-        old, new = (
-            sorted(each.versions, key=lambda v: v.target_size is not None) for each in (current, self)
-        )
-        if len(old) < 2 and len(new) < 2:
-            return not new or new[0].name in (None, old[0].name if old else None)
-        return len(old) == len(new) and all(
-            TEMPLATE.same(was.instance_template, now.instance_template, self.location())
-            and now.name in (None, was.name)
-            and dump(was).get("target_size") == dump(now).get("target_size")
-            for was, now in zip(old, new, strict=True)
-        )
-
-    def _would_default_to(self, current: Self, change: Difference) -> bool:
-        """Whether a field that the program leaves unset already has the value that a create would give it."""
-        if change.field.name in ("max_surge_fixed", "max_unavailable_fixed"):
-            if change.field.name == "max_surge_fixed" and self.update_policy.replacement_method == "RECREATE":
-                return bool(change.old == 0)
-            return bool(change.old == len(current.distribution_policy_zones or [current.zone]))
-        if not change.field.has_server_default or change.field.marker(KeyedBy) is not None:
-            return False
-        facts = {name: getattr(current, name) for name in ("name", "machine_type", "topology", "capacity")}
-        value: Any = self.replace(**facts).completed()
-        for name in change.path:
-            value = getattr(value, name)
-        if change.field.name == "target_size_policies":
-            return bool(value) and value[0].mode == change.old[0].mode
-        return bool(value == change.old)
+        return diffing.reclassified(self, current, changes)
 
     def replaces_dead(self, status: InstanceGroupStatus) -> bool:
         # Going to size 0 clears a failure, and a group that resize requests fill is not ours to refill.

@@ -13,15 +13,13 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
-from .. import capacity, errors, hardware
-from ..calls import Call, route
+from .. import capacity, hardware
 from ..clock import pacific, utc
 from ..errors import Json
-from ..messages import dig, guest_entries
+from ..messages import dig
 from ..references import last, link
-from ..store import KINDS, Kind, Record, Store, action
+from ..store import Record, Store, action
 from . import blueprints, vm_errors
-from .reads import identity
 from .vm_errors import TRANSIENT_CODES, reservation_of
 
 # The shares of a create that have passed when the VMs are placed, staging and running.
@@ -234,10 +232,9 @@ def start(store: Store, group: Record, vm: Record, current_action: str, version:
     interfaces, kept = copy.deepcopy(properties["networkInterfaces"]), preserved(group.body)
     earlier: Json = {nic["name"]: nic for nic in vm.body.get("networkInterfaces", [])}
     for nic in interfaces:
-        internal, external = (
-            earlier.get(nic["name"], {}) if nic["name"] in kept.get(kind, {}) else {}
-            for kind in ("internalIPs", "externalIPs")
-        )
+        before: Json = earlier.get(nic["name"], {})
+        internal = before if nic["name"] in kept.get("internalIPs", {}) else {}
+        external = before if nic["name"] in kept.get("externalIPs", {}) else {}
         nic["networkIP"] = internal.get("networkIP") or store.new_address()
         for access in nic.get("accessConfigs", []):
             access["natIP"] = external.get("accessConfigs", [{}])[0].get("natIP") or store.new_address()
@@ -333,33 +330,8 @@ def repairs(group: Record) -> bool:
     return bool(dig(group.body, "instanceLifecyclePolicy.defaultActionOnFailure") == "REPAIR")
 
 
-def _remove_from_group(store: Store, vm: Record) -> None:
+def remove_from_group(store: Store, vm: Record) -> None:
     if group := store.by_id.get(vm.meta["group"]):
         group.meta["vms"].remove(vm.name)
         if vm.meta["action"] != "DELETING" and repairs(group):
             reconcile_size(store, group)
-
-
-@route("compute", "zone", "GET instances/*/getGuestAttributes")
-def get_guest_attributes(call: Call) -> Json:
-    vm = call.find()
-    values, key = vm.meta["guest"].get("0", {}), call.query.get("variableKey")
-    shown = {"kind": "compute#guestAttributes", "selfLink": link(f"{vm.name}/guestAttributes/{key or ''}")}
-    if key in values:
-        return shown | {"variableKey": key, "variableValue": values[key]}
-    path = call.query.get("queryPath", "")
-    if key or not (items := guest_entries(values, path)):
-        raise errors.ApiError(404, f"The resource '{key or path}' of type 'Guest Attribute' was not found.")
-    return shown | {"queryPath": path, "queryValue": {"items": items}}
-
-
-def _show(store: Store, vm: Record) -> Json:
-    provenance = [
-        {"key": "instance-template", "value": vm.meta["template"].removeprefix(link(""))},
-        {"key": "created-by", "value": store.by_id[vm.meta["group"]].name},
-    ]
-    metadata = vm.body.get("metadata", {}) | {"items": [*dig(vm.body, "metadata.items", []), *provenance]}
-    return vm.body | identity(vm, "instance") | {"status": vm.meta["status"], "metadata": metadata}
-
-
-KINDS["instance"] = Kind("compute", show=_show, on_delete=_remove_from_group)
