@@ -37,7 +37,9 @@ def assert_deployed(source, stack, cloud):
     ids = {each["id"] for each in resources if each["custom"] and each["type"].rpartition(":")[2] in KINDS}
     # A queued resource's nodes are no resources of the stack.
     queued = {row.name for row in rows if row.kind == "node" and "queued-resource" in declared}
-    assert ids | queued == {row.name for row in rows}
+    # Nor are the requests with which a flex-start GPU slice fills its group.
+    filling = {row.name for row in rows if row.kind == "resize-request" and row.kind not in declared}
+    assert ids | queued | filling == {row.name for row in rows}
 
 
 def programs():
