@@ -192,3 +192,10 @@ def test_a_raw_key_is_sent_and_stored_as_a_secret_unasked(engine, cloud):
     assert engine.preview("InstanceTemplate", "t", **arguments).op == "same"
     arguments["disks"][0]["source_image_encryption_key"]["raw_key"] = RAW_KEY[:-8]
     assert RAW_KEY[:8] not in failure(engine.preview, "InstanceTemplate", "t", **arguments)
+
+
+def test_an_account_with_no_scopes_gets_none(program):
+    assert "no Google API" in program.up("InstanceTemplate", "t", **CPU, service_account={"scopes": []}).text
+    assert program.live("t")["properties"]["serviceAccounts"] == [{"email": "default"}]
+    assert program.is_settled()
+    assert program.preview("t", service_account={}).op == "replace"

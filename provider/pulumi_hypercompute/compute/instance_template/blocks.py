@@ -36,7 +36,9 @@ class VmServiceAccount(ScopedAccount):
     @rule()
     def _some_scope(self, diags: Diagnostics) -> None:
         if not self.scopes:
-            diags.error("scopes", "an account without scopes can do nothing; leave out one or both", [])
+            diags.warn(
+                "scopes", "without scopes the VMs can call no Google API; the default is cloud-platform", []
+            )
 
 
 class ShieldedVm(Block):

@@ -34,6 +34,8 @@ def template_spec(resource_id: str, body: Json) -> InstanceTemplateSpec:
         **identity(InstanceTemplateSpec, resource_id, body),
         machine_type=last(properties.get("machineType", "")),
     )
+    if spec.service_account and not properties["serviceAccounts"][0].get("scopes"):
+        spec.service_account.scopes = []
     for disk in spec.disks:
         disk.boot, disk.auto_delete = bool(disk.boot), bool(disk.auto_delete)
     return spec.replace(capacity=spec.implied_capacity())

@@ -228,7 +228,7 @@ def dump(block: Block, *, defaults: bool = False) -> dict[str, Any]:
         if value is None:
             continue
         at_default = value is not UNKNOWN and (
-            not value and default is not None if isinstance(value, list | dict) else value == default
+            not value and value == default if isinstance(value, list | dict) else value == default
         )
         if defaults or not at_default:
             data[name] = value
