@@ -19,7 +19,7 @@ from tests.losses.inventory import MEASURED, inventory
 from tests.support.engine import UNKNOWN, Engine, Failed
 from tests.support.properties import examples
 
-HIDINGS = 4
+HIDINGS = 2
 
 
 def paths_in(value, path=()):
@@ -40,9 +40,10 @@ def hide(value, paths, path=()):
 
 
 def hidings(chance, arguments, edited):
-    """Sets of paths to make unknown: some within the edit, and some anywhere."""
+    """Sets of paths to make unknown: the whole edit, some within it, and some anywhere."""
     anywhere = list(paths_in(arguments))
     within = [path for path in anywhere if path[0] in edited]
+    yield {(name,) for name in edited}
     for turn in range(HIDINGS):
         paths = anywhere if turn % 2 else within
         yield set(chance.sample(paths, min(len(paths), chance.choice((1, 1, 2, 3)))))
@@ -90,14 +91,19 @@ class Walk:
         engine.up(case.kind, "it", **self.arguments)
         self.stale = False
 
-    def step(self):
+    def edits_in_turn(self):
+        """Every edit once, in a seeded order, some two at a time. One that changes nothing is passed over."""
+        deck = self.chance.sample(self.edits, len(self.edits))
+        while deck:
+            edit = deck.pop()
+            if deck and edit.keys().isdisjoint(deck[-1]) and self.chance.random() < 0.3:
+                edit = edit | deck.pop()
+            if any(self.arguments.get(name) != value for name, value in edit.items()):
+                yield edit
+
+    def step(self, edit):
         """Takes one edit. Returns whether it was applied."""
         self.between_runs()
-        edit = {
-            k: v
-            for each in self.chance.sample(self.edits, self.chance.choice((1, 2)))
-            for k, v in each.items()
-        }
         arguments = self.arguments | edit
         if (as_written := self.preview(arguments)) is None:
             return False
@@ -162,15 +168,10 @@ def plans(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(examples(1)))
-@pytest.mark.parametrize(
-    ("case", "steps"), [*((case, 8) for case in CASES), *((case, 2) for case in SAMPLE_CASES)], ids=str
-)
-def test_up_loses_no_more_than_preview_named_and_no_less_than_it_stated(
-    start_cloud, plans, case, steps, seed
-):
+@pytest.mark.parametrize("case", [*CASES, *SAMPLE_CASES], ids=str)
+def test_up_loses_no_more_than_preview_named_and_no_less_than_it_stated(start_cloud, plans, case, seed):
     walk = Walk(case, Engine(start_cloud(Scenario.instant())), plans, seed)
-    applied = sum(walk.step() for _ in range(steps))
-    assert applied or any(walk.step() for _ in range(20))
+    assert sum(map(walk.step, walk.edits_in_turn()))
 
 
 @pytest.mark.parametrize("kind", KINDS)
