@@ -3,24 +3,19 @@
 Each check is a generator, so one that meets an unknown value keeps what it has found.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...catalog import machines
 from ...core.schema.fields import dump, entries, fields_of
 from ...core.schema.references import Location, same_name
 from ...core.schema.unknown import UNKNOWN, NotKnownError, has_unknown
+from .arguments import STARTUP_SCRIPT, TemplateArguments
 from .disks import Disk
 from .interfaces import NetworkInterface
 
-if TYPE_CHECKING:
-    from .spec import InstanceTemplateSpec
-
-STARTUP_SCRIPT = "startup-script"
 METADATA_VALUE_BYTES, METADATA_BYTES = 256 * 1024, 512 * 1024
 LABELS = 64
 _MOST = {"tags": 64, "network_interfaces": 16, "resource_manager_tags": 50, "instance_description": 2048}
@@ -44,7 +39,7 @@ class Finding(NamedTuple):
 _Findings = Iterator[Finding]
 
 
-def faults(spec: InstanceTemplateSpec) -> list[Finding]:
+def faults(spec: TemplateArguments) -> list[Finding]:
     """What Google refuses, in the template or in its VMs."""
     checks: list[Callable[[], _Findings]] = [
         functools.partial(check, spec)
@@ -56,12 +51,12 @@ def faults(spec: InstanceTemplateSpec) -> list[Finding]:
     return _run(spec, checks)
 
 
-def advice(spec: InstanceTemplateSpec) -> list[Finding]:
+def advice(spec: TemplateArguments) -> list[Finding]:
     whole = (_machine, _reservation, _script, _spot_only, _other_projects, _single_vm, _interface_count)
     return _run(spec, [functools.partial(check, spec) for check in whole])
 
 
-def _run(spec: InstanceTemplateSpec, checks: list[Callable[[], _Findings]]) -> list[Finding]:
+def _run(spec: TemplateArguments, checks: list[Callable[[], _Findings]]) -> list[Finding]:
     found = []
     for check in checks:
         try:
@@ -74,12 +69,12 @@ def _run(spec: InstanceTemplateSpec, checks: list[Callable[[], _Findings]]) -> l
     return found
 
 
-def _items(spec: InstanceTemplateSpec, name: str) -> Iterator[tuple[str, Any]]:
+def _items(spec: TemplateArguments, name: str) -> Iterator[tuple[str, Any]]:
     found = entries(fields_of(type(spec))[name], getattr(spec, name))
     return ((f"{name}.{index}", item) for index, item in found.items())
 
 
-def _metadata_size(spec: InstanceTemplateSpec) -> _Findings:
+def _metadata_size(spec: TemplateArguments) -> _Findings:
     given: Mapping[str, Any] = {} if spec.metadata is UNKNOWN else spec.metadata
     items = [(f"metadata.{key}", key, value) for key, value in given.items()]
     items.append(("metadata_startup_script", STARTUP_SCRIPT, spec.metadata_startup_script))
@@ -95,14 +90,14 @@ def _metadata_size(spec: InstanceTemplateSpec) -> _Findings:
         yield Finding("metadata", f"{fact}; keep the large ones in a bucket")
 
 
-def _counts(spec: InstanceTemplateSpec) -> _Findings:
+def _counts(spec: TemplateArguments) -> _Findings:
     for name, most in _MOST.items():
         if (value := getattr(spec, name)) is not UNKNOWN and len(value) > most:
             unit = "characters" if isinstance(value, str) else "entries"
             yield Finding(name, f"it has {len(value)} {unit}, and Google allows {most}; remove some")
 
 
-def _disk_list(spec: InstanceTemplateSpec) -> _Findings:
+def _disk_list(spec: TemplateArguments) -> _Findings:
     disks = [disk for disk in spec.disks if disk is not UNKNOWN]
     count = sum(disk.type is not UNKNOWN and disk.type == "PERSISTENT" for disk in disks)
     if count > _MOST_DISKS:
@@ -167,7 +162,7 @@ def _interface(path: str, nic: NetworkInterface) -> _Findings:
         yield Finding(f"{path}.ipv6_access_configs", 'it needs IPv6; set stack_type="IPV4_IPV6"')
 
 
-def _maintenance(spec: InstanceTemplateSpec) -> _Findings:
+def _maintenance(spec: TemplateArguments) -> _Findings:
     if spec.scheduling.on_host_maintenance != "MIGRATE":
         return
     cannot = machines.family(spec.machine_type).migrates is False or spec.stops_for_maintenance()
@@ -176,7 +171,7 @@ def _maintenance(spec: InstanceTemplateSpec) -> _Findings:
         yield Finding("scheduling.on_host_maintenance", fix, ("MIGRATE",))
 
 
-def _run_limit(spec: InstanceTemplateSpec) -> _Findings:
+def _run_limit(spec: TemplateArguments) -> _Findings:
     given = spec.scheduling
     has_duration = bool(spec.max_run_duration or given.max_run_duration)
     if has_duration and given.termination_time:
@@ -187,7 +182,7 @@ def _run_limit(spec: InstanceTemplateSpec) -> _Findings:
         yield Finding("scheduling.instance_termination_action", fix, (given.instance_termination_action,))
 
 
-def _timeouts(spec: InstanceTemplateSpec) -> _Findings:
+def _timeouts(spec: TemplateArguments) -> _Findings:
     given = spec.scheduling
     if isinstance(seconds := given.host_error_timeout_seconds, int) and seconds % 30:
         yield Finding("scheduling.host_error_timeout_seconds", "give a multiple of 30", (seconds,))
@@ -202,14 +197,14 @@ def _timeouts(spec: InstanceTemplateSpec) -> _Findings:
             yield Finding(path, "give whole hours, from 0 to 168, with no nanos", (timeout.seconds,))
 
 
-def _machine(spec: InstanceTemplateSpec) -> _Findings:
+def _machine(spec: TemplateArguments) -> _Findings:
     if words := machines.type_warning(spec.machine_type):
         yield Finding("machine_type", words, (spec.machine_type,))
     if words := machines.capacity_warning(spec.machine_type, spec.capacity or ""):
         yield Finding("capacity", words, (spec.capacity,))
 
 
-def _reservation(spec: InstanceTemplateSpec) -> _Findings:
+def _reservation(spec: TemplateArguments) -> _Findings:
     if spec.scheduling.provisioning_model is not None or spec.capacity != "reserved":
         return
     dense = machines.family(spec.machine_type).dense_reservations
@@ -229,7 +224,7 @@ def _reservation(spec: InstanceTemplateSpec) -> _Findings:
         )
 
 
-def _script(spec: InstanceTemplateSpec) -> _Findings:
+def _script(spec: TemplateArguments) -> _Findings:
     if spec.service_account is not None:
         return
     if spec.metadata_startup_script is None and STARTUP_SCRIPT not in spec.metadata:
@@ -243,13 +238,13 @@ def _script(spec: InstanceTemplateSpec) -> _Findings:
         )
 
 
-def _spot_only(spec: InstanceTemplateSpec) -> _Findings:
+def _spot_only(spec: TemplateArguments) -> _Findings:
     if spec.scheduling.preemption_notice_duration and spec.capacity != "spot":
         path = "scheduling.preemption_notice_duration"
         yield Finding(path, "Google documents it for spot VMs only; it is sent as written")
 
 
-def _other_projects(spec: InstanceTemplateSpec) -> _Findings:
+def _other_projects(spec: TemplateArguments) -> _Findings:
     """A template holds only the name of a zonal disk or a policy, so a project in its path is lost."""
     named = [("resource_policies", spec.resource_policies)]
     for path, disk in _items(spec, "disks"):
@@ -264,7 +259,7 @@ def _other_projects(spec: InstanceTemplateSpec) -> _Findings:
             yield Finding(path, words, (reference,))
 
 
-def _single_vm(spec: InstanceTemplateSpec) -> _Findings:
+def _single_vm(spec: TemplateArguments) -> _Findings:
     for path, nic in _items(spec, "network_interfaces"):
         for name in ("network_ip", "ipv6_address"):
             if getattr(nic, name) is not None:
@@ -273,7 +268,7 @@ def _single_vm(spec: InstanceTemplateSpec) -> _Findings:
             yield Finding(f"{path}.access_configs.0.nat_ip", _ONE_VM)
 
 
-def _interface_count(spec: InstanceTemplateSpec) -> _Findings:
+def _interface_count(spec: TemplateArguments) -> _Findings:
     most = len(machines.family(spec.machine_type).nics)
     count = sum(nic.vlan is None for nic in spec.network_interfaces)
     if machines.is_a4x(spec.machine_type) and count < 2:

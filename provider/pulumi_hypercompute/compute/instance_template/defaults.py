@@ -4,26 +4,21 @@ A stored template keeps the defaults that it was created with, and so does its s
 type: an edit of a script must not change the disks or the network of a group's next VMs.
 """
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from ...catalog import machines
 from ...catalog.families import Nic
 from ...core.schema.parsing import Diagnostics
+from .arguments import TemplateArguments
 from .disks import Disk
 from .interfaces import NetworkInterface
-
-if TYPE_CHECKING:
-    from .spec import InstanceTemplateSpec
 
 # Release 0.1 took a machine type without this ending to be one that migrates.
 _CHIPS_IN_NAME = re.compile(r"-[1-9][0-9]?[tg](-[a-z]+)*$")
 
 
 def complete_disk(
-    disk: Disk, machine_type: str, stored: InstanceTemplateSpec | None, diags: Diagnostics, index: int
+    disk: Disk, machine_type: str, stored: TemplateArguments | None, diags: Diagnostics, index: int
 ) -> None:
     family, here = machines.family(machine_type), diags.at("disks", str(index))
     before = stored.disks[0] if stored and stored.disks and index == 0 else Disk()
@@ -46,7 +41,7 @@ def complete_disk(
 
 
 def boot_disk_size(
-    spec: InstanceTemplateSpec, stored: InstanceTemplateSpec | None, diags: Diagnostics
+    spec: TemplateArguments, stored: TemplateArguments | None, diags: Diagnostics
 ) -> int | None:
     """The size for a boot disk that the program gives none."""
     boot = spec.disks[0]
@@ -71,7 +66,7 @@ def boot_disk_size(
 
 
 def complete_interface(
-    spec: InstanceTemplateSpec, stored: InstanceTemplateSpec | None, diags: Diagnostics, index: int
+    spec: TemplateArguments, stored: TemplateArguments | None, diags: Diagnostics, index: int
 ) -> None:
     nic, where = spec.network_interfaces[index], f"network_interfaces.{index}"
     # Only this function needs to know that it was unset. From here on it is compared like any value.
@@ -102,7 +97,7 @@ def complete_interface(
 
 
 def complete_maintenance(
-    spec: InstanceTemplateSpec, stored: InstanceTemplateSpec | None, diags: Diagnostics
+    spec: TemplateArguments, stored: TemplateArguments | None, diags: Diagnostics
 ) -> None:
     """Records "TERMINATE" where release 0.1 sent "MIGRATE", which tells the two apart on later runs."""
     if spec.scheduling.on_host_maintenance is not None or _CHIPS_IN_NAME.search(spec.machine_type):
