@@ -129,7 +129,12 @@ RICH_NODE = node(
     schedulingConfig={"preemptible": True},
 )
 RICH_GROUP = client.plain_group(
-    versions=[{"instanceTemplate": "regions/us-east5/instanceTemplates/t", "targetSize": {"percent": 50}}],
+    versions=[
+        {"instanceTemplate": "regions/us-east5/instanceTemplates/t"},
+        {"instanceTemplate": "regions/us-east5/instanceTemplates/tpu", "targetSize": {"percent": 50}},
+    ],
+    targetStoppedSize=1,
+    standbyPolicy={"mode": "SCALE_OUT_POOL", "initialDelaySec": 1},
     updatePolicy={"type": "PROACTIVE", "maxSurge": {"fixed": 1}},
     distributionPolicy={"targetShape": "EVEN", "zones": [{"zone": f"zones/{ZONE}"}]},
     namedPorts=[{"name": "web", "port": 80}],
