@@ -50,6 +50,7 @@ EXPORTS = {
 }
 """The hand-written names that the package exports, by module."""
 GUIDES = {
+    "fleet": "[Fleets](../fleets.md)",
     "tpu": "[TPUs](../tpu.md)",
     "compute": "[Slices and groups](../groups.md)",
     "clusters": "[Clusters](../clusters.md)",

@@ -13,6 +13,7 @@ __all__ = [
     "CancelledError",
     "Cluster",
     "ComputeResource",
+    "Fleet",
     "HypercomputeError",
     "InstanceGroup",
     "InstanceTemplate",
@@ -53,6 +54,7 @@ _MODULES = {
     "AcceleratorSlice": "resources.accelerator_slice",
     "Cluster": "resources.cluster",
     "ComputeResource": "resources.compute_resource",
+    "Fleet": "resources.fleet",
     "InstanceGroup": "resources.instance_group",
     "InstanceTemplate": "resources.instance_template",
     "LaunchSettings": "resources.launch",
@@ -89,6 +91,7 @@ if typing.TYPE_CHECKING:
     from .resources.accelerator_slice import AcceleratorSlice
     from .resources.cluster import Cluster
     from .resources.compute_resource import ComputeResource
+    from .resources.fleet import Fleet
     from .resources.instance_group import InstanceGroup
     from .resources.instance_template import InstanceTemplate
     from .resources.launch import LaunchSettings

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .core.schema.spec import Spec
 
 KINDS = {
+    "Fleet": "fleet",
     "ComputeResource": "clusters.compute_resource",
     "ResizeRequest": "compute.resize_request",
     "Cluster": "clusters.cluster",

@@ -77,6 +77,7 @@ def orphans(
         raise HypercomputeError("This backend's stacks have no project.", "Run `pulumi state upgrade`.")
     stacks = {stack_key(full_name[0], full_name[1], full_name[2], setting)}
     named, in_state = {*(project or ()), settings.get("project")}, set()
+    fleets: set[str] = set()
     for resource in source.resources():
         outputs = migrate(resource["type"].rpartition(":")[2], resource.get("outputs") or {})
         if (meta := ResourceMeta.of(outputs)).owner:
@@ -86,6 +87,9 @@ def orphans(
             )  # It may be from another machine or name.
             named.add(Location.of(resource["id"]).project)
             in_state.add((resource["id"], outputs[RECORD_KEY].get("uid")))
+            if resource["type"].endswith(":Fleet"):
+                in_state |= {(member["id"], None) for member in outputs.get("members", ())}
+                fleets |= {meta.owner, meta.holder}
     try:
         projects = sorted({values.project(name) for name in named if name})
     except ValueError as error:
@@ -94,7 +98,7 @@ def orphans(
         raise HypercomputeError("The stack names no Google Cloud project.", "Pass --project.")
 
     found, failures = find_orphans(
-        Cloud(Connection(settings), Call(SystemClock(), 120)), projects, stacks, in_state
+        Cloud(Connection(settings), Call(SystemClock(), 120)), projects, stacks, in_state, fleets
     )
     if as_json:
         typer.echo(json.dumps([asdict(orphan) for orphan in found], indent=2))

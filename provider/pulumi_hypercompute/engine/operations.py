@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..core.gcp.settings import CONNECTION
 from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.fields import Flag, fields_of, holds
+from ..core.schema.losses import losses_of
 from ..core.schema.merging import as_inputs
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import relative
@@ -86,6 +87,9 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
         spec = planning.keep_equivalent_inputs(read_desired(request.spec, request.olds), now)
     request.trace_secrets(parsed, spec, arguments, context)
+    if not request.olds and spec.announces_create:
+        for note in losses_of(spec, spec.Status()).create_notes():
+            request.host.log("info", request.noun, request.redacted(note))
     return request.sealed(write_inputs(spec, meta)), []
 
 

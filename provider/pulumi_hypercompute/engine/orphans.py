@@ -25,11 +25,13 @@ def find_orphans(
     cloud: Cloud,
     projects: Iterable[str],
     stacks: Collection[str],
-    managed_fields: Collection[tuple[str, str | None]],
+    stored: Collection[tuple[str, str | None]],
+    fleets: Collection[str] = (),
 ) -> tuple[list[Orphan], list[str]]:
     """The orphans, and what could not be searched.
 
-    `stacks` are the stack halves of owners. `stored` is the id and uid of each resource in the state.
+    `stacks` are the stack halves of owners. `stored` is the id and uid of each object in the state.
+    `fleets` are the owners of the state's fleets, which also hold their members' templates and policies.
     """
     orphans, gaps = [], []
     for kind in KINDS:
@@ -38,7 +40,8 @@ def find_orphans(
             assert isinstance(lifecycle, Lifecycle)
             try:
                 for name, observed, size, command in lifecycle.list_all(project):
-                    in_state = (name, observed.uid) in managed_fields or (name, None) in managed_fields
+                    in_state = (name, observed.uid) in stored or (name, None) in stored
+                    in_state |= observed.owner in fleets and observed.spec.creates_first
                     if observed.owner_tag and observed.owner_tag.stack in stacks and not in_state:
                         age = _age(observed.created, cloud.call.wall_time)
                         orphans.append(Orphan(kind, name, observed.detail, size, age, command))

@@ -6,6 +6,260 @@ from typing import Any, Required, TypedDict
 import pulumi
 
 
+class DiskEncryptionKeyArgs(TypedDict, total=False):
+    kms_key_self_link: Required[pulumi.Input[str]]
+    """The Cloud KMS key."""
+    kms_key_service_account: pulumi.Input[str] | None
+    """The account that uses the key. Default: Compute Engine's service agent."""
+
+
+@pulumi.output_type
+class DiskEncryptionKeyResult(dict[str, Any]):
+    kms_key_self_link: str
+    kms_key_service_account: str | None
+
+
+class SourceEncryptionKeyArgs(TypedDict, total=False):
+    kms_key_self_link: pulumi.Input[str] | None
+    """The Cloud KMS key."""
+    kms_key_service_account: pulumi.Input[str] | None
+    """The account that uses the key. Default: Compute Engine's service agent."""
+    raw_key: pulumi.Input[str] | None
+    """A 256-bit key of your own, in base64. It makes `disks` a secret. Google has deprecated it."""
+    rsa_encrypted_key: pulumi.Input[str] | None
+    """The same, wrapped with Google's RSA certificate."""
+
+
+@pulumi.output_type
+class SourceEncryptionKeyResult(dict[str, Any]):
+    kms_key_self_link: str | None
+    kms_key_service_account: str | None
+    raw_key: str | None
+    rsa_encrypted_key: str | None
+
+
+class DiskArgs(TypedDict, total=False):
+    disk_type: pulumi.Input[str] | None
+    """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
+    disk_size_gb: pulumi.Input[int] | None
+    """The size. Default: that of the image, but at least 100 for the boot disk of a VM with
+    accelerators."""
+    provisioned_iops: pulumi.Input[int] | None
+    """Operations a second, for a Hyperdisk."""
+    provisioned_throughput: pulumi.Input[int] | None
+    """MiB a second, for a Hyperdisk."""
+    disk_encryption_key: pulumi.Input[DiskEncryptionKeyArgs] | None
+    """Encrypt the disk with a key of yours."""
+    boot: pulumi.Input[bool] | None
+    """Whether the VM boots from it. The first disk does, and no other."""
+    source_image: pulumi.Input[str] | None
+    """The image of a new disk: a path, or "PROJECT/NAME" or a name, which is looked up as an image and
+    as a family. Default, for the boot disk of a VM with accelerators: Ubuntu with its drivers."""
+    source_image_encryption_key: pulumi.Input[SourceEncryptionKeyArgs] | None
+    """The key that the image is encrypted with."""
+    source_snapshot: pulumi.Input[str] | None
+    """The snapshot that a new disk is made from."""
+    source_snapshot_encryption_key: pulumi.Input[SourceEncryptionKeyArgs] | None
+    """The key that the snapshot is encrypted with."""
+    source: pulumi.Input[str] | None
+    """An existing disk to attach, instead of a new one."""
+    mode: pulumi.Input[str] | None
+    """ "READ_WRITE" or "READ_ONLY". Several VMs can share a disk only read-only."""
+    type: pulumi.Input[str] | None
+    """ "PERSISTENT", or "SCRATCH" for a local SSD."""
+    auto_delete: pulumi.Input[bool] | None
+    """Delete the disk with its VM. Default: true for a new disk, false for an existing one."""
+    device_name: pulumi.Input[str] | None
+    """Its name under /dev/disk/by-id/google-."""
+    interface: pulumi.Input[str] | None
+    """ "NVME" or "SCSI". Default: chosen by Google."""
+    labels: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None
+    """Labels for a new disk."""
+    disk_name: pulumi.Input[str] | None
+    """The name of a new disk, which suits one VM only. Default: the VM's name."""
+    architecture: pulumi.Input[str] | None
+    """ "X86_64" or "ARM64". Default: the image's."""
+    guest_os_features: pulumi.Input[Sequence[pulumi.Input[str]]] | None
+    """Features of the operating system, such as "GVNIC", on top of the image's."""
+    resource_policies: pulumi.Input[str] | None
+    """A snapshot schedule for a new disk."""
+    resource_manager_tags: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None
+    """Tags for a new disk, as {"tagKeys/ID": "tagValues/ID"}."""
+    storage_pool: pulumi.Input[str] | None
+    """The Hyperdisk storage pool that a new disk is created in."""
+
+
+@pulumi.output_type
+class DiskResult(dict[str, Any]):
+    disk_type: str | None
+    disk_size_gb: int | None
+    provisioned_iops: int | None
+    provisioned_throughput: int | None
+    disk_encryption_key: DiskEncryptionKeyResult | None
+    boot: bool | None
+    source_image: str | None
+    source_image_encryption_key: SourceEncryptionKeyResult | None
+    source_snapshot: str | None
+    source_snapshot_encryption_key: SourceEncryptionKeyResult | None
+    source: str | None
+    mode: str
+    type: str
+    auto_delete: bool | None
+    device_name: str | None
+    interface: str | None
+    labels: dict[str, str]
+    disk_name: str | None
+    architecture: str | None
+    guest_os_features: list[str]
+    resource_policies: str | None
+    resource_manager_tags: dict[str, str]
+    storage_pool: str | None
+
+
+class AccessConfigArgs(TypedDict, total=False):
+    nat_ip: pulumi.Input[str] | None
+    """A static public address, which one VM can hold. Default: an ephemeral one."""
+    network_tier: pulumi.Input[str] | None
+    """ "PREMIUM" or "STANDARD". Default: the project's."""
+
+
+@pulumi.output_type
+class AccessConfigResult(dict[str, Any]):
+    nat_ip: str | None
+    network_tier: str | None
+
+
+class AliasIpRangeArgs(TypedDict, total=False):
+    ip_cidr_range: Required[pulumi.Input[str]]
+    """The size of each VM's range, such as "/24"."""
+    subnetwork_range_name: pulumi.Input[str] | None
+    """The secondary range that it comes from."""
+
+
+@pulumi.output_type
+class AliasIpRangeResult(dict[str, Any]):
+    ip_cidr_range: str
+    subnetwork_range_name: str | None
+
+
+class Ipv6AccessConfigArgs(TypedDict, total=False):
+    network_tier: pulumi.Input[str] | None
+    """ "PREMIUM" or "STANDARD"."""
+
+
+@pulumi.output_type
+class Ipv6AccessConfigResult(dict[str, Any]):
+    network_tier: str
+
+
+class NetworkInterfaceArgs(TypedDict, total=False):
+    network: pulumi.Input[str] | None
+    """The VPC network. Default: the subnetwork's, or "default"."""
+    subnetwork: pulumi.Input[str] | None
+    """The subnetwork. A network in custom mode needs one."""
+    subnetwork_project: pulumi.Input[str] | None
+    """The project of a subnetwork whose path names none, as with Shared VPC."""
+    network_attachment: pulumi.Input[str] | None
+    """The network attachment of a Private Service Connect interface, instead of a network."""
+    nic_type: pulumi.Input[str] | None
+    """ "GVNIC", "VIRTIO_NET", "IDPF", "MRDMA" or "IRDMA". Default: by machine type and position."""
+    access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
+    """`[{}]` gives each VM a public address. Without one it needs Cloud NAT or Private Google Access."""
+    alias_ip_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None
+    """Further addresses for each VM."""
+    stack_type: pulumi.Input[str] | None
+    """ "IPV4_ONLY", "IPV4_IPV6" or "IPV6_ONLY". The RDMA interfaces of A4X Max default to "IPV6_ONLY"."""
+    queue_count: pulumi.Input[int] | None
+    """Receive and transmit queues."""
+    network_ip: pulumi.Input[str] | None
+    """A fixed internal address, which one VM can hold."""
+    ipv6_address: pulumi.Input[str] | None
+    """A fixed internal IPv6 address, which one VM can hold."""
+    internal_ipv6_prefix_length: pulumi.Input[int] | None
+    """The prefix length of the internal IPv6 range."""
+    ipv6_access_configs: pulumi.Input[Sequence[pulumi.Input[Ipv6AccessConfigArgs]]] | None
+    """`[{}]` gives each VM a public IPv6 range."""
+    alias_ipv6_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None
+    """Further IPv6 addresses for each VM."""
+    vlan: pulumi.Input[int] | None
+    """The VLAN tag, which makes this a dynamic interface on top of an earlier one."""
+    parent_nic_name: pulumi.Input[str] | None
+    """The parent of a dynamic interface, such as "nic0". Default: the last ordinary one before it."""
+    igmp_query: pulumi.Input[str] | None
+    """ "IGMP_QUERY_V2" lets the VM receive multicast."""
+    enable_vpc_scoped_dns: pulumi.Input[bool] | None
+    """Resolve names through a `network_attachment`."""
+    service_class_id: pulumi.Input[str] | None
+    """The producer's service class, for a `network_attachment`."""
+
+
+@pulumi.output_type
+class NetworkInterfaceResult(dict[str, Any]):
+    network: str | None
+    subnetwork: str | None
+    subnetwork_project: str | None
+    network_attachment: str | None
+    nic_type: str | None
+    access_configs: list[AccessConfigResult]
+    alias_ip_ranges: list[AliasIpRangeResult]
+    stack_type: str
+    queue_count: int | None
+    network_ip: str | None
+    ipv6_address: str | None
+    internal_ipv6_prefix_length: int | None
+    ipv6_access_configs: list[Ipv6AccessConfigResult]
+    alias_ipv6_ranges: list[AliasIpRangeResult]
+    vlan: int | None
+    parent_nic_name: str | None
+    igmp_query: str
+    enable_vpc_scoped_dns: bool
+    service_class_id: str | None
+
+
+class FabricArgs(TypedDict, total=False):
+    subnetworks: Required[pulumi.Input[Sequence[pulumi.Input[str]]]]
+    """One for each ordinary NIC, the VM's own address first: 5 for A3 High, 9 for A3 Mega, and 2 for
+    A3 Ultra, A4 and A4X."""
+    rdma_subnetworks: pulumi.Input[Sequence[pulumi.Input[str]]] | None
+    """Those of the RoCE network: 8 for A3 Ultra and A4, 4 for A4X, and 1 for A4X Max. A single A4X
+    block needs none."""
+    access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
+    """`[{}]` gives the first NIC a public address."""
+    stack_type: pulumi.Input[str] | None
+    """The stack of the ordinary NICs. Default: "IPV6_ONLY" for A4X Max, else "IPV4_ONLY"."""
+
+
+@pulumi.output_type
+class FabricResult(dict[str, Any]):
+    subnetworks: list[str]
+    rdma_subnetworks: list[str]
+    access_configs: list[AccessConfigResult]
+    stack_type: str | None
+
+
+class BootDiskArgs(TypedDict, total=False):
+    disk_type: pulumi.Input[str] | None
+    """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
+    disk_size_gb: pulumi.Input[int] | None
+    """The size. Default: that of the image, but at least 100 for the boot disk of a VM with
+    accelerators."""
+    provisioned_iops: pulumi.Input[int] | None
+    """Operations a second, for a Hyperdisk."""
+    provisioned_throughput: pulumi.Input[int] | None
+    """MiB a second, for a Hyperdisk."""
+    disk_encryption_key: pulumi.Input[DiskEncryptionKeyArgs] | None
+    """Encrypt the disk with a key of yours."""
+
+
+@pulumi.output_type
+class BootDiskResult(dict[str, Any]):
+    disk_type: str | None
+    disk_size_gb: int | None
+    provisioned_iops: int | None
+    provisioned_throughput: int | None
+    disk_encryption_key: DiskEncryptionKeyResult | None
+
+
 class DurationArgs(TypedDict, total=False):
     seconds: Required[pulumi.Input[int]]
     """Seconds, or a duration such as "4h"."""
@@ -173,116 +427,6 @@ class AllInstancesConfigResult(dict[str, Any]):
     metadata: dict[str, str]
 
 
-class DiskEncryptionKeyArgs(TypedDict, total=False):
-    kms_key_self_link: Required[pulumi.Input[str]]
-    """The Cloud KMS key."""
-    kms_key_service_account: pulumi.Input[str] | None
-    """The account that uses the key. Default: Compute Engine's service agent."""
-
-
-@pulumi.output_type
-class DiskEncryptionKeyResult(dict[str, Any]):
-    kms_key_self_link: str
-    kms_key_service_account: str | None
-
-
-class SourceEncryptionKeyArgs(TypedDict, total=False):
-    kms_key_self_link: pulumi.Input[str] | None
-    """The Cloud KMS key."""
-    kms_key_service_account: pulumi.Input[str] | None
-    """The account that uses the key. Default: Compute Engine's service agent."""
-    raw_key: pulumi.Input[str] | None
-    """A 256-bit key of your own, in base64. It makes `disks` a secret. Google has deprecated it."""
-    rsa_encrypted_key: pulumi.Input[str] | None
-    """The same, wrapped with Google's RSA certificate."""
-
-
-@pulumi.output_type
-class SourceEncryptionKeyResult(dict[str, Any]):
-    kms_key_self_link: str | None
-    kms_key_service_account: str | None
-    raw_key: str | None
-    rsa_encrypted_key: str | None
-
-
-class DiskArgs(TypedDict, total=False):
-    disk_type: pulumi.Input[str] | None
-    """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
-    disk_size_gb: pulumi.Input[int] | None
-    """The size. Default: that of the image, but at least 100 for the boot disk of a VM with
-    accelerators."""
-    provisioned_iops: pulumi.Input[int] | None
-    """Operations a second, for a Hyperdisk."""
-    provisioned_throughput: pulumi.Input[int] | None
-    """MiB a second, for a Hyperdisk."""
-    disk_encryption_key: pulumi.Input[DiskEncryptionKeyArgs] | None
-    """Encrypt the disk with a key of yours."""
-    boot: pulumi.Input[bool] | None
-    """Whether the VM boots from it. The first disk does, and no other."""
-    source_image: pulumi.Input[str] | None
-    """The image of a new disk: a path, or "PROJECT/NAME" or a name, which is looked up as an image and
-    as a family. Default, for the boot disk of a VM with accelerators: Ubuntu with its drivers."""
-    source_image_encryption_key: pulumi.Input[SourceEncryptionKeyArgs] | None
-    """The key that the image is encrypted with."""
-    source_snapshot: pulumi.Input[str] | None
-    """The snapshot that a new disk is made from."""
-    source_snapshot_encryption_key: pulumi.Input[SourceEncryptionKeyArgs] | None
-    """The key that the snapshot is encrypted with."""
-    source: pulumi.Input[str] | None
-    """An existing disk to attach, instead of a new one."""
-    mode: pulumi.Input[str] | None
-    """ "READ_WRITE" or "READ_ONLY". Several VMs can share a disk only read-only."""
-    type: pulumi.Input[str] | None
-    """ "PERSISTENT", or "SCRATCH" for a local SSD."""
-    auto_delete: pulumi.Input[bool] | None
-    """Delete the disk with its VM. Default: true for a new disk, false for an existing one."""
-    device_name: pulumi.Input[str] | None
-    """Its name under /dev/disk/by-id/google-."""
-    interface: pulumi.Input[str] | None
-    """ "NVME" or "SCSI". Default: chosen by Google."""
-    labels: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None
-    """Labels for a new disk."""
-    disk_name: pulumi.Input[str] | None
-    """The name of a new disk, which suits one VM only. Default: the VM's name."""
-    architecture: pulumi.Input[str] | None
-    """ "X86_64" or "ARM64". Default: the image's."""
-    guest_os_features: pulumi.Input[Sequence[pulumi.Input[str]]] | None
-    """Features of the operating system, such as "GVNIC", on top of the image's."""
-    resource_policies: pulumi.Input[str] | None
-    """A snapshot schedule for a new disk."""
-    resource_manager_tags: pulumi.Input[Mapping[str, pulumi.Input[str]]] | None
-    """Tags for a new disk, as {"tagKeys/ID": "tagValues/ID"}."""
-    storage_pool: pulumi.Input[str] | None
-    """The Hyperdisk storage pool that a new disk is created in."""
-
-
-@pulumi.output_type
-class DiskResult(dict[str, Any]):
-    disk_type: str | None
-    disk_size_gb: int | None
-    provisioned_iops: int | None
-    provisioned_throughput: int | None
-    disk_encryption_key: DiskEncryptionKeyResult | None
-    boot: bool | None
-    source_image: str | None
-    source_image_encryption_key: SourceEncryptionKeyResult | None
-    source_snapshot: str | None
-    source_snapshot_encryption_key: SourceEncryptionKeyResult | None
-    source: str | None
-    mode: str
-    type: str
-    auto_delete: bool | None
-    device_name: str | None
-    interface: str | None
-    labels: dict[str, str]
-    disk_name: str | None
-    architecture: str | None
-    guest_os_features: list[str]
-    resource_policies: str | None
-    resource_manager_tags: dict[str, str]
-    storage_pool: str | None
-
-
 class InstanceSelectionArgs(TypedDict, total=False):
     name: Required[pulumi.Input[str]]
     """Tells it from the other selections."""
@@ -353,106 +497,6 @@ class NamedPortArgs(TypedDict, total=False):
 class NamedPortResult(dict[str, Any]):
     name: str
     port: int
-
-
-class AccessConfigArgs(TypedDict, total=False):
-    nat_ip: pulumi.Input[str] | None
-    """A static public address, which one VM can hold. Default: an ephemeral one."""
-    network_tier: pulumi.Input[str] | None
-    """ "PREMIUM" or "STANDARD". Default: the project's."""
-
-
-@pulumi.output_type
-class AccessConfigResult(dict[str, Any]):
-    nat_ip: str | None
-    network_tier: str | None
-
-
-class AliasIpRangeArgs(TypedDict, total=False):
-    ip_cidr_range: Required[pulumi.Input[str]]
-    """The size of each VM's range, such as "/24"."""
-    subnetwork_range_name: pulumi.Input[str] | None
-    """The secondary range that it comes from."""
-
-
-@pulumi.output_type
-class AliasIpRangeResult(dict[str, Any]):
-    ip_cidr_range: str
-    subnetwork_range_name: str | None
-
-
-class Ipv6AccessConfigArgs(TypedDict, total=False):
-    network_tier: pulumi.Input[str] | None
-    """ "PREMIUM" or "STANDARD"."""
-
-
-@pulumi.output_type
-class Ipv6AccessConfigResult(dict[str, Any]):
-    network_tier: str
-
-
-class NetworkInterfaceArgs(TypedDict, total=False):
-    network: pulumi.Input[str] | None
-    """The VPC network. Default: the subnetwork's, or "default"."""
-    subnetwork: pulumi.Input[str] | None
-    """The subnetwork. A network in custom mode needs one."""
-    subnetwork_project: pulumi.Input[str] | None
-    """The project of a subnetwork whose path names none, as with Shared VPC."""
-    network_attachment: pulumi.Input[str] | None
-    """The network attachment of a Private Service Connect interface, instead of a network."""
-    nic_type: pulumi.Input[str] | None
-    """ "GVNIC", "VIRTIO_NET", "IDPF", "MRDMA" or "IRDMA". Default: by machine type and position."""
-    access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
-    """`[{}]` gives each VM a public address. Without one it needs Cloud NAT or Private Google Access."""
-    alias_ip_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None
-    """Further addresses for each VM."""
-    stack_type: pulumi.Input[str] | None
-    """ "IPV4_ONLY", "IPV4_IPV6" or "IPV6_ONLY". The RDMA interfaces of A4X Max default to "IPV6_ONLY"."""
-    queue_count: pulumi.Input[int] | None
-    """Receive and transmit queues."""
-    network_ip: pulumi.Input[str] | None
-    """A fixed internal address, which one VM can hold."""
-    ipv6_address: pulumi.Input[str] | None
-    """A fixed internal IPv6 address, which one VM can hold."""
-    internal_ipv6_prefix_length: pulumi.Input[int] | None
-    """The prefix length of the internal IPv6 range."""
-    ipv6_access_configs: pulumi.Input[Sequence[pulumi.Input[Ipv6AccessConfigArgs]]] | None
-    """`[{}]` gives each VM a public IPv6 range."""
-    alias_ipv6_ranges: pulumi.Input[Sequence[pulumi.Input[AliasIpRangeArgs]]] | None
-    """Further IPv6 addresses for each VM."""
-    vlan: pulumi.Input[int] | None
-    """The VLAN tag, which makes this a dynamic interface on top of an earlier one."""
-    parent_nic_name: pulumi.Input[str] | None
-    """The parent of a dynamic interface, such as "nic0". Default: the last ordinary one before it."""
-    igmp_query: pulumi.Input[str] | None
-    """ "IGMP_QUERY_V2" lets the VM receive multicast."""
-    enable_vpc_scoped_dns: pulumi.Input[bool] | None
-    """Resolve names through a `network_attachment`."""
-    service_class_id: pulumi.Input[str] | None
-    """The producer's service class, for a `network_attachment`."""
-
-
-@pulumi.output_type
-class NetworkInterfaceResult(dict[str, Any]):
-    network: str | None
-    subnetwork: str | None
-    subnetwork_project: str | None
-    network_attachment: str | None
-    nic_type: str | None
-    access_configs: list[AccessConfigResult]
-    alias_ip_ranges: list[AliasIpRangeResult]
-    stack_type: str
-    queue_count: int | None
-    network_ip: str | None
-    ipv6_address: str | None
-    internal_ipv6_prefix_length: int | None
-    ipv6_access_configs: list[Ipv6AccessConfigResult]
-    alias_ipv6_ranges: list[AliasIpRangeResult]
-    vlan: int | None
-    parent_nic_name: str | None
-    igmp_query: str
-    enable_vpc_scoped_dns: bool
-    service_class_id: str | None
 
 
 class GuestAcceleratorArgs(TypedDict, total=False):
@@ -688,47 +732,3 @@ class InstanceResult(dict[str, Any]):
     external_ip: str | None
     instance_template: str | None
     termination_time: str | None
-
-
-class BootDiskArgs(TypedDict, total=False):
-    disk_type: pulumi.Input[str] | None
-    """Such as "hyperdisk-balanced". Default: one that the machine type takes."""
-    disk_size_gb: pulumi.Input[int] | None
-    """The size. Default: that of the image, but at least 100 for the boot disk of a VM with
-    accelerators."""
-    provisioned_iops: pulumi.Input[int] | None
-    """Operations a second, for a Hyperdisk."""
-    provisioned_throughput: pulumi.Input[int] | None
-    """MiB a second, for a Hyperdisk."""
-    disk_encryption_key: pulumi.Input[DiskEncryptionKeyArgs] | None
-    """Encrypt the disk with a key of yours."""
-
-
-@pulumi.output_type
-class BootDiskResult(dict[str, Any]):
-    disk_type: str | None
-    disk_size_gb: int | None
-    provisioned_iops: int | None
-    provisioned_throughput: int | None
-    disk_encryption_key: DiskEncryptionKeyResult | None
-
-
-class FabricArgs(TypedDict, total=False):
-    subnetworks: Required[pulumi.Input[Sequence[pulumi.Input[str]]]]
-    """One for each ordinary NIC, the VM's own address first: 5 for A3 High, 9 for A3 Mega, and 2 for
-    A3 Ultra, A4 and A4X."""
-    rdma_subnetworks: pulumi.Input[Sequence[pulumi.Input[str]]] | None
-    """Those of the RoCE network: 8 for A3 Ultra and A4, 4 for A4X, and 1 for A4X Max. A single A4X
-    block needs none."""
-    access_configs: pulumi.Input[Sequence[pulumi.Input[AccessConfigArgs]]] | None
-    """`[{}]` gives the first NIC a public address."""
-    stack_type: pulumi.Input[str] | None
-    """The stack of the ordinary NICs. Default: "IPV6_ONLY" for A4X Max, else "IPV4_ONLY"."""
-
-
-@pulumi.output_type
-class FabricResult(dict[str, Any]):
-    subnetworks: list[str]
-    rdma_subnetworks: list[str]
-    access_configs: list[AccessConfigResult]
-    stack_type: str | None

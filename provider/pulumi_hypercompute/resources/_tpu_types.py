@@ -6,35 +6,6 @@ from typing import Any, Required, TypedDict
 import pulumi
 
 
-class AcceleratorConfigArgs(TypedDict, total=False):
-    type: Required[pulumi.Input[str]]
-    """The generation: "V6E", "v5e" and so on."""
-    topology: Required[pulumi.Input[str]]
-    """Chips along each axis, such as "4x4"."""
-
-
-@pulumi.output_type
-class AcceleratorConfigResult(dict[str, Any]):
-    type: str
-    topology: str
-
-
-class SchedulingConfigArgs(TypedDict, total=False):
-    preemptible: pulumi.Input[bool] | None
-    """The same as `capacity="preemptible"`."""
-    spot: pulumi.Input[bool] | None
-    """The same as `capacity="spot"`. It wins over `preemptible`."""
-    reserved: pulumi.Input[bool] | None
-    """The same as `capacity="reserved"`."""
-
-
-@pulumi.output_type
-class SchedulingConfigResult(dict[str, Any]):
-    preemptible: bool
-    spot: bool
-    reserved: bool
-
-
 class DataDiskArgs(TypedDict, total=False):
     source_disk: Required[pulumi.Input[str]]
     """An existing disk in the node's zone."""
@@ -92,6 +63,55 @@ class NicResult(dict[str, Any]):
     queue_count: int | None
 
 
+class CustomerEncryptionKeyArgs(TypedDict, total=False):
+    kms_key_name: pulumi.Input[str] | None
+    """The Cloud KMS key."""
+
+
+@pulumi.output_type
+class CustomerEncryptionKeyResult(dict[str, Any]):
+    kms_key_name: str | None
+
+
+class BootDiskConfigArgs(TypedDict, total=False):
+    customer_encryption_key: pulumi.Input[CustomerEncryptionKeyArgs] | None
+    """Encrypt the boot disks with a key of yours."""
+
+
+@pulumi.output_type
+class BootDiskConfigResult(dict[str, Any]):
+    customer_encryption_key: CustomerEncryptionKeyResult
+
+
+class AcceleratorConfigArgs(TypedDict, total=False):
+    type: Required[pulumi.Input[str]]
+    """The generation: "V6E", "v5e" and so on."""
+    topology: Required[pulumi.Input[str]]
+    """Chips along each axis, such as "4x4"."""
+
+
+@pulumi.output_type
+class AcceleratorConfigResult(dict[str, Any]):
+    type: str
+    topology: str
+
+
+class SchedulingConfigArgs(TypedDict, total=False):
+    preemptible: pulumi.Input[bool] | None
+    """The same as `capacity="preemptible"`."""
+    spot: pulumi.Input[bool] | None
+    """The same as `capacity="spot"`. It wins over `preemptible`."""
+    reserved: pulumi.Input[bool] | None
+    """The same as `capacity="reserved"`."""
+
+
+@pulumi.output_type
+class SchedulingConfigResult(dict[str, Any]):
+    preemptible: bool
+    spot: bool
+    reserved: bool
+
+
 class ServiceAccountArgs(TypedDict, total=False):
     email: pulumi.Input[str] | None
     """The account that workers act as. Default: the project's Compute Engine account."""
@@ -113,26 +133,6 @@ class ShieldedInstanceConfigArgs(TypedDict, total=False):
 @pulumi.output_type
 class ShieldedInstanceConfigResult(dict[str, Any]):
     enable_secure_boot: bool
-
-
-class CustomerEncryptionKeyArgs(TypedDict, total=False):
-    kms_key_name: pulumi.Input[str] | None
-    """The Cloud KMS key."""
-
-
-@pulumi.output_type
-class CustomerEncryptionKeyResult(dict[str, Any]):
-    kms_key_name: str | None
-
-
-class BootDiskConfigArgs(TypedDict, total=False):
-    customer_encryption_key: pulumi.Input[CustomerEncryptionKeyArgs] | None
-    """Encrypt the boot disks with a key of yours."""
-
-
-@pulumi.output_type
-class BootDiskConfigResult(dict[str, Any]):
-    customer_encryption_key: CustomerEncryptionKeyResult
 
 
 class ZoneConfigArgs(TypedDict, total=False):

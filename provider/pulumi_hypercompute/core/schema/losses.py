@@ -146,6 +146,10 @@ class Losses(Generic[S, T]):
         """Whether an update is due although no argument changed."""
         return False
 
+    def create_notes(self) -> Iterable[str]:
+        """What a create of `current` will do, for a kind that announces it."""
+        return ()
+
     def delete_notes(self) -> Iterable[str]:
         """Warnings that are not losses, for a replacement that deletes the resource first."""
         return ()

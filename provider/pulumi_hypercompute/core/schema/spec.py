@@ -63,6 +63,8 @@ class Spec(Block):
     """What to say about cost when a create or update is left unfinished."""
     creates_first: ClassVar[bool] = False
     """Whether a generated name holds a hash of the content, so that a replacement can be made first."""
+    announces_create: ClassVar[bool] = False
+    """Whether preview says what a create will do."""
     dead_hint: ClassVar[str] = "To replace it, run `pulumi up --replace URN`."
     """The next step for a dead resource that the program does not replace by itself."""
     always_known: ClassVar[tuple[str, ...]] = ()

@@ -1,0 +1,244 @@
+"""Decides what a fleet does next. It makes no call, so preview, `up`, `watch` and the benchmark share it."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..core.schema.references import region_of
+from .model import (
+    PENDING,
+    RUNNING,
+    Action,
+    Create,
+    Delete,
+    Health,
+    History,
+    Member,
+    Offering,
+    Patch,
+    Policy,
+    Reason,
+)
+
+QUEUE_LIMIT = 15 * 60
+SILENCE_LIMIT = 15 * 60
+"""Seconds after which a member whose zone does not answer gets a successor. It is never deleted."""
+PROVISIONING_LIMIT = 60 * 60
+"""Seconds that a member may spend provisioning, or being repaired."""
+
+_WORTH = {Health.READY: 0, Health.UNKNOWN: 1, Health.REPAIRING: 2, Health.PROVISIONING: 3, Health.QUEUED: 4}
+
+
+def plan(policy: Policy, members: Sequence[Member], history: History, now: float) -> list[Action]:
+    """The actions that can start now. Call it again whenever a member or the history has changed."""
+    return _Round(policy, members, history, now).actions()
+
+
+def outdated(policy: Policy, members: Iterable[Member]) -> set[Member]:
+    """The live members that differ from the arguments, or that the options no longer have room for."""
+    option_of, held, found = _option_numbers(policy), Counter[int](), set()
+    for member in sorted((m for m in members if m.health in _WORTH), key=_seniority):
+        if (number := option_of.get(member.offering)) is None or not member.current:
+            found.add(member)
+        else:
+            held[number] += 1
+            if held[number] > policy.options[number].max_slices:
+                found.add(member)
+    return found
+
+
+def ready_slots(members: Iterable[Member]) -> int:
+    return len({member.slot for member in members if member.health is Health.READY})
+
+
+def queue_limit(policy: Policy, offering: Offering) -> float | None:
+    """Seconds that a request may stay queued. None if it stays for good, as nothing comes after it."""
+    last = policy.options[-1]
+    option = next((each for each in policy.options if offering in each.offerings), last)
+    return option.wait if option.wait is not None or option is last else QUEUE_LIMIT
+
+
+def _option_numbers(policy: Policy) -> dict[Offering, int]:
+    return {offering: n for n, option in enumerate(policy.options) for offering in option.offerings}
+
+
+def _seniority(member: Member) -> tuple[int, float, int]:
+    return _WORTH[member.health], member.since, member.slot
+
+
+class _Round:
+    def __init__(self, policy: Policy, members: Sequence[Member], history: History, now: float) -> None:
+        self.policy, self.members, self.history, self.now = policy, members, history, now
+        self.option_of = _option_numbers(policy)
+        self.outdated = outdated(policy, members)
+        self.planned: list[Action] = []
+        self.may_release = policy.may_release
+        self.slots: dict[int, list[Member]] = defaultdict(list)
+        """The members that stay, the most valuable first."""
+        self.leaving: dict[int, list[Member]] = defaultdict(list)
+        self.held = Counter[Offering]()
+        blocks = [(each, block) for each in self.option_of for block in history.blocks if block.covers(each)]
+        self.blocked = {offering for offering, block in blocks if now < block.until}
+        self.cooled = {offering for offering, block in blocks if now < block.last_until}
+
+    def actions(self) -> list[Action]:
+        self._delete_the_dead()
+        self._settle_slots()
+        if self.policy.may_disrupt:
+            self._shrink()
+        self._fill()
+        if self.policy.may_disrupt:
+            self._roll()
+        self._move_back()
+        ready = (m for slot in self.slots.values() for m in slot if m.health is Health.READY)
+        return self.planned + [Patch(member) for member in ready if member.current and not member.patched]
+
+    def _delete(self, member: Member, reason: Reason) -> None:
+        if member in self.slots.get(member.slot, ()):
+            self.slots[member.slot].remove(member)
+            self.held[member.offering] -= 1
+            if not self.slots[member.slot]:
+                del self.slots[member.slot]
+        self.leaving[member.slot].append(member)
+        self.planned.append(Delete(member, reason))
+
+    def _release(self, member: Member, reason: Reason) -> bool:
+        """Deletes a live member, unless this run may not."""
+        holds_chips = member.health in RUNNING
+        if member.health is Health.UNKNOWN or (holds_chips and self.may_release < 1):
+            return False
+        self.may_release -= holds_chips
+        self._delete(member, reason)
+        return True
+
+    def _rank(self, member: Member) -> tuple[bool, int]:
+        return member in self.outdated, self.option_of.get(member.offering, len(self.policy.options))
+
+    def _delete_the_dead(self) -> None:
+        for member in self.members:
+            waited = self.now - member.since
+            limit: float | None = (
+                None if member.health in (Health.READY, Health.UNKNOWN) else PROVISIONING_LIMIT
+            )
+            if member.health is Health.QUEUED:
+                limit = queue_limit(self.policy, member.offering)
+            if member.health is Health.DELETING:
+                self.leaving[member.slot].append(member)
+            elif member.health is Health.DEAD:
+                self._delete(member, Reason.DEAD)
+            elif limit is not None and waited >= limit:
+                self._delete(member, Reason.TIMEOUT)
+            elif member.health is not Health.UNKNOWN or waited < SILENCE_LIMIT:
+                self.slots[member.slot].append(member)
+                self.held[member.offering] += 1
+        for slot in self.slots.values():
+            slot.sort(key=lambda member: (_WORTH[member.health], self._rank(member), member.serial))
+
+    def _settle_slots(self) -> None:
+        """Leaves each slot its best member, and at most one more: a successor, or one that it succeeds."""
+        for best, *others in [list(slot) for slot in self.slots.values() if len(slot) > 1]:
+            has_successor = best.health in PENDING
+            for other in others:
+                if other.health in PENDING:
+                    if has_successor or self._rank(other) >= self._rank(best):
+                        self._delete(other, Reason.SUPERSEDED)
+                    else:
+                        has_successor = True
+                elif best.health is not Health.READY or other.health is Health.UNKNOWN:
+                    continue
+                elif other in self.outdated and best not in self.outdated:
+                    if self.policy.may_disrupt:
+                        self._release(other, Reason.ROLL)
+                elif self._rank(other) <= self._rank(best) or self.policy.move_back_after is None:
+                    self._release(other, Reason.SUPERSEDED)
+                elif self.now - best.since >= self.policy.move_back_after:
+                    self._release(other, Reason.MOVE_BACK)
+
+    def _shrink(self) -> None:
+        """A slot whose zone does not answer is not counted, so that no ready member goes in its place."""
+        known = [slot for slot in self.slots.values() if slot[0].health is not Health.UNKNOWN]
+        known.sort(key=lambda slot: (_WORTH[slot[0].health], self._rank(slot[0]), _seniority(slot[0])))
+        for slot in reversed(known[self.policy.size :]):
+            for member in slot[::-1]:
+                self._release(member, Reason.SHRINK)
+
+    def _fill(self) -> None:
+        empty = (slot for slot in itertools.count() if slot not in self.slots)
+        # A request that may yet be served keeps its slot, or the next would race it.
+        contested = [
+            slot
+            for slot, members in self.leaving.items()
+            if slot not in self.slots and any(m.may_start or m.health in PENDING for m in members)
+        ]
+        wanted = self.policy.size - len(self.slots) - len(contested)
+        skipped = set(contested)
+        for slot in itertools.islice((slot for slot in empty if slot not in skipped), max(wanted, 0)):
+            self._create(slot, Reason.FILL, len(self.policy.options))
+
+    def _moving(self) -> int:
+        """The slots that hold a second member in order to move back."""
+        return sum(len(slot) > 1 and self.outdated.isdisjoint(slot) for slot in self.slots.values())
+
+    def _roll(self) -> None:
+        policy = self.policy
+        has_budget = bool(policy.max_surge or policy.max_unavailable)
+        alone = [slot[0] for slot in self.slots.values() if len(slot) == 1 and slot[0] in self.outdated]
+        alone.sort(key=lambda member: (-_WORTH[member.health], member.slot))
+        given_up = sum(m.health is not Health.DEAD for members in self.leaving.values() for m in members)
+        filling = max(policy.size - len(self.slots), 0)
+        surge = policy.size + policy.max_surge + self._moving() - sum(map(len, self.slots.values()))
+        surge = min(surge - max(filling, given_up), policy.max_surge)
+        spare = sum(slot[0].health is Health.READY for slot in self.slots.values())
+        spare -= max(policy.size - policy.max_unavailable, policy.min_ready)
+        # Each successor that is on its way will release the member that it succeeds.
+        self.may_release -= sum(len(slot) > 1 and slot[0] in self.outdated for slot in self.slots.values())
+        for member in alone:
+            if member.health in PENDING:
+                if has_budget or member.offering not in self.option_of:
+                    self._delete(member, Reason.ROLL)
+            elif member.health is Health.UNKNOWN or self.may_release < 1:
+                continue
+            elif member.health is Health.REPAIRING and has_budget:
+                self._release(member, Reason.ROLL)
+            elif surge > 0 and self._create(member.slot, Reason.ROLL, len(policy.options)):
+                surge, self.may_release = surge - 1, self.may_release - 1
+            elif spare > 0 and policy.max_unavailable and self._release(member, Reason.ROLL):
+                spare -= 1
+
+    def _move_back(self) -> None:
+        if self.policy.move_back_after is None or any(len(slot) > 1 for slot in self.slots.values()):
+            return
+        if self.planned or self.leaving or len(self.slots) != self.policy.size:
+            return
+        ready = [slot[0] for slot in self.slots.values() if slot[0].health is Health.READY]
+        if movable := [member for member in ready if member not in self.outdated]:
+            worst = max(movable, key=lambda member: (self._rank(member), -member.slot))
+            self._create(worst.slot, Reason.MOVE_BACK, self.option_of[worst.offering])
+
+    def _create(self, slot: int, reason: Reason, options: int) -> bool:
+        """Asks the best of the first `options` options that may have room."""
+        if not (candidates := self._candidates(slot, options)):
+            return False
+        # What is leaving holds its quota, and its disks, until it is gone.
+        for member in self.leaving.get(slot, ()):
+            if self.policy.exclusive_disk or member.offering.zone == candidates[0].zone:
+                return False
+        if self.policy.exclusive_disk and slot in self.slots:
+            return False
+        self.planned.append(Create(slot, candidates[0], reason, tuple(candidates[1:])))
+        self.held[candidates[0]] += 1
+        return True
+
+    def _candidates(self, slot: int, options: int) -> list[Offering]:
+        policy, tried = self.policy, self.history.tried.get(slot, ())
+        place = region_of if policy.within == "region" else str
+        home = {place(each.zone) for each in +self.held if each in self.option_of} if policy.within else ()
+        found: list[Offering] = []
+        for option in policy.options[:options]:
+            if sum(self.held[each] for each in option.offerings) < option.max_slices:
+                allowed = (each for each in option.offerings if not home or place(each.zone) in home)
+                found += sorted(
+                    (each for each in allowed if each not in self.blocked and each not in tried),
+                    key=lambda each: (each in self.cooled, self.held[each] if policy.spread else 0),
+                )
+        return found

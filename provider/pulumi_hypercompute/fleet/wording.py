@@ -1,0 +1,97 @@
+"""Puts a fleet's plan, and what blocks it, into words."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ..core.schema.values import counted, elapsed
+from .model import Action, Create, Delete, Health, History, Member, Patch, Policy, Reason
+from .planner import outdated, ready_slots
+
+_LISTED = 8
+"""The most slots that a line names. Beyond that it counts them."""
+_DELETES = {
+    Reason.DEAD: "{detail}: delete",
+    Reason.TIMEOUT: "still {health} in {zone}, past its time limit: delete",
+    Reason.SUPERSEDED: "has a second member in {zone}: delete that",
+    Reason.SHRINK: "{health} in {zone}, and over the size: delete",
+    Reason.MOVE_BACK: "its successor has run long enough: delete the member in {zone}",
+}
+
+
+def slots(numbers: Sequence[int]) -> str:
+    if len(numbers) > _LISTED:
+        return counted(len(numbers), "slot")
+    return f"slot{'s' * (len(numbers) > 1)} {', '.join(map(str, sorted(numbers)))}"
+
+
+def describe_action(action: Action) -> str:
+    if isinstance(action, Patch):
+        return "update in place"
+    if isinstance(action, Create):
+        asked = ", then ".join(map(str, (action.offering, *action.fallbacks[:3])))
+        more = f", then {len(action.fallbacks) - 3} more" if action.fallbacks[3:] else ""
+        return f"ask for {asked}{more}" + (", to move back" if action.reason is Reason.MOVE_BACK else "")
+    member = action.member
+    return _DELETES.get(action.reason, "outdated in {zone}: delete").format(
+        detail=member.detail or "dead", health=member.health.value, zone=member.offering.zone
+    )
+
+
+def describe_plan(policy: Policy, members: Sequence[Member], actions: Sequence[Action]) -> str:
+    lines: dict[str, list[int]] = defaultdict(list)
+    for action in actions:
+        if isinstance(action, Patch) or action.reason is not Reason.ROLL:
+            slot = action.slot if isinstance(action, Create) else action.member.slot
+            lines[describe_action(action)].append(slot)
+    going = {a.member for a in actions if isinstance(a, Delete) and a.reason is not Reason.ROLL}
+    for member in outdated(policy, [member for member in members if member not in going]):
+        lines[f"outdated: {roll_outlook(policy)}"].append(member.slot)
+    for member in members:
+        if member.health is Health.UNKNOWN:
+            lines[f"{member.offering.zone} did not answer: keep"].append(member.slot)
+        elif member.current and not member.patched and member.health is not Health.READY:
+            lines["update in place, once ready"].append(member.slot)
+    text = [f"The fleet has {ready_slots(members)} of {counted(policy.size, 'slice')} ready."]
+    text += [f"  {slots(numbers)}: {words}" for words, numbers in lines.items()]
+    held = {member.slot for member in members if member.health not in (Health.DEAD, Health.DELETING)}
+    if len(held) > policy.size and not policy.may_disrupt:
+        text.append(f'  deletion_policy="PREVENT" keeps all {len(held)} members')
+    if any(offering.capacity == "flex-start" for option in policy.options for offering in option.offerings):
+        text.append("  a flex-start member whose run ends is replaced, which pays for another run")
+    return "\n".join(text)
+
+
+def roll_outlook(policy: Policy) -> str:
+    unavailable = min(policy.max_unavailable, policy.size - policy.min_ready)
+    if not policy.may_disrupt:
+        return 'keep, as deletion_policy is "PREVENT"'
+    if not (unavailable or policy.max_surge):
+        cure = "lower min_ready" if policy.max_unavailable else "set max_surge or max_unavailable"
+        return f"keep, so only new members get the edit; to roll it out, {cure}"
+    ways = [f"{policy.max_surge} at a time with the new one first"] if policy.max_surge else []
+    ways += [f"{unavailable} at a time with the old one deleted first"] if unavailable else []
+    return f"replace, {' or '.join(ways)}"
+
+
+def describe_options(
+    policy: Policy, members: Sequence[Member], history: History, now: float
+) -> Iterator[str]:
+    """A line for each offering: what it holds, and what blocks it."""
+    for option in policy.options:
+        live = [m for m in members if m.offering in option.offerings and m.health is not Health.DELETING]
+        for offering in option.offerings:
+            here = [member for member in live if member.offering == offering]
+            facts = [
+                f"{len(alike)} {health.value}"
+                + (
+                    ""
+                    if health is Health.READY
+                    else f" for {elapsed(now - alike[0].since)} ({alike[0].detail})"
+                )
+                for health in Health
+                if (alike := [member for member in here if member.health is health])
+            ]
+            facts += [block.reason for block in history.blocks if block.covers(offering)]
+            facts += [f"max_slices is {option.max_slices}"] if len(live) >= option.max_slices else []
+            unused = f"not in the fleet's {policy.within}" if policy.within and members else "not asked yet"
+            yield f"  {offering}: {'; '.join(facts) or unused}"
