@@ -58,6 +58,13 @@ def document(api):
             fields[name]["networkTags"] = {"type": "array", "items": TEXT}
     fields["NewReservedInstancesConfig"].update(reservationBlock=TEXT, reservationSubBlock=TEXT)
     fields["StorageResourceConfig"]["existingNfs"] = {"type": "any"}
+    nodes = {"nodes": {"type": "array", "items": {"type": "any"}}, "nextPageToken": TEXT}
+    beta["schemas"]["ListNodesResponse"] = {"type": "object", "properties": nodes}
+    clusters = beta["resources"]["projects"]["resources"]["locations"]["resources"]["clusters"]
+    listing = clusters["methods"]["list"]
+    path = f"{listing['flatPath']}/{{clustersId}}/nodes"
+    listing = listing | {"flatPath": path, "response": {"$ref": "ListNodesResponse"}}
+    clusters["resources"] = {"nodes": {"methods": {"list": listing}}}
     return beta
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from . import hardware, operations
 from .clock import utc
+from .clusters import nodes as cluster_nodes
 from .compute import groups, instances, validation
 from .compute.group_status import TOPOLOGY_STATES
 from .errors import ApiError, EmulatorError, Json
@@ -67,12 +68,14 @@ def find(store: Store, name: str, *kinds: str) -> Record:
 
 
 def preempt(store: Store, name: str) -> None:
-    record = find(store, name, "node", "queued-resource", "group")
+    record = find(store, name, "node", "queued-resource", "group", "cluster")
     record = store.by_id.get(record.meta.get("queue", ""), record)  # A node goes with its queued resource.
     if record.kind == "node":
         nodes.preempt_node(store, record)
     elif record.kind == "group":
         fail_slice(store, record.name)
+    elif record.kind == "cluster":
+        cluster_nodes.preempt(store, record)
     elif queued_resources.nodes_of(store, record):
         queued_resources.suspend(store, record, "SERVICE")
     else:

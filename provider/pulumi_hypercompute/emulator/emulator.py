@@ -160,7 +160,7 @@ class Emulator:
         self._change_zone(zone, {"capacity": chips})
 
     def preempt(self, name: str) -> None:
-        """Preempts the machines of a node, a queued resource or a group."""
+        """Preempts the machines of a node, a queued resource or a group, or a cluster's spot nodes."""
         self._change(controls.preempt, name)
 
     def set_node_state(self, name: str, state: str, health: str | None = None) -> None:

@@ -15,6 +15,7 @@ from ..shared.api import Clusters
 from ..shared.changes import nodes_of, touched
 from ..shared.draft import Draft
 from ..shared.lifecycle import ClusterEditor, observation, require_unchanged
+from ..shared.slurm import Slurm
 from ..shared.view import ClusterView
 from .changes import refuse_unsafe, stored_data
 from .convert import cluster_body, cluster_spec, cluster_status, edit_cluster, zone_of
@@ -51,11 +52,15 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec, ClusterStatus]):
         observed = _observed(ClusterView(resource_id, cluster), spec, self.api.latest(resource_id, cluster))
         self.clear_reset_fields(observed.spec)
         if read is Read.REFRESH and spec and spec.slurm:
-            logins = Machines(
-                len(observed.status.login_instances), spec.slurm.login_nodes.count, "login node"
-            )
-            return replace(observed, machines=logins)
+            return replace(observed, machines=self._count(ClusterView(resource_id, cluster), spec.slurm))
         return observed
+
+    def _count(self, view: ClusterView, slurm: Slurm) -> Machines:
+        logins = Machines(len(view.login.get("instances", [])), slurm.login_nodes.count, "login node")
+        nodes = self.count_nodes(view, {each.id: each.static_node_count for each in slurm.node_sets})
+        if nodes is None or logins.running >= logins.declared:
+            return nodes or logins
+        return Machines(logins.running + nodes.running, logins.declared + nodes.declared, "node")
 
     def explain(self, error: ApiError, spec: ClusterSpec) -> ApiError:
         if error.cause in (Cause.INVALID, Cause.PRECONDITION) and self._swaps_home:

@@ -140,6 +140,10 @@ class ComputeResourceLifecycle(ClusterEditor[ComputeResourceSpec, ComputeResourc
         observed = _observed(view, name, spec, self.api.latest(cluster_name, cluster))
         if observed:
             self.clear_reset_fields(observed.spec)
+            if read is Read.REFRESH and spec and spec.node_set:
+                live = observed.spec.node_set
+                declared = {(live and live.id) or "": spec.node_set.static_node_count}
+                return replace(observed, machines=self.count_nodes(view, declared))
         return observed
 
     def create(self, spec: ComputeResourceSpec, owner_tag: OwnerTag) -> Operation:

@@ -8,6 +8,7 @@ import datetime
 import re
 import threading
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -123,6 +124,17 @@ class Clusters:
             self._write_version = "v1beta"
             return beta
         return read(self.version)
+
+    def active_nodes(self, name: str) -> Counter[str] | None:
+        """How many nodes run, by the id of their node set. None if v1beta, which alone lists them, fails."""
+        try:
+            nodes = self.cloud.without_retries(
+                lambda: self.cloud.items(_API, f"v1beta/{name}/nodes", "nodes", pageSize=500)
+            )
+        except ApiError:
+            return None
+        active = (node for node in nodes if node.get("state") == "ACTIVE")
+        return Counter(node.get("slurmDetails", {}).get("nodeset", "") for node in active)
 
     def in_project(self, project: str) -> Iterator[tuple[str, Json]]:
         """Every cluster, with its id."""

@@ -5,7 +5,7 @@ from typing import Any
 from ...core.gcp.api_errors import ApiError, Cause
 from ...core.gcp.connection import Cloud
 from ...core.gcp.operations import Operation
-from ...core.reconcile.lifecycle import Lifecycle, Observed, Phase, S, T
+from ...core.reconcile.lifecycle import Lifecycle, Machines, Observed, Phase, S, T
 from ...core.schema.differ import Difference
 from ...core.schema.fields import Path
 from .api import Clusters, verb_of
@@ -60,6 +60,14 @@ class ClusterEditor(Lifecycle[S, T]):
             hint = "A failed create may have left it behind. Name it in an existing_ entry, or rename it."
             return error.with_cause(Cause.EXISTS, hint)
         return error
+
+    def count_nodes(self, view: ClusterView, declared: dict[str, int]) -> Machines | None:
+        """Counts static nodes, given by node set. Dynamic nodes of one make up for none of another."""
+        if not any(declared.values()) or (active := self.api.active_nodes(view.name)) is None:
+            return None
+        ids = {name: each["id"] for name, each in view.node_sets().items()}
+        running = sum(min(active[ids[name]], count) for name, count in declared.items() if name in ids)
+        return Machines(running, sum(declared.values()), "static node")
 
     def patch(self, draft: Draft, changes: list[Difference], *, again: bool) -> Operation:
         """Sends an update, and notes the fields that it resets to their server defaults."""

@@ -1,3 +1,3 @@
 """The Hypercompute Cluster API."""
 
-from . import clusters  # noqa: F401
+from . import clusters, nodes  # noqa: F401
