@@ -1,6 +1,5 @@
 """Fleet members that are Compute Engine slices: a group each, on shared templates and workload policies."""
 
-from ..compute.instance_template.convert import in_program_terms
 import re
 import threading
 from collections.abc import Collection, Iterator
@@ -10,6 +9,7 @@ from typing import Any
 from ..compute.instance_group.convert import is_bulk, template_of
 from ..compute.instance_group.lifecycle import InstanceGroupLifecycle
 from ..compute.instance_group.members import Members
+from ..compute.instance_template.convert import in_program_terms
 from ..compute.instance_template.lifecycle import InstanceTemplateLifecycle
 from ..compute.shared.api import Compute
 from ..compute.shared.lifecycle import ComputeLifecycle

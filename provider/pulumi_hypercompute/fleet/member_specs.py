@@ -1,6 +1,5 @@
 """Turns a fleet's arguments into the specs of one member, and compares a member with them."""
 
-from ..compute.slice.advice import advice_for
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from ..catalog import shapes
 from ..compute.instance_group.spec import InstanceGroupSpec
 from ..compute.instance_template.spec import STARTUP_SCRIPT, InstanceTemplateSpec
+from ..compute.slice.advice import advice_for
 from ..compute.slice.parts import parts_of
 from ..compute.slice.spec import SliceArguments
 from ..compute.workload_policy.spec import WorkloadPolicySpec
