@@ -3,7 +3,7 @@
 import pytest
 
 from tests.compute.kit import COS, H100, REGION, ZONE
-from tests.support.engine import Failed
+from tests.support.engine import UNKNOWN, Failed
 
 CPU = {"machine_type": "n2-standard-4", "disks": [*COS, {"device_name": "data", "disk_size_gb": 10}]}
 REGIONAL = {"zone": None, "region": REGION}
@@ -194,3 +194,27 @@ CANARY = [{"instance_template": "t"}, {"instance_template": "u", "target_size": 
 def test_preview_refuses_what_google_does(engine, arguments, said):
     with pytest.raises(Failed, match=said):
         engine.preview("InstanceGroup", "g", **{"zone": ZONE, "instance_template": "t"} | arguments)
+
+
+def hidden(value):
+    """Copies of `value`, each with one part unknown."""
+    yield UNKNOWN
+    if isinstance(value, dict):
+        yield from (value | {key: part} for key in value for part in hidden(value[key]))
+    elif isinstance(value, list):
+        yield from (
+            [*value[:i], part, *value[i + 1 :]] for i in range(len(value)) for part in hidden(value[i])
+        )
+
+
+def test_an_unknown_at_any_depth_plans_no_replacement(program):
+    arguments = {name: values[-1] for name, values in EDITS.items() if name != "update_policy"}
+    public = CPU | {"network_interfaces": [{"access_configs": [{}]}]}
+    main, new = (program.up("InstanceTemplate", name, **public).id for name in ("main", "new"))
+    arguments["versions"] = [
+        {"instance_template": main},
+        {"instance_template": new, "target_size": {"fixed": 1}},
+    ]
+    program.up("InstanceGroup", "group", region=REGION, target_size=2, **arguments, **PROACTIVE)
+    for name, value in arguments.items():
+        assert {program.preview("group", **{name: part}).op for part in hidden(value)} == {"update"}, name
