@@ -1,23 +1,17 @@
 """Google's rules across a group's arguments. Each function reports what is surely refused, or warns."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from ...core.schema.parsing import Diagnostics
 from ...core.schema.unknown import has_unknown
 from ..shared.spec import TEMPLATE
 from . import defaults
+from .arguments import GroupArguments
 from .sizes import most_vms
-
-if TYPE_CHECKING:
-    from .spec import InstanceGroupSpec
 
 _SHAPE = "distribution_policy_target_shape"
 _STATEFUL = ("stateful_disks", "stateful_internal_ips", "stateful_external_ips")
 
 
-def size_limit(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def size_limit(group: GroupArguments, diags: Diagnostics) -> None:
     size, regional = group.vm_count(), bool(group.region)
     if size <= most_vms(regional=regional, paginated=False) or group.topology:
         return
@@ -29,7 +23,7 @@ def size_limit(group: InstanceGroupSpec, diags: Diagnostics) -> None:
         diags.error("list_managed_instances_results", f'a group of {size} VMs needs "PAGINATED"', "PAGELESS")
 
 
-def target_shape(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def target_shape(group: GroupArguments, diags: Diagnostics) -> None:
     shape = group.distribution_policy_target_shape
     if shape in ("EVEN", "BALANCED") and group.resource_policies.workload_policy and not group.topology:
         diags.error(_SHAPE, 'a group with a workload policy needs "ANY_SINGLE_ZONE" or "ANY"', shape)
@@ -40,7 +34,7 @@ def target_shape(group: InstanceGroupSpec, diags: Diagnostics) -> None:
             diags.error(_SHAPE, 'instance flexibility needs "BALANCED", "ANY" or "ANY_SINGLE_ZONE"', shape)
 
 
-def redistribution(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def redistribution(group: GroupArguments, diags: Diagnostics) -> None:
     if group.update_policy.instance_redistribution_type != "PROACTIVE" or not group.region:
         return
     where = "update_policy.instance_redistribution_type"
@@ -50,7 +44,7 @@ def redistribution(group: InstanceGroupSpec, diags: Diagnostics) -> None:
         diags.error(where, f'the {shape} shape needs "NONE"', "PROACTIVE")
 
 
-def rollout(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def rollout(group: GroupArguments, diags: Diagnostics) -> None:
     policy = group.update_policy
     proactive = policy.type == "PROACTIVE"
     if proactive and policy.replacement_method == "SUBSTITUTE" and group.is_stateful():
@@ -72,7 +66,7 @@ def rollout(group: InstanceGroupSpec, diags: Diagnostics) -> None:
         diags.warn("wait_for_instances_status", advice, "UPDATED")
 
 
-def regional_rollout(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def regional_rollout(group: GroupArguments, diags: Diagnostics) -> None:
     zones = len(group.distribution_policy_zones or ())
     for name in ("max_surge", "max_unavailable") if group.region else ():
         fixed, percent = (getattr(group.update_policy, f"{name}_{unit}") for unit in ("fixed", "percent"))
@@ -84,13 +78,13 @@ def regional_rollout(group: InstanceGroupSpec, diags: Diagnostics) -> None:
             diags.warn(f"update_policy.{name}_percent", advice, percent)
 
 
-def second_version(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def second_version(group: GroupArguments, diags: Diagnostics) -> None:
     bulk = any(policy.mode == "BULK" for policy in group.target_size_policies or ())
     if len(group.versions) > 1 and (bulk or group.resource_policies.workload_policy is not None):
         diags.error("versions", "a group with a workload policy or in BULK mode has one version; keep one")
 
 
-def distinct_templates(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def distinct_templates(group: GroupArguments, diags: Diagnostics) -> None:
     if len(group.versions) < 2 or has_unknown(
         [group.project, *(each.instance_template for each in group.versions)]
     ):
@@ -100,7 +94,7 @@ def distinct_templates(group: InstanceGroupSpec, diags: Diagnostics) -> None:
         diags.error("versions", "both name the same template; give the canary one of its own")
 
 
-def tpu_slice(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def tpu_slice(group: GroupArguments, diags: Diagnostics) -> None:
     if not group.is_slice():
         return
     given = [
@@ -112,7 +106,7 @@ def tpu_slice(group: InstanceGroupSpec, diags: Diagnostics) -> None:
         diags.error(name, "Google does not allow it in a multi-host TPU slice; leave it out")
 
 
-def waiting(group: InstanceGroupSpec, diags: Diagnostics) -> None:
+def waiting(group: GroupArguments, diags: Diagnostics) -> None:
     if group.wait_for_instances is True and group.wait_until == "queued":
         diags.error("wait_for_instances", 'it contradicts wait_until="queued"; keep one of the two', True)
     elif group.wait_for_instances_status == "UPDATED" and group.returns_when_queued():

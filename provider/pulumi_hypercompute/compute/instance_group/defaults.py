@@ -1,18 +1,14 @@
 """The defaults that a group's topology, capacity and policies require. A create sends them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...catalog import machines
+from .arguments import GroupArguments
 from .blocks import TargetSizePolicy, UpdatePolicy
 from .sizes import most_vms
 
-if TYPE_CHECKING:
-    from .spec import InstanceGroupSpec
 
-
-def target_shape(group: InstanceGroupSpec) -> str | None:
+def target_shape(group: GroupArguments) -> str | None:
     if group.distribution_policy_target_shape or not group.region:
         return group.distribution_policy_target_shape
     if group.resource_policies.workload_policy or group.topology or group.capacity == "flex-start":
@@ -20,7 +16,7 @@ def target_shape(group: InstanceGroupSpec) -> str | None:
     return "BALANCED" if group.selected_types() else None
 
 
-def required(group: InstanceGroupSpec) -> dict[str, Any]:
+def required(group: GroupArguments) -> dict[str, Any]:
     """The fields that have such a default, each with the program's value if it gave one."""
     shape, repairs = group.shape(), group.instance_lifecycle_policy
     # Google's guides to dense A3 and A4 groups turn repairs off.
@@ -42,7 +38,7 @@ def required(group: InstanceGroupSpec) -> dict[str, Any]:
     }
 
 
-def _update_policy(group: InstanceGroupSpec) -> UpdatePolicy:
+def _update_policy(group: GroupArguments) -> UpdatePolicy:
     policy = group.update_policy.replace()
     if group.region and policy.instance_redistribution_type is None:
         moves = target_shape(group) in (None, "EVEN") and not group.is_stateful()

@@ -1,17 +1,14 @@
 """Which edits of a group change nothing, and which change in place although their field would replace."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.schema.differ import Difference, state_only
 from ...core.schema.fields import Change, dump
 from ...core.schema.unknown import NotKnownError, has_unknown
 from ..shared.spec import TEMPLATE, local_reservation
-
-if TYPE_CHECKING:
-    from .spec import InstanceGroupSpec
+from . import defaults
+from .arguments import GroupArguments
 
 _KEYED = ("instance_flexibility_policy", "stateful_disks", "stateful_internal_ips", "stateful_external_ips")
 _OF_THE_TEMPLATE = ("machine_type", "capacity", "reservation")
@@ -19,7 +16,7 @@ _KEPT_WHEN_UNSET = (*_OF_THE_TEMPLATE, "topology", "target_size", "distribution_
 
 
 def reclassified(
-    group: InstanceGroupSpec, current: InstanceGroupSpec, changes: list[Difference]
+    group: GroupArguments, current: GroupArguments, changes: list[Difference]
 ) -> list[Difference]:
     pinned = group.capacity is not None or current.topology is not None
     empty = current.target_size == 0 and not current.vm_count()
@@ -43,7 +40,7 @@ def reclassified(
     return [replace(change, change=Change.IN_PLACE) if moves(change) else change for change in changes]
 
 
-def _has_versions_of(group: InstanceGroupSpec, current: InstanceGroupSpec) -> bool:
+def _has_versions_of(group: GroupArguments, current: GroupArguments) -> bool:
     """Whether the versions agree, in any order. A sole template is compared as `instance_template`."""
     if has_unknown(dump(group).get("versions")):
         return False
@@ -58,7 +55,7 @@ def _has_versions_of(group: InstanceGroupSpec, current: InstanceGroupSpec) -> bo
     )
 
 
-def _would_default_to(group: InstanceGroupSpec, current: InstanceGroupSpec, change: Difference) -> bool:
+def _would_default_to(group: GroupArguments, current: GroupArguments, change: Difference) -> bool:
     """Whether a field that the program leaves unset already has the value that a create would give it."""
     if change.field.name in ("max_surge_fixed", "max_unavailable_fixed"):
         if change.field.name == "max_surge_fixed" and group.update_policy.replacement_method == "RECREATE":
@@ -68,7 +65,7 @@ def _would_default_to(group: InstanceGroupSpec, current: InstanceGroupSpec, chan
         return False
     facts = {name: getattr(current, name) for name in ("name", "machine_type", "topology", "capacity")}
     try:
-        value: Any = group.replace(**facts).completed()
+        value: Any = group.replace(**defaults.required(group.replace(**facts)))
     except NotKnownError:
         return False
     for name in change.path:
