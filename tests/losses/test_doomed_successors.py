@@ -99,7 +99,11 @@ def test_a_replacement_whose_new_name_is_taken_deletes_nothing(engine, cloud):
 
 @pytest.mark.parametrize(
     ("edit", "said"),
-    [({"instance_template": "absent"}, "absent does not exist"), ({"capacity": "spot"}, "the template says")],
+    [
+        ({"instance_template": "absent"}, "absent does not exist"),
+        ({"capacity": "spot"}, "the template says"),
+        ({"stateful_disks": [{"device_name": "data"}]}, "no disk with device_name"),
+    ],
 )
 def test_a_group_is_kept_if_its_successor_does_not_fit_its_template(engine, cloud, edit, said):
     template = engine.up("InstanceTemplate", "template", **H100).id

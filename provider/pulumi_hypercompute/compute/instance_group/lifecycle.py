@@ -192,7 +192,19 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
                 raise RefusedError(
                     f"{name} does not exist.", "Check the group's template and workload policy."
                 )
-        self._completed(spec)
+        spec = self._completed(spec)
+        if spec.use_resize_requests and spec.target_size and machines.is_tpu(spec.machine_type or ""):
+            raise RefusedError(
+                f"Google takes no resize requests for {spec.machine_type}.", "Leave out use_resize_requests."
+            )
+        if template := self._dependencies(spec).template:
+            devices = [disk.device_name or f"persistent-disk-{i}" for i, disk in enumerate(template.disks)]
+            for disk in spec.stateful_disks or ():
+                if disk.device_name not in devices:
+                    raise RefusedError(
+                        f'stateful_disks: its template has no disk with device_name "{disk.device_name}".',
+                        f"Use one of {', '.join(devices)}.",
+                    )
 
     def create(self, spec: InstanceGroupSpec, owner_tag: OwnerTag) -> Operation:
         spec = self._completed(spec)
