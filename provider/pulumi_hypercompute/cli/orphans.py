@@ -1,94 +1,53 @@
 """`hypercompute orphans`."""
 
 import json
-import os
 import shlex
-import subprocess
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from ..core.schema import values
+from ..core.schema.owner_tags import OwnerTag, stack_key
+from ..core.schema.references import Location
+from ..engine import RECORD_KEY
+from ..engine.default_owner import default_owner
 from ..errors import HypercomputeError
-
-
-@dataclass(frozen=True)
-class _Stack:
-    """The user's own stack, read through their own CLI and login."""
-
-    folder: Path
-    name: str | None
-
-    def pulumi(self, *arguments: str) -> str:
-        from ..sandbox import pulumi_cli
-
-        command = [str(pulumi_cli.find().path), *arguments, "--non-interactive"]
-        command += [f"--stack={self.name}"] if self.name else []
-        environ = {**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
-        done = subprocess.run(command, cwd=self.folder, env=environ, capture_output=True, encoding="utf-8")
-        if done.returncode:
-            hint = "Run this in a Pulumi project, or pass --cwd and --stack."
-            raise HypercomputeError(f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip()}", hint)
-        return done.stdout.strip()
-
-    def config(self, keys: list[str]) -> dict[str, str]:
-        listed = json.loads(self.pulumi("config", "--json"))
-        return {
-            key: listed[key].get("value") or self.pulumi("config", "get", key)
-            for key in keys
-            if key in listed
-        }
-
-    def resources(self) -> list[dict[str, Any]]:
-        return json.loads(self.pulumi("stack", "export"))["deployment"].get("resources") or []
+from .stack import CwdOption, DeployedStack, JsonOption, Pulumi, StackOption
 
 
 def orphans(
-    stack: Annotated[str | None, typer.Option("--stack", "-s", help="Default: the selected stack.")] = None,
-    cwd: Annotated[
-        Path, typer.Option("--cwd", "-C", exists=True, file_okay=False, help="The project's folder.")
-    ] = Path(),
+    stack: StackOption = None,
+    cwd: CwdOption = Path(),
     project: Annotated[
         list[str] | None,
         typer.Option(help="A Google Cloud project to search, beside those that the stack names."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """List the cloud objects that have this stack's owner tag but are not in its state. Deletes nothing."""
-    from ..core.gcp.call import Call, SystemClock
-    from ..core.gcp.connection import Cloud, Connection
-    from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
-    from ..core.schema import values
-    from ..core.schema.owner_tags import OwnerTag, stack_key
-    from ..core.schema.references import Location
-    from ..engine import RECORD_KEY
-    from ..engine.default_owner import default_owner
     from ..engine.orphans import find_orphans
-    from ..engine.runtime import Runtime
-    from ..engine.state import ResourceMeta, migrate
 
-    source = _Stack(cwd.resolve(), stack)
-    config = source.config(["hypercompute:owner", *(f"gcp:{key}" for key in DEFAULTS | CONNECTION)])
-    setting = config.pop("hypercompute:owner", None) or default_owner(os.environ, source.folder)
-    settings = Settings({key.removeprefix("gcp:"): value for key, value in config.items()}, os.environ)
-    full_name = source.pulumi("stack", "--show-name", "--fully-qualify-stack-names").split("/")
+    pulumi = Pulumi(cwd.resolve(), stack)
+    deployed = DeployedStack.read(pulumi, decrypt=False)
+    if any(each.kind == "Fleet" and "members" not in each.outputs for each in deployed.resources):
+        deployed = DeployedStack.read(pulumi)  # A member that repeats a secret makes the whole list one.
+    setting = deployed.config.get("hypercompute:owner") or default_owner(pulumi.environ, pulumi.folder)
+    full_name = pulumi.output("stack", "--show-name", "--fully-qualify-stack-names").split("/")
     if len(full_name) != 3:
         raise HypercomputeError("This backend's stacks have no project.", "Run `pulumi state upgrade`.")
     stacks = {stack_key(full_name[0], full_name[1], full_name[2], setting)}
-    named, in_state = {*(project or ()), settings.get("project")}, set()
+    named, in_state = {*(project or ()), deployed.settings.get("project")}, set()
     fleets: set[str] = set()
-    for resource in source.resources():
-        outputs = migrate(resource["type"].rpartition(":")[2], resource.get("outputs") or {})
-        if (meta := ResourceMeta.of(outputs)).owner:
-            Runtime(os.environ).require_same_cloud(meta)
-            stacks.add(
-                OwnerTag(meta.holder or meta.owner, "").stack
-            )  # It may be from another machine or name.
-            named.add(Location.of(resource["id"]).project)
-            in_state.add((resource["id"], outputs[RECORD_KEY].get("uid")))
-            if resource["type"].endswith(":Fleet"):
-                in_state |= {(member["id"], None) for member in outputs.get("members", ())}
+    for resource in (*deployed.resources, *deployed.replaced):
+        if (meta := resource.meta).owner:
+            # The resource may be from another machine, or from before the stack was renamed.
+            stacks.add(OwnerTag(meta.holder or meta.owner, "").stack)
+            named.add(Location.of(resource.id).project)
+            in_state.add((resource.id, resource.outputs[RECORD_KEY].get("uid")))
+            if resource.kind == "Fleet":
+                in_state |= {(member["id"], None) for member in resource.outputs.get("members", ())}
                 fleets |= {meta.owner, meta.holder}
     try:
         projects = sorted({values.project(name) for name in named if name})
@@ -97,9 +56,7 @@ def orphans(
     if not projects:
         raise HypercomputeError("The stack names no Google Cloud project.", "Pass --project.")
 
-    found, failures = find_orphans(
-        Cloud(Connection(settings), Call(SystemClock(), 120)), projects, stacks, in_state, fleets
-    )
+    found, failures = find_orphans(deployed.cloud(limit=120), projects, stacks, in_state, fleets)
     if as_json:
         typer.echo(json.dumps([asdict(orphan) for orphan in found], indent=2))
     elif not found:

@@ -1,0 +1,206 @@
+"""Reads a user's stack through their own Pulumi CLI and login. It takes no lock and writes nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..core.gcp.call import READ_LIMIT, Call, Clock
+from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
+from ..core.reconcile.state import StoredState
+from ..core.schema.values import did_you_mean
+from ..engine import RECORD_KEY
+from ..engine.redaction import Redactor
+from ..engine.runtime import Runtime
+from ..engine.secrecy import Secrets
+from ..engine.state import Props, ResourceMeta, migrate, read_stored
+from ..errors import HypercomputeError
+from ..registry import spec_of
+
+if TYPE_CHECKING:
+    from ..core.gcp.connection import Cloud
+
+StackOption = Annotated[str | None, typer.Option("--stack", "-s", help="Default: the selected stack.")]
+CwdOption = Annotated[
+    Path, typer.Option("--cwd", "-C", exists=True, file_okay=False, help="The project's folder.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_SLICE = "hypercompute:index:AcceleratorSlice"
+_SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
+
+
+@dataclass(frozen=True)
+class Pulumi:
+    """The Pulumi CLI, aimed at one stack."""
+
+    folder: Path
+    stack: str | None
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+
+    @cached_property
+    def _program(self) -> str:
+        from ..sandbox import pulumi_cli
+
+        return str(pulumi_cli.find().path)
+
+    def run(self, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+        """Runs a command, which may fail, with `variables` added to its environment."""
+        command = [self._program, *arguments, "--non-interactive"]
+        command += [f"--stack={self.stack}"] if self.stack else []
+        environ = {**self.environ, "PULUMI_SKIP_UPDATE_CHECK": "true", **variables}
+        return subprocess.run(
+            command, cwd=self.folder, env=environ, capture_output=True, encoding="utf-8", errors="replace"
+        )
+
+    def output(self, *arguments: str) -> str:
+        """What a command prints. Its failure is an error."""
+        done = self.run(*arguments)
+        if done.returncode:
+            hint = "Run this in a Pulumi project, or pass --cwd and --stack."
+            raise HypercomputeError(
+                f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip()}",
+                "" if "passphrase" in done.stderr else hint,
+            )
+        return done.stdout.strip()
+
+    def config(self) -> dict[str, str]:
+        """The `hypercompute:` settings, and the `gcp:` ones that the library reads, under their full keys."""
+        return {
+            key: entry["value"] if "value" in entry else self.output("config", "get", key)
+            for key, entry in json.loads(self.output("config", "--json")).items()
+            if key.startswith("hypercompute:") or key in {f"gcp:{name}" for name in DEFAULTS | CONNECTION}
+        }
+
+    def state(self, decrypt: bool = True) -> list[dict[str, Any]]:
+        """The state's entries. A stack without secrets needs no passphrase, and logs no decryption."""
+        exported = self.output("stack", "export")
+        if decrypt and '"ciphertext"' in exported:
+            exported = self.output("stack", "export", "--show-secrets")
+        return (json.loads(exported).get("deployment") or {}).get("resources") or []
+
+
+@dataclass(frozen=True)
+class Resource:
+    """One of the library's resources, as the state has it."""
+
+    kind: str
+    urn: str
+    id: str
+    outputs: Props = field(repr=False)
+    """In the engine's current format, with secrets in clear."""
+    entry: dict[str, Any] = field(repr=False)
+    """As exported, with such keys as "parent", "dependencies", "protect" and "external"."""
+
+    @property
+    def name(self) -> str:
+        """The logical name. A slice's group has the slice's."""
+        return self.urn.split("::", 3)[3]
+
+    @property
+    def in_slice(self) -> bool:
+        return f"::{_SLICE}::" in self.entry.get("parent", "").replace("$", "::")
+
+    @cached_property
+    def meta(self) -> ResourceMeta:
+        """Its owner is empty if the program only looks the resource up, with `.get()`."""
+        return ResourceMeta.of(self.outputs)
+
+    @cached_property
+    def stored(self) -> StoredState[Any, Any]:
+        return read_stored(spec_of(self.kind), self.id, self.outputs)
+
+    def redact(self, text: str) -> str:
+        """`text` without this resource's secrets."""
+        return self._redactor.redact(text)
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(Secrets(spec_of(self.kind), self.outputs, {}, None).values)
+
+
+class DeployedStack:
+    """A stack's settings and resources at one moment. It refuses a stack that was made on the other cloud."""
+
+    def __init__(
+        self,
+        config: Mapping[str, str],
+        entries: Iterable[dict[str, Any]],
+        environ: Mapping[str, str],
+        clock: Clock | None = None,
+    ) -> None:
+        self.config, self.entries = config, list(entries)
+        self.runtime = Runtime(environ, clock)
+        self.runtime.configure(lambda key: config.get(f"gcp:{key}"))
+        ours = [each for each in map(_resource, self.entries) if each]
+        self.resources = [each for each in ours if not each.entry.get("delete")]
+        """Dependencies first."""
+        self.replaced = [each for each in ours if each.entry.get("delete")]
+        """Those that have a successor, and that Pulumi has yet to delete."""
+        for each in ours:
+            self.runtime.require_same_cloud(each.meta)
+
+    @classmethod
+    def read(cls, pulumi: Pulumi, decrypt: bool = True) -> DeployedStack:
+        """Without `decrypt`, secret values are left out, so that `Resource.stored` may not load."""
+        return cls(pulumi.config(), pulumi.state(decrypt), pulumi.environ)
+
+    @property
+    def settings(self) -> Settings:
+        return self.runtime.settings({})
+
+    def find(self, name: str, kinds: Iterable[str] = ()) -> Resource:
+        """The resource with a logical name or a URN, among `kinds` if given. A slice is its InstanceGroup."""
+        kinds = list(kinds)
+        named = [each for each in self.resources if name in (each.name, each.urn)]
+        candidates = [each for each in self.resources if not kinds or each.kind in kinds]
+        found = [each for each in named if not kinds or each.kind in kinds]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            urns = "".join(f"\n  {each.urn}" for each in found)
+            raise HypercomputeError(
+                f'The stack has {len(found)} resources named "{name}".', f"Give a URN:{urns}"
+            )
+        if named:
+            raise HypercomputeError(
+                f'"{name}" is of the kind {named[0].kind}.', f"This command takes {', '.join(kinds)}."
+            )
+        names = sorted({each.name for each in candidates})
+        listed = ", ".join(names[:10]) + (", and others" if names[10:] else "")
+        guess = did_you_mean(name, names)
+        hint = guess[:1].upper() + guess[1:] or (f"It has {listed}." if names else "Run `pulumi up` first.")
+        raise HypercomputeError(f'The stack has no resource named "{name}".', hint)
+
+    def cloud(self, resource: Resource | None = None, limit: float = READ_LIMIT) -> Cloud:
+        """A connection as the provider would make it, whose calls and waits end after `limit` seconds."""
+        from ..core.gcp.connection import Cloud
+
+        connection = self.runtime.connection(resource.meta if resource else ResourceMeta())
+        return Cloud(connection, Call(self.runtime.clock, limit))
+
+
+def _resource(entry: dict[str, Any]) -> Resource | None:
+    kind, outputs = entry["type"].rpartition(":")[2], entry.get("outputs") or {}
+    if RECORD_KEY not in outputs or not entry.get("id"):
+        return None
+    return Resource(kind, entry["urn"], entry["id"], migrate(kind, revealed(outputs)), entry)
+
+
+def revealed(value: Any) -> Any:
+    """Exported properties with each secret in clear. One that is still encrypted is left out."""
+    if isinstance(value, list):
+        return [revealed(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get(_SIGNATURE) == _SECRET:
+        return revealed(json.loads(value["plaintext"]) if "plaintext" in value else value.get("value"))
+    return {key: shown for key, item in value.items() if (shown := revealed(item)) is not None}
