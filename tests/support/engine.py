@@ -108,6 +108,8 @@ class Engine:
         self.emulator, self.stack, self.stock_host = emulator, stack, stock_host
         self.config = {"project": "demo", **(config or {})}
         """The `gcp:` keys, without that prefix."""
+        self.settings = {}
+        """The `hypercompute:` keys, without that prefix, as text."""
         self.environ = {"HYPERCOMPUTE_EMULATOR_HOST": emulator.address}
         self.move_to_another_machine()
         self.timeouts = {}
@@ -211,6 +213,7 @@ class Engine:
             "stack": ["organization", "test", self.stack],
             "owner": "tests",
             "config": config,
+            "settings": self.settings,
             "secrets": sorted(self.secrets),
             "timeouts": self.timeouts,
         }

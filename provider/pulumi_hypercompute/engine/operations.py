@@ -49,6 +49,7 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         runtime.checked.setdefault(request.meta.owner, "")
         return request.sealed(request.news), []
     runtime.run |= registration.run
+    runtime.take_settings(registration.settings)
     if request.olds:
         runtime.stored_inputs[registration.urn_path] = request.olds
     before = ResourceMeta.of(runtime.stored_inputs.get(registration.urn_path, {}))

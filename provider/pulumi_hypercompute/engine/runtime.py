@@ -16,6 +16,7 @@ from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Setting
 from ..core.reconcile.state import Claims
 from ..errors import RefusedError
 from .default_owner import backend_url, default_owner
+from .stack_settings import StackSettings, read_settings, unknown_key_warnings
 from .state import Registration, ResourceMeta
 
 if TYPE_CHECKING:
@@ -41,6 +42,9 @@ class Runtime:
         """The creates, updates and deletes that are being served."""
         self.secret_values: dict[str, set[str]] = {}
         """The secrets of the resources that this run has served, by cloud name and by owner."""
+        self.stack_settings = StackSettings()
+        """The `hypercompute:` settings, from the first check on. A refresh or a destroy has none."""
+        self._written_settings: dict[str, str] = {}
         self._login_quota_projects: list[str] = []
         self._config: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -52,6 +56,11 @@ class Runtime:
         for key in DEFAULTS | CONNECTION:
             if (value := setting(key)) is not None:
                 self._config[key] = value if isinstance(value, str) else json.dumps(value)
+
+    def take_settings(self, written: dict[str, str]) -> None:
+        """Reads `Registration.settings`, which is the same for every resource."""
+        if written != self._written_settings:
+            self.stack_settings, self._written_settings = read_settings(written), written
 
     @functools.cached_property
     def default_owner(self) -> str:
@@ -75,6 +84,7 @@ class Runtime:
         return values + [item for value in values for item in re.findall(r'"([^"]+)"', value)]  # Of JSON.
 
     def setting_warnings(self, registration: Registration, is_new: bool) -> Iterator[str]:
+        yield from unknown_key_warnings(registration.settings)
         for key in sorted(set(registration.options.secret_config_keys) - set(registration.secret_settings)):
             yield (
                 f"gcp:{key} is a credential, and is not saved as a secret. Pulumi 3.139 and later copy it "

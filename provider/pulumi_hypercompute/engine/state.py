@@ -95,6 +95,8 @@ class Registration:
     """Where known: "parallel" is `--parallel`, "declared" counts resources, and "deploying" is 1 in `up`."""
     secret_settings: list[str] = field(default_factory=list)
     """The `gcp:` keys that were saved with `--secret`."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """The `hypercompute:` configuration, as `stack_settings.own_config` returns it."""
 
 
 def migrate(kind: str, props: Props) -> Props:

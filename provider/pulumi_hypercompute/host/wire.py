@@ -30,6 +30,7 @@ def decode(props: Props) -> tuple[Props, Registration | None]:
         ignored=record.get("ignored", []),
         run=record.get("run", {}),
         secret_settings=record.get("secret_settings", []),
+        settings=record.get("settings", {}),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import pulumi
 
 from ..core.gcp.settings import CONNECTION, DEFAULTS, is_credential
+from ..engine.stack_settings import KEYS, NAMESPACE, own_config
 from . import _sdk
 from ._missing import lacks_input
 from ._options import for_provider
@@ -22,6 +23,13 @@ def stack_config() -> dict[str, str]:
     """The `gcp:` settings that this library reads, credentials included."""
     found = {key: pulumi.runtime.get_config(f"gcp:{key}") for key in DEFAULTS | CONNECTION}
     return {key: value for key, value in found.items() if value}
+
+
+def own_settings() -> dict[str, str]:
+    """The `hypercompute:` settings. The known ones are read by name, so no limit rests on a private name."""
+    keys = {*_sdk.config_keys(), *(NAMESPACE + key for key in KEYS)}
+    found = {key: pulumi.runtime.get_config(key) for key in sorted(keys) if key.startswith(NAMESPACE)}
+    return own_config({key: value for key, value in found.items() if value is not None})
 
 
 def _shared_context() -> dict[str, Any]:
@@ -43,6 +51,7 @@ def _shared_context() -> dict[str, Any]:
         "config": {key: value for key, value in config.items() if key not in secret_config_keys},
         "withheld": secret_config_keys,
         "secret_settings": secret,
+        "settings": own_settings(),
         "run": _RUN,
     }
     with contextlib.suppress(RuntimeError):  # Under mocks no loop may be running.

@@ -30,6 +30,11 @@ def _parallel() -> int:
     return int(import_module("pulumi.runtime.settings").SETTINGS.parallel or 0)
 
 
+def _config_keys() -> set[str]:
+    config = import_module("pulumi.runtime.config")
+    return {*config.get_config_env(), *config.CONFIG.get()}
+
+
 def _input_type_mark() -> Any:
     return pulumi.input_type(type("Probe", (), {}))._pulumi_input_type  # type: ignore[attr-defined]
 
@@ -37,6 +42,7 @@ def _input_type_mark() -> Any:
 _FALLBACKS: dict[Callable[[], Any], str] = {
     _stock_transfer: "Lazy outputs are off, so previews are slower",
     _parallel: "The value of --parallel is unknown, so the hint about it may be wrong",
+    _config_keys: "The configuration cannot be listed, so a mistyped hypercompute: key gets no warning",
     _input_type_mark: "pulumi-gcp's Args objects are not recognized, so pass blocks as dicts",
 }
 
@@ -64,6 +70,11 @@ def _available(use: Callable[[], Any]) -> bool:
 def parallel() -> int:
     """Pulumi's `--parallel`, or 0 if it is unknown."""
     return _parallel() if _available(_parallel) else 0
+
+
+def config_keys() -> set[str]:
+    """Every key of the stack's configuration, or none if they cannot be listed."""
+    return _config_keys() if _available(_config_keys) else set()
 
 
 def is_input_type(value: Any) -> bool:
