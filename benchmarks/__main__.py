@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import emulator_size, fleets, page, previews, waits
+from benchmarks import deployments, emulator_size, fleets, page, previews, waits
 from benchmarks.results import Result, table
 from benchmarks.rig import Rig, require, staggered
 from pulumi_hypercompute.sandbox.fence import shared_fence
@@ -22,12 +22,17 @@ LINES: dict[str, Callable[[Rig], list[Result]]] = {
     "lag": waits.lag,
     "long-lag": waits.long_lag,
     "reads": waits.reads,
-    "fleet": fleets.fleet,
-    "slice": fleets.one_slice,
-    "rate-limit": fleets.rate_limit,
+    "nodes": deployments.many_nodes,
+    "slice": deployments.one_slice,
+    "rate-limit": deployments.rate_limit,
+    "fleet-traces": fleets.on_traces,
+    "fleet-300": fleets.beside_nodes,
+    "fleet-1000": fleets.thousand,
+    "fleet-preview": fleets.preview,
+    "fleet-reads": fleets.reads,
     "emulator": emulator_size.many_objects,
 }
-_TOGETHER = ("rate-limit", "reads", "long-lag")
+_TOGETHER = ("rate-limit", "reads", "fleet-reads", "long-lag", "fleet-traces")
 """These count calls or use a manual clock, so they can share the machine. The others have it alone."""
 
 

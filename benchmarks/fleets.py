@@ -1,72 +1,108 @@
-"""Whole runs of `up` and `destroy`."""
+"""`Fleet`: its planner on traces of spot capacity, and its cost in time, memory and reads."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks import programs
-from benchmarks.results import PEER, QUICK_PEER, Result
-from benchmarks.rig import POLL_INTERVALS, Rig, require, staggered, timed
+from benchmarks import programs, traces
+from benchmarks.previews import SLICES, timed_preview
+from benchmarks.results import PEER, Result
+from benchmarks.rig import Rig, python_peaks, require, timed
 from benchmarks.served import serve
 from pulumi_hypercompute.emulator import Scenario
-from pulumi_hypercompute.emulator.compute.instances import PLACED
+from pulumi_hypercompute.fleet.model import Policy
 from tests.support import tofu
 
-_STEP = 21
-_IDEAL = 2 * _STEP
-"""The policy and the template together, then the group."""
+_ORDERED_FALLBACK = {"A": (86.3, 86), "B": (71.2, 71), "C": (91.7, 91)}
+"""On each trace, the time that it has four ready, and our target."""
+_SPOT_HEDGE = {"A": (97.0, 0.44), "B": (94.7, 0.56), "C": (97.7, 0.46)}
+_SPOT_ONLY = Policy(size=4, min_ready=4, options=())
+_COVERED = Policy(size=5, min_ready=4, options=(), spread=True, cover=True, move_back_after=0)
+_ZONES = ("us-east5-b", "us-east1-d", "us-central1-b")
 
 
-def fleet(rig: Rig) -> list[Result]:
-    found = staggered(12, {"one": partial(_life, rig, 1), "many": partial(_life, rig, 32)})
+def on_traces(_: Rig) -> list[Result]:
+    """Nothing if the traces are not beside the checkout."""
+    results = []
+    for name, trace in traces.TRACES.items() if traces.FOLDER.is_dir() else ():
+        alone, covered = traces.simulate(trace, _SPOT_ONLY), traces.simulate(trace, _COVERED, on_demand=4)
+        (fallback, target), (available, cost) = _ORDERED_FALLBACK[name], _SPOT_HEDGE[name]
+        work, ready = f"Trace {name}, with cover", "% with 4 ready"
+        results += [
+            Result(
+                f"Trace {name}, spot only",
+                100 * alone.available,
+                ready,
+                {"ordered": fallback},
+                at_least=target,
+            ),
+            Result(work, 100 * covered.available, ready, {"SpotHedge": available}, at_least=available),
+            Result(
+                f"{work}: cost", round(covered.cost, 2), "of on-demand", {"SpotHedge": cost}, at_most=cost
+            ),
+            Result(f"{work}: moves back", covered.moves_a_day, "a day"),
+        ]
+    return results
+
+
+def beside_nodes(rig: Rig) -> list[Result]:
+    count = 300
+    nodes = _up(rig, programs.nodes(count), count, "--parallel", str(count))[0]
+    fleet = _up(rig, programs.fleet(count), count)[0]
+    return [Result(f"`up` of a fleet of {count}", fleet, "s", {f"{count} nodes": nodes}, at_most_times=1 / 3)]
+
+
+def thousand(rig: Rig) -> list[Result]:
+    (small, _), (large, memory) = (_up(rig, programs.fleet(count), count) for count in (100, 1000))
     return [
-        Result(f"`{verb}` of 32 nodes that take 20 s each", many, "s", {"one node": one}, at_most_times=1.5)
-        for verb, many, one in zip(("up", "destroy"), found["many"], found["one"], strict=True)
+        Result("`up` of a fleet of 1,000", large, "s", {"one of 100": small}, at_most_times=10),
+        Result("Largest Python process in that `up`", memory, "MiB", at_most=300),
     ]
 
 
-def one_slice(rig: Rig) -> list[Result]:
-    found = staggered(6, {label: partial(_slice_span, rig, label) for label in (PEER, QUICK_PEER, "ours")})
-    others = {"ideal": float(_IDEAL), **{label: found[label] for label in POLL_INTERVALS}}
-    work = f"`up` of one slice with {_STEP} s steps, first call to last"
-    return [Result(work, found["ours"], "s", others, at_most=_IDEAL + 5)]
+def preview(rig: Rig) -> list[Result]:
+    with serve(Scenario.instant()) as cloud:
+        shape = 'machine_type="ct6e-standard-4t", topology="4x4"'
+        ours, peer = rig.stack(cloud, programs.fleet(SLICES, shape)), rig.peer(cloud, tofu.slices(SLICES))
+        ours.preview()
+        mine, its = rig.medians(
+            partial(timed_preview, ours, 1),
+            lambda: require(peer.plan().returncode == 2, "The peer planned nothing."),
+        )
+    return [Result(f"Preview of a fleet of {SLICES} slices", mine, "s", {PEER: its}, at_most_times=1)]
 
 
-def rate_limit(rig: Rig) -> list[Result]:
-    count, limit = 200, 90
-    with serve(Scenario(creates_per_minute=limit)) as cloud:
-        done = rig.stack(cloud, programs.nodes(count)).up("--parallel", "256", check=False)
-        ready = sum(row.state == "READY" for row in cloud.objects())
+def reads(rig: Rig) -> list[Result]:
+    count, wait = 300, 80
+    with serve(Scenario.uniform(wait)) as cloud:
+        rig.stack(cloud, programs.fleet(count, zones=_ZONES)).up()
         calls = cloud.take_calls()
-    refused = sum(call.status == 429 for call in calls)
-    require(refused, f"The limit was never reached:\n{done.text}")
-    require(done.returncode == 0 or ready < count, done.text)
-    return [
-        Result(f"{count} nodes against {limit} creates a minute", ready, "ready", at_least=count),
-        Result("Creates refused on the way", refused, "calls"),
-        Result("That `up`, first call to last", calls[-1].time - calls[0].time, "s"),
-    ]
+    creates = [call.time for call in calls if call.operation]
+    end = min(creates) + wait
+    require(len(creates) == count and max(creates) < end - 60, "Not all waited for a whole minute.")
+    minute = sum(end - 60 <= call.time < end for call in calls)
+    work = f"Reads in a minute, for each zone, while {count} members wait in {len(_ZONES)}"
+    return [Result(work, minute // len(_ZONES), "reads", at_most=60)]
 
 
-def _life(rig: Rig, count: int) -> tuple[float, float]:
-    with serve(Scenario.uniform(20)) as cloud:
-        stack = rig.stack(cloud, programs.nodes(count))
-        up = timed(partial(stack.up, "--parallel", "64"))
+def _up(rig: Rig, program: str, count: int, *flags: str) -> tuple[float, float]:
+    """Its seconds, and the peak size of its largest Python process. The emulator answers at once."""
+    peaks: list[float] = []
+    with (
+        serve(Scenario.instant()) as cloud,
+        rig.stack(cloud, program) as stack,
+        ThreadPoolExecutor(1) as reader,
+    ):
+        stack.run("stack", "ls")
+
+        def run() -> None:
+            process = stack.start("up", "--yes", "--skip-preview", *flags)
+            output = reader.submit(process.communicate)
+            while not output.done():
+                peaks.extend(python_peaks(process.pid))
+                time.sleep(0.1)
+            require(process.returncode == 0, output.result()[0])
+
+        seconds = timed(run)
         require([row.state for row in cloud.objects()] == ["READY"] * count, "Not every node is ready.")
-        destroy = timed(partial(stack.destroy, "--parallel", "64"))
-        require(not cloud.objects(), "A node was left behind.")
-    return up, destroy
-
-
-def _slice_span(rig: Rig, label: str) -> float:
-    scenario = Scenario.uniform(_STEP)
-    if label in POLL_INTERVALS:
-        # It waits only for the group's operation, which ends when the VMs are placed. That is its step.
-        scenario.durations.group_create = _STEP / PLACED
-    with serve(scenario) as cloud:
-        if label in POLL_INTERVALS:
-            rig.peer(cloud, tofu.slices(), label).apply()
-        else:
-            rig.stack(cloud, programs.slices(1)).up()
-        calls = cloud.take_calls()
-    span = calls[-1].time - calls[0].time
-    require(span >= _IDEAL, f"{label} did not wait for the slice.")
-    return span
+    return seconds, max(peaks)

@@ -38,7 +38,7 @@ def slices(rig: Rig) -> list[Result]:
                 done = peer.plan(*its_flags)
                 require(done.returncode == (2 if creates else 0), f"Not the plan expected: {done}")
 
-            mine, its = rig.medians(partial(_preview, ours, creates, *our_flags), plan)
+            mine, its = rig.medians(partial(timed_preview, ours, creates, *our_flags), plan)
             return Result(f"Preview of {SLICES} slices, {state}", mine, "s", {PEER: its}, at_most_times=1)
 
         ours.preview()
@@ -55,12 +55,12 @@ def slices(rig: Rig) -> list[Result]:
 def _beside_floor(rig: Rig, cloud: Served, count: int, limit: float | None, pip_list: bool = True) -> Result:
     sources = programs.nodes(count), programs.bare_components(count)
     stacks = [rig.stack(cloud, source, pip_list=pip_list) for source in sources]
-    mine, bare = rig.medians(*(partial(_preview, stack, count) for stack in stacks))
+    mine, bare = rig.medians(*(partial(timed_preview, stack, count) for stack in stacks))
     work = f"Preview of {count:,} nodes" + ("" if pip_list else ", without `pip list`")
     return Result(work, mine, "s", {"bare components": bare}, at_most_times=limit)
 
 
-def _preview(stack: Stack, creates: int, *flags: str) -> None:
+def timed_preview(stack: Stack, creates: int, *flags: str) -> None:
     result = stack.preview(*flags)
     expected = {"create": creates + 1} if creates else {}  # The stack itself counts.
     require(result.changes == expected, f"Expected {expected} of the preview:\n{result.text}")

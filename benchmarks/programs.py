@@ -1,5 +1,7 @@
 """Our programs. Those of slices and clusters ask for what the peer's in tests/support/tofu.py do."""
 
+from collections.abc import Sequence
+
 _NODE = 'hc.TpuNode(name, name=name, zone="us-east5-b", accelerator_type="v6e-8", labels={"team": "vision"})'
 _SLICE = 'hc.AcceleratorSlice(name, zone="us-east5-b", machine_type="ct6e-standard-4t", topology="4x4")'
 _CLUSTER = """hc.Cluster(
@@ -44,6 +46,13 @@ def slices(count: int) -> str:
 
 def clusters(count: int) -> str:
     return _many(count, "lab", _CLUSTER)
+
+
+def fleet(size: int, shape: str = 'accelerator_type="v6e-8"', zones: Sequence[str] = ("us-east5-b",)) -> str:
+    options = [{"capacity": "on-demand", "zones": list(zones)}]
+    more = 'labels={"team": "vision"}, spread=True, creates_per_minute=100_000'
+    declaration = f'hc.Fleet("train", size={size}, {shape}, options={options}, {more})'
+    return f"import pulumi_hypercompute as hc\n{declaration}\n"
 
 
 def bare_components(count: int) -> str:

@@ -36,10 +36,10 @@ class Result:
     @property
     def target(self) -> str:
         if self.at_most_times is not None:
-            return "no slower" if self.at_most_times == 1 else f"at most {self.at_most_times:g} times"
+            return "no slower" if self.at_most_times == 1 else f"at most {self.at_most_times:.3g} times"
         if self.at_most is not None:
             return f"at most {self.at_most:g} {self.unit}"
-        return "none" if self.at_least is None else f"{self.at_least:g} {self.unit}"
+        return "none" if self.at_least is None else f"at least {self.at_least:g} {self.unit}"
 
     def amount(self, value: float) -> str:
         digits = 0 if isinstance(value, int) or value >= 100 else 1 if value >= 10 else 2

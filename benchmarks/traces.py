@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pulumi_hypercompute.fleet.cooldowns import Cooldowns
 from pulumi_hypercompute.fleet.model import Create, Delete, Health, Member, Offering, Option, Policy, Reason
-from pulumi_hypercompute.fleet.planner import plan, ready_slots
+from pulumi_hypercompute.fleet.planner import plan, serving
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "traces"
 NEEDED = 4
@@ -85,6 +85,7 @@ def simulate(trace: Trace, policy: Policy, on_demand: int = 0) -> Outcome:
                 elif isinstance(action, Create):
                     offering = action.offering
                     if offering.capacity == "spot" and used[offering.zone] >= room[offering.zone]:
+                        cooldowns.tried(action.slot, offering)
                         cooldowns.out_of_stock(offering, "out of stock", now)
                         continue
                     used[offering.zone] += offering.capacity == "spot"
@@ -92,7 +93,7 @@ def simulate(trace: Trace, policy: Policy, on_demand: int = 0) -> Outcome:
                     members.append(
                         Member(slot=action.slot, serial=tick, offering=offering, health=health, since=now)
                     )
-        available += ready_slots(members) >= NEEDED
+        available += len(serving(members, policy.size)) >= NEEDED
         cost += sum(SPOT_PRICE if member.offering.capacity == "spot" else 1 for member in members) / NEEDED
     days = len(samples) * trace.step / 86400
     return Outcome(available / len(samples), cost / len(samples), moves / days)

@@ -16,6 +16,10 @@ _SHORT_LIVES_AN_HOUR = 3
 _HOUR = 3600
 
 
+def _flaps(block: Block) -> bool:
+    return len(block.short_lives) >= _SHORT_LIVES_AN_HOUR and block.until != math.inf
+
+
 class Cooldowns:
     def __init__(self, blocks: Iterable[Block] = ()) -> None:
         self._blocks = {(block.scope, block.capacity): block for block in blocks}
@@ -25,7 +29,8 @@ class Cooldowns:
         def lasts(block: Block) -> bool:
             return now < max(block.until, block.last_until, *(at + _HOUR for at in block.short_lives))
 
-        return History(tuple(filter(lasts, self._blocks.values())), self._tried)
+        blocks = (replace(b, last_resort=_flaps(b)) for b in self._blocks.values() if lasts(b))
+        return History(tuple(blocks), self._tried)
 
     def start_pass(self) -> None:
         """Lets every slot ask again for what it has tried."""
@@ -34,7 +39,7 @@ class Cooldowns:
     def start_run(self, now: float) -> None:
         """Forgets refusals, which may be over and cost nothing to meet again. Their zones still go last."""
         for key, block in self._blocks.items():
-            if len(block.short_lives) < _SHORT_LIVES_AN_HOUR:
+            if not _flaps(block):
                 self._blocks[key] = replace(block, until=min(block.until, now))
 
     def tried(self, slot: int, offering: Offering) -> None:

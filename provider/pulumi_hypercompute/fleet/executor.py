@@ -14,7 +14,7 @@ from ..errors import CancelledError, HypercomputeError, RefusedError, TimedOutEr
 from .inventory import IN_FLIGHT, Inventory, Request
 from .members import Found
 from .model import PENDING, RUNNING, Action, Block, Create, Delete, Health, History, Patch, Policy, Reason
-from .planner import outdated, plan, queue_limit, ready_slots
+from .planner import outdated, plan, queue_limit, serving
 from .wording import describe_options
 
 _BATCH = 4 * IN_FLIGHT
@@ -66,6 +66,7 @@ class Executor:
         key = ("fleet creates", inventory.apis[0].project)
         self._limiter = inventory.cloud.connection.shared(key, CreateLimiter)
         self._released: set[str] = set()
+        self._made: set[str] = set()
         self._failures = Counter[str | int]()
         self._not_before: dict[str | int, float] = {}
         self._stuck: dict[str, HypercomputeError] = {}
@@ -94,7 +95,7 @@ class Executor:
         return "\n".join(describe_options(self.policy, members, self._history(), self.call.wall_time))
 
     def _ready(self) -> int:
-        return ready_slots(self.inventory.members.values())
+        return len(serving(self.inventory.members.values(), self.policy.size))
 
     def summary(self) -> str:
         others = Counter(
@@ -124,7 +125,9 @@ class Executor:
         members = [
             m for m in inventory.members.values() if m.id not in self._stuck or m.health is not Health.DEAD
         ]
-        policy = replace(self.policy, may_release=self.policy.may_release - len(self._released))
+        policy = replace(
+            self.policy, may_release=self.policy.may_release - len(self._released), expendable=self._made
+        )
 
         def can_start(action: Action) -> bool:
             if isinstance(action, Create):
@@ -223,6 +226,7 @@ class Executor:
         name = f"{api.name}-{action.slot}-{self.inventory.serials[action.slot]}"
         resource_id = api.wanted[action.offering].main.replace(name=name).resource_id()
         self.inventory.expect(resource_id, action)
+        self._made.add(resource_id)
         return resource_id
 
     def _call_google(self, action: Action, resource_id: str) -> _Outcome:
@@ -285,7 +289,8 @@ class Executor:
         self.inventory.members[member.id] = replace(
             member, health=Health.DELETING, may_start=may_start, since=now
         )
-        if member.health in RUNNING and action.reason is not Reason.TIMEOUT:
+        # What this run made, and gives up again, was never the user's to lose.
+        if member.health in RUNNING and action.reason is not Reason.TIMEOUT and member.id not in self._made:
             self._released.add(member.id)
         if action.reason is Reason.TIMEOUT or member.may_start:
             self.cooldowns.tried(member.slot, member.offering)

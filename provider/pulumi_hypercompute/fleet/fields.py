@@ -141,6 +141,9 @@ class SizeFields(Spec):
     """How many extra slices a roll may hold. With both budgets at 0, only new members get an edit."""
     move_back_after: Annotated[_Duration, _EDIT] = None
     """Leave a worse option once a successor on a better one has run this long. Default: never."""
+    cover: Annotated[bool, _EDIT] = False
+    """Hold a member on the last option for each slot whose better one is not ready yet, and move all of them
+    back at once. It buys availability with up to `size` extra slices and many moves, so it suits serving."""
     spread: Annotated[bool, _EDIT] = False
     """Balance members over an option's zones, instead of filling them in order."""
     within: Annotated[str | None, _EDIT, Parse(values.choice("zone", "region"))] = None
@@ -172,6 +175,7 @@ class FleetFields(MemberFields, SizeFields):
             max_unavailable=int(self.max_unavailable),
             max_surge=int(self.max_surge),
             move_back_after=values.seconds(self.move_back_after) if self.move_back_after else None,
+            cover=bool(self.cover),
             spread=bool(self.spread),
             within=self.within or None,
             exclusive_disk=bool(self.written_disks()),

@@ -2,6 +2,7 @@
 
 import enum
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ..core.schema.references import region_of
@@ -42,6 +43,8 @@ class Policy:
     max_unavailable: int = 0
     max_surge: int = 0
     move_back_after: float | None = None
+    cover: bool = False
+    """Whether a slot holds a member on the last option for as long as a better one is not ready."""
     spread: bool = False
     within: str | None = None
     exclusive_disk: bool = False
@@ -50,6 +53,8 @@ class Policy:
     """Whether it may roll and shrink. Healing and moving back are always allowed."""
     may_release: float = math.inf
     """How many more running members it may give up: no more than preview named."""
+    expendable: Collection[str] = ()
+    """The ids of the members that this run made, which do not count towards that."""
 
 
 class Health(enum.Enum):
@@ -104,6 +109,8 @@ class Block:
     """Until then, its zone comes after the other zones of its option."""
     short_lives: tuple[float, ...] = ()
     """When slices were lately preempted there within minutes."""
+    last_resort: bool = False
+    """Whether it may still be asked for, after every option, before `until`."""
     ends_on_delete: bool = False
 
     def covers(self, offering: Offering) -> bool:
@@ -128,6 +135,7 @@ class Reason(enum.Enum):
     SHRINK = "shrink"
     ROLL = "roll"
     MOVE_BACK = "move back"
+    COVER = "cover"
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from .model import (
     History,
     Member,
     Offering,
+    Option,
     Patch,
     Policy,
     Reason,
@@ -47,8 +48,13 @@ def outdated(policy: Policy, members: Iterable[Member]) -> set[Member]:
     return found
 
 
-def ready_slots(members: Iterable[Member]) -> int:
-    return len({member.slot for member in members if member.health is Health.READY})
+def serving(members: Iterable[Member], size: int) -> list[Member]:
+    """The ready members that count, in slot order: each slot's oldest, and others for the empty slots."""
+    ready = sorted((m for m in members if m.health is Health.READY), key=lambda m: (m.slot, m.serial))
+    oldest = {member.slot: member for member in reversed(ready)}
+    stand_ins = [member for member in ready if oldest[member.slot] is not member]
+    chosen = {*oldest.values(), *stand_ins[: max(size - len(oldest), 0)]}
+    return [member for member in ready if member in chosen]
 
 
 def queue_limit(policy: Policy, offering: Offering) -> float | None:
@@ -77,8 +83,12 @@ class _Round:
         """The members that stay, the most valuable first."""
         self.leaving: dict[int, list[Member]] = defaultdict(list)
         self.held = Counter[Offering]()
+        self.stand_ins = 0
+        """Covers that their own slot no longer needs, kept for other slots that have none yet."""
         blocks = [(each, block) for each in self.option_of for block in history.blocks if block.covers(each)]
         self.blocked = {offering for offering, block in blocks if now < block.until}
+        refusing = {offering for offering, block in blocks if now < block.until and not block.last_resort}
+        self.last_resorts = self.blocked - refusing
         self.cooled = {offering for offering, block in blocks if now < block.last_until}
 
     def actions(self) -> list[Action]:
@@ -89,6 +99,7 @@ class _Round:
         self._fill()
         if self.policy.may_disrupt:
             self._roll()
+        self._cover()
         self._move_back()
         ready = (m for slot in self.slots.values() for m in slot if m.health is Health.READY)
         return self.planned + [Patch(member) for member in ready if member.current and not member.patched]
@@ -104,7 +115,7 @@ class _Round:
 
     def _release(self, member: Member, reason: Reason) -> bool:
         """Deletes a live member, unless this run may not."""
-        holds_chips = member.health in RUNNING
+        holds_chips = member.health in RUNNING and member.id not in self.policy.expendable
         if member.health is Health.UNKNOWN or (holds_chips and self.may_release < 1):
             return False
         self.may_release -= holds_chips
@@ -136,9 +147,13 @@ class _Round:
 
     def _settle_slots(self) -> None:
         """Leaves each slot its best member, and at most one more: a successor, or one that it succeeds."""
+        uncovered = (
+            self.policy.size - sum(map(self._is_covered, self.slots.values())) if self.policy.cover else 0
+        )
         for best, *others in [list(slot) for slot in self.slots.values() if len(slot) > 1]:
             has_successor = best.health in PENDING
-            for other in others:
+            covers = [each for each in others[:1] if has_successor and self._is_cover(each, best)]
+            for other in others[len(covers) :]:
                 if other.health in PENDING:
                     if has_successor or self._rank(other) >= self._rank(best):
                         self._delete(other, Reason.SUPERSEDED)
@@ -151,6 +166,8 @@ class _Round:
                         self._release(other, Reason.ROLL)
                 elif self._rank(other) <= self._rank(best) or self.policy.move_back_after is None:
                     self._release(other, Reason.SUPERSEDED)
+                elif self.stand_ins < uncovered and self._is_cover(other, best):
+                    self.stand_ins += 1
                 elif self.now - best.since >= self.policy.move_back_after:
                     self._release(other, Reason.MOVE_BACK)
 
@@ -173,7 +190,7 @@ class _Round:
         wanted = self.policy.size - len(self.slots) - len(contested)
         skipped = set(contested)
         for slot in itertools.islice((slot for slot in empty if slot not in skipped), max(wanted, 0)):
-            self._create(slot, Reason.FILL, len(self.policy.options))
+            self._create(slot, Reason.FILL, self.policy.options[: -1 if self._take_stand_in() else None])
 
     def _moving(self) -> int:
         """The slots that hold a second member in order to move back."""
@@ -200,24 +217,50 @@ class _Round:
                 continue
             elif member.health is Health.REPAIRING and has_budget:
                 self._release(member, Reason.ROLL)
-            elif surge > 0 and self._create(member.slot, Reason.ROLL, len(policy.options)):
+            elif surge > 0 and self._create(member.slot, Reason.ROLL, policy.options):
                 surge, self.may_release = surge - 1, self.may_release - 1
             elif spare > 0 and policy.max_unavailable and self._release(member, Reason.ROLL):
                 spare -= 1
 
-    def _move_back(self) -> None:
-        if self.policy.move_back_after is None or any(len(slot) > 1 for slot in self.slots.values()):
-            return
-        if self.planned or self.leaving or len(self.slots) != self.policy.size:
-            return
-        ready = [slot[0] for slot in self.slots.values() if slot[0].health is Health.READY]
-        if movable := [member for member in ready if member not in self.outdated]:
-            worst = max(movable, key=lambda member: (self._rank(member), -member.slot))
-            self._create(worst.slot, Reason.MOVE_BACK, self.option_of[worst.offering])
+    def _is_covered(self, slot: list[Member]) -> bool:
+        last = self.policy.options[-1].offerings
+        return any(member.health is Health.READY or member.offering in last for member in slot)
 
-    def _create(self, slot: int, reason: Reason, options: int) -> bool:
-        """Asks the best of the first `options` options that may have room."""
-        if not (candidates := self._candidates(slot, options)):
+    def _take_stand_in(self) -> bool:
+        self.stand_ins -= 1
+        return self.stand_ins >= 0
+
+    def _is_cover(self, one: Member, other: Member) -> bool:
+        """Whether two members of a slot are a better one and its cover."""
+        last = self.policy.options[-1].offerings
+        return self.policy.cover and (one.offering in last) != (other.offering in last)
+
+    def _cover(self) -> None:
+        last = self.policy.options[-1:]
+        for number, (member, *others) in self.slots.items() if self.policy.cover else ():
+            exposed = member.health in PENDING and member.offering not in last[0].offerings
+            if exposed and not others and not self._take_stand_in() and number not in self.leaving:
+                self._create(number, Reason.COVER, last)
+
+    def _move_back(self) -> None:
+        """One member at a time, and only in a quiet fleet. Members that are cover all move at once."""
+        policy = self.policy
+        busy = self.planned or self.leaving or any(len(slot) > 1 for slot in self.slots.values())
+        if policy.move_back_after is None or ((busy or len(self.slots) != policy.size) and not policy.cover):
+            return
+        alone = (
+            slot[0] for number, slot in self.slots.items() if len(slot) == 1 and number not in self.leaving
+        )
+        movable = [
+            member for member in alone if member.health is Health.READY and member not in self.outdated
+        ]
+        movable.sort(key=lambda member: (self._rank(member), -member.slot), reverse=True)
+        for member in movable if policy.cover else movable[:1]:
+            self._create(member.slot, Reason.MOVE_BACK, policy.options[: self.option_of[member.offering]])
+
+    def _create(self, slot: int, reason: Reason, options: Sequence[Option]) -> bool:
+        """Asks the best of `options` that may have room."""
+        if not (candidates := self._candidates(slot, options, reason is Reason.FILL)):
             return False
         # What is leaving holds its quota, and its disks, until it is gone.
         for member in self.leaving.get(slot, ()):
@@ -229,16 +272,17 @@ class _Round:
         self.held[candidates[0]] += 1
         return True
 
-    def _candidates(self, slot: int, options: int) -> list[Offering]:
+    def _candidates(self, slot: int, options: Sequence[Option], desperate: bool) -> list[Offering]:
         policy, tried = self.policy, self.history.tried.get(slot, ())
         place = region_of if policy.within == "region" else str
         home = {place(each.zone) for each in +self.held if each in self.option_of} if policy.within else ()
         found: list[Offering] = []
-        for option in policy.options[:options]:
+        for option in options:
             if sum(self.held[each] for each in option.offerings) < option.max_slices:
                 allowed = (each for each in option.offerings if not home or place(each.zone) in home)
                 found += sorted(
-                    (each for each in allowed if each not in self.blocked and each not in tried),
+                    (each for each in allowed if each not in tried),
                     key=lambda each: (each in self.cooled, self.held[each] if policy.spread else 0),
                 )
-        return found
+        last_resorts = [each for each in found if desperate and each in self.last_resorts]
+        return [each for each in found if each not in self.blocked] + last_resorts

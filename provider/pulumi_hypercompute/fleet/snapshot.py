@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from .cooldowns import Cooldowns
 from .fields import FleetBlock, FleetMember, FleetStatus
 from .model import Block, Health, Member, Offering, Policy
-from .planner import outdated
+from .planner import outdated, serving
 
 REPLACEMENT, PATCH = "replacement", "patch"
 _DAY = 86400
@@ -64,9 +64,7 @@ def cooldowns_of(status: FleetStatus) -> Cooldowns:
 def status_of(policy: Policy, members: Iterable[Member], cooldowns: Cooldowns, now: float) -> FleetStatus:
     members = sorted(members, key=lambda member: (member.slot, member.serial))
     stale = outdated(policy, members)
-    # While a slot holds a member and its successor, the older one still has the job.
-    serving = {member.slot: member for member in reversed(members) if member.health is Health.READY}
-    ready = [serving[slot] for slot in sorted(serving)]
+    ready = serving(members, policy.size)
     offerings = [offering for option in policy.options for offering in option.offerings]
     blocks = sorted(cooldowns.history(now).blocks, key=lambda block: block.until)
     blocked = {

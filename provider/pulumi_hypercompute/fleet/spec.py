@@ -131,6 +131,13 @@ class FleetSpec(FleetFields):
             diags.warn("move_back_after", f'{advice} such as "30m"')
 
     @rule()
+    def _check_cover(self, diags: Diagnostics) -> None:
+        if self.cover and (len(self.options) < 2 or self.move_back_after is None):
+            diags.error(
+                "cover", 'it needs a second option to draw on, and a move_back_after such as "0s"', True
+            )
+
+    @rule()
     def _check_disks(self, diags: Diagnostics) -> None:
         if int(self.size) > 1:
             for disk in self.written_disks():

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from ..core.schema.values import counted, elapsed
 from .model import Action, Create, Delete, Health, History, Member, Patch, Policy, Reason
-from .planner import outdated, ready_slots
+from .planner import outdated, serving
 
 _LISTED = 8
 """The most slots that a line names. Beyond that it counts them."""
+_PURPOSES = {Reason.MOVE_BACK: ", to move back", Reason.COVER: ", as cover"}
 _DELETES = {
     Reason.DEAD: "{detail}: delete",
     Reason.TIMEOUT: "still {health} in {zone}, past its time limit: delete",
@@ -30,7 +31,7 @@ def describe_action(action: Action) -> str:
     if isinstance(action, Create):
         asked = ", then ".join(map(str, (action.offering, *action.fallbacks[:3])))
         more = f", then {len(action.fallbacks) - 3} more" if action.fallbacks[3:] else ""
-        return f"ask for {asked}{more}" + (", to move back" if action.reason is Reason.MOVE_BACK else "")
+        return f"ask for {asked}{more}" + _PURPOSES.get(action.reason, "")
     member = action.member
     return _DELETES.get(action.reason, "outdated in {zone}: delete").format(
         detail=member.detail or "dead", health=member.health.value, zone=member.offering.zone
@@ -51,7 +52,7 @@ def describe_plan(policy: Policy, members: Sequence[Member], actions: Sequence[A
             lines[f"{member.offering.zone} did not answer: keep"].append(member.slot)
         elif member.current and not member.patched and member.health is not Health.READY:
             lines["update in place, once ready"].append(member.slot)
-    text = [f"The fleet has {ready_slots(members)} of {counted(policy.size, 'slice')} ready."]
+    text = [f"The fleet has {len(serving(members, policy.size))} of {counted(policy.size, 'slice')} ready."]
     text += [f"  {slots(numbers)}: {words}" for words, numbers in lines.items()]
     held = {member.slot for member in members if member.health not in (Health.DEAD, Health.DELETING)}
     if len(held) > policy.size and not policy.may_disrupt:

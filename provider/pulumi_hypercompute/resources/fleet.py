@@ -120,6 +120,10 @@ class Fleet(Resource, kind="Fleet"):
     """How many extra slices a roll may hold. With both budgets at 0, only new members get an edit."""
     move_back_after: pulumi.Output[str | None]
     """Leave a worse option once a successor on a better one has run this long. Default: never."""
+    cover: pulumi.Output[bool]
+    """Hold a member on the last option for each slot whose better one is not ready yet, and move all
+    of them back at once. It buys availability with up to `size` extra slices and many moves, so it
+    suits serving."""
     spread: pulumi.Output[bool]
     """Balance members over an option's zones, instead of filling them in order."""
     within: pulumi.Output[str | None]
@@ -196,6 +200,7 @@ class Fleet(Resource, kind="Fleet"):
         max_unavailable: pulumi.Input[int] | None = None,
         max_surge: pulumi.Input[int] | None = None,
         move_back_after: pulumi.Input[str] | None = None,
+        cover: pulumi.Input[bool] | None = None,
         spread: pulumi.Input[bool] | None = None,
         within: pulumi.Input[str] | None = None,
         creates_per_minute: pulumi.Input[int] | None = None,
@@ -241,6 +246,9 @@ class Fleet(Resource, kind="Fleet"):
             members get an edit. (On edit: in place.)
         :param move_back_after: Leave a worse option once a successor on a better one has run this long.
             Default: never. (On edit: in place.)
+        :param cover: Hold a member on the last option for each slot whose better one is not ready yet,
+            and move all of them back at once. It buys availability with up to `size` extra slices and
+            many moves, so it suits serving. (On edit: in place.)
         :param spread: Balance members over an option's zones, instead of filling them in order. (On
             edit: in place.)
         :param within: Keep all members in one "zone" or "region". The first member decides which. (On
@@ -289,6 +297,7 @@ class Fleet(Resource, kind="Fleet"):
                 "max_unavailable": max_unavailable,
                 "max_surge": max_surge,
                 "move_back_after": move_back_after,
+                "cover": cover,
                 "spread": spread,
                 "within": within,
                 "creates_per_minute": creates_per_minute,
