@@ -1,0 +1,57 @@
+"""What a fleet holds. It counts its members, which are no resources of their own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..catalog.units import vm_unit
+from ..compute.slice.spec import SliceArguments
+from ..core.schema import values
+from ..core.schema.parsing import Diagnostics, ParseContext, parse
+from ..core.schema.unknown import UNKNOWN
+from ..core.schema.usage import Holder, Offer, Pool, Unit, Usage, known, known_zones
+from ..tpu.shared.spec import known_shape
+from .fields import FleetFields, FleetOption, FleetStatus
+from .member_specs import api_of
+
+
+class FleetHolder(Holder[FleetFields, FleetStatus]):
+    def find_usage(self) -> Iterator[Usage]:
+        spec = self.spec
+        pool = known(lambda: Pool(str(api_of(spec))))
+        if known(lambda: bool(spec.machine_type) and vm_unit(spec.machine_type) is None):
+            return
+        unit = known(self._slice if pool is Pool.COMPUTE else self._node) or Unit()
+        options: list[FleetOption] = [UNKNOWN] if spec.options is UNKNOWN else spec.options
+        size = known(lambda: spec.size)
+        surge = size if spec.max_surge is UNKNOWN else min(spec.max_surge, size or 0)
+        moves = spec.move_back_after is not None and (spec.options is UNKNOWN or len(options) > 1)
+        offers = tuple(_offer(unit, option) for option in options)
+        yield Usage(pool, offers, size, surge=surge or 0, move_back=int(moves))
+
+    def _node(self) -> Unit:
+        written = str(self.spec.accelerator_type or "")
+        if (shape := known_shape(written)) is None:
+            return Unit(written or None)
+        return Unit(shape.accelerator_type, shape.generation, shape.chips, shape.hosts)
+
+    def _slice(self) -> Unit:
+        """Only the shape is parsed, so that an unknown in another argument hides nothing."""
+        given = {name: getattr(self.spec, name) for name in ("accelerator_type", "machine_type", "topology")}
+        given |= {"vm_count": self.spec.vm_count, "project": UNKNOWN, "zone": UNKNOWN}
+        member = parse(SliceArguments, given, Diagnostics(ParseContext()))
+        each = vm_unit(member.machine_type) or Unit()
+        if member.topology is None:
+            vms = known(lambda: member.vm_count)
+            return replace(each, chips=each.chips and vms and each.chips * vms, vms=vms)
+        shape = member.shape()
+        vms = member.vm_count or shape.hosts
+        return replace(each, chips=shape.chips_per_host * vms, vms=vms)
+
+
+def _offer(unit: Unit, option: FleetOption) -> Offer:
+    capacity = known(lambda: option.capacity)
+    run = known(lambda: values.seconds(option.max_run_duration or "7d")) if capacity == "flex-start" else None
+    zones = known_zones(known(lambda: option.zones) or UNKNOWN)
+    return Offer(
+        unit, capacity, zones, known(lambda: option.reservation), known(lambda: option.max_slices), run
+    )
