@@ -25,7 +25,8 @@ node = hc.TpuNode(
 ready = hc.WorkerGroup("ready", target=node.id, probe=pulumi.Config().get("probe"))
 
 # Give whatever starts the job `pulumi.ResourceOptions(depends_on=[ready])`.
-launch = hc.LaunchSettings(node)
+# "full" suits a container that cannot reach the metadata server. On the host itself, say "minimal".
+launch = hc.LaunchSettings(node, tpu_variables="full")
 
 pulumi.export("workers", ready.worker_ips)
 pulumi.export("chips_seen", ready.devices.apply(len))
