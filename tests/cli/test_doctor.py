@@ -28,12 +28,13 @@ def as_if_real(hypercompute_stack, hypercompute_emulator):
 
 @pytest.mark.host
 def test_a_sound_set_up_passes_and_only_reads(hypercompute_stack, hypercompute_emulator):
-    text = doctor(hypercompute_stack(config={"gcp:project": "mine"}), status=0)
+    text = doctor(hypercompute_stack(config={"gcp:project": "mine", "gcp:zone": "us-east5-b"}), status=0)
 
     assert "ok Project mine" in text
     assert "ok SDK patches" in text
+    assert "ok Subnetwork default in us-east5" in text
     assert "warn" not in text
-    assert [(call.method, call.status) for call in hypercompute_emulator.requests] == [("GET", 200)] * 3
+    assert [(call.method, call.status) for call in hypercompute_emulator.requests] == [("GET", 200)] * 4
 
 
 def test_every_gap_is_reported_at_once_with_its_fix(as_if_real):

@@ -110,7 +110,7 @@ def test_the_patched_sdks_are_the_oldest_and_the_pinned_one():
 PROGRAM = """
 import json, pulumi, pulumi_hypercompute as hc
 from pulumi.runtime import rpc, settings
-from pulumi_hypercompute.cli.doctor import _check_patches
+from pulumi_hypercompute.cli.doctor.tools import check_patches
 from pulumi_hypercompute.resources import _sdk
 
 class Mocks(pulumi.runtime.Mocks):
@@ -130,7 +130,7 @@ def program():
     return pulumi.Output.all(*(node.state for node in nodes)).apply(states.extend)
 
 program()
-print(json.dumps([rpc.transfer_properties is not stock, said, states, _check_patches().seen]))
+print(json.dumps([rpc.transfer_properties is not stock, said, states, check_patches().seen]))
 """
 LATER_SDK = """
 _sdk.version = lambda _: "3.999.0"

@@ -6,6 +6,7 @@ from ..calls import Call, route
 from ..errors import Json
 from ..locations import known_regions, known_zones, zones_in
 from ..references import link
+from ..scenario import Subnetwork
 from ..store import project_number, region_of
 
 
@@ -44,6 +45,17 @@ def get_project(call: Call) -> Json:
 
 
 @route("compute", "global", "GET networks/*")
-@route("compute", "region", "GET subnetworks/*")
 def get_network(call: Call) -> Json:
-    return _resource(call.segments[0].removesuffix("s"), "/".join([call.parent, *call.segments]))
+    return _resource("network", "/".join([call.parent, *call.segments]))
+
+
+@route("compute", "region", "GET subnetworks/*")
+def get_subnetwork(call: Call) -> Json:
+    """One that the scenario does not list is set up so that nothing is refused."""
+    known = call.store.scenario.subnetworks.get(call.segments[1], Subnetwork(private_google_access=True))
+    return _resource(
+        "subnetwork",
+        "/".join([call.parent, *call.segments]),
+        ipCidrRange=known.ip_cidr_range,
+        privateIpGoogleAccess=known.private_google_access,
+    )
