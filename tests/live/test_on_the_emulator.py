@@ -1,5 +1,6 @@
 """The live test, run on the emulator and behind the fence."""
 
+import json
 import os
 import re
 import signal
@@ -69,11 +70,19 @@ def test_it_states_its_cost_and_does_nothing_until_somebody_opts_in(cloud, start
     assert not cloud.requests
 
 
-def test_it_passes_and_leaves_nothing(cloud, start):
-    text = finish(start(TEST, **OPT_IN), 0)
-    assert text.index("Cost: ") < text.index("$ pulumi up") < text.index("Nothing is left.\nPASSED")
-    assert [len(changes(cloud, method)) for method in ("PATCH", "DELETE")] == [2, 4]
+def test_every_part_passes_is_saved_and_leaves_nothing(cloud, start, tmp_path):
+    saved = tmp_path / "answers.jsonl"
+    parts = {"ZONE": "us-east5-a", "TPU": "v6e-1", "QUEUED": "v6e-1", "SLICE": "v6e-16", "SAVE": str(saved)}
+    text = finish(start(TEST, **OPT_IN | {f"HYPERCOMPUTE_LIVE_{k}": v for k, v in parts.items()}), 0)
+    stated = text.index("v6e-16 slice (16 chips on 4 VMs)")
+    assert stated < text.index("$ pulumi up") < text.index("Nothing is left.\nPASSED")
+    assert [len(changes(cloud, method)) for method in ("PATCH", "DELETE")] == [2, 8]
     assert not cloud.objects()
+
+    answers = saved.read_text()
+    assert sum(json.loads(line)["method"] == "DELETE" for line in answers.splitlines()) >= 8
+    assert "<address-1>" in answers
+    assert not re.search(r"\bdemo\b|\b10\.\d+\.\d+\.\d+", answers)
 
 
 def test_it_cleans_up_with_the_users_credentials_when_both_up_and_destroy_fail(cloud, start):
@@ -115,9 +124,13 @@ def test_what_cannot_be_removed_is_named_and_a_later_clean_up_takes_only_that(cl
     name = "hc-live-0123456789ab"
     for each in (name, "somebody-elses"):
         engine.up("TpuNode", each, name=each, zone="us-west4-a", accelerator_type="v5litepod-1")
+    engine.up("TpuQueuedResource", "q", name=f"{name}-queued", zone="us-west4-a", accelerator_type="v5e-1")
+    engine.up(
+        "InstanceTemplate", f"{name}-slice-template", region="us-west4", machine_type="ct6e-standard-4t"
+    )
     command = [*SCRIPT, "--clean-up", name]
 
-    cloud.inject(Fault("permission", "DELETE"))
+    cloud.inject(Fault("permission", "DELETE", "/nodes/"))
     assert re.search(f"MAY BE LEFT: .*/nodes/{name}", finish(start(command, **OPT_IN), 3))
     finish(start(command, **OPT_IN), 0)
     assert "Give the name that a run printed" in finish(start([*command[:-1], "somebody-elses"], **OPT_IN), 2)
