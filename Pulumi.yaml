@@ -1,4 +1,9 @@
 name: quickstart
 description: A TPU node, an accelerator slice and a Slurm cluster
-runtime: python
+runtime:
+  name: python
+  options:
+    # Written out, as the provider is not told of a toolchain that Pulumi infers from a lock file.
+    # This uses the active environment. With uv, say `toolchain: uv` and `virtualenv: PATH/TO/.venv`.
+    toolchain: pip
 main: examples/quickstart

@@ -1,3 +1,8 @@
 name: gpu-slice
 description: A4 VMs on RoCE networks from pulumi-gcp
-runtime: python
+runtime:
+  name: python
+  options:
+    # Written out, as the provider is not told of a toolchain that Pulumi infers from a lock file.
+    # This uses the active environment. With uv, say `toolchain: uv` and `virtualenv: PATH/TO/.venv`.
+    toolchain: pip

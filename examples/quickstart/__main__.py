@@ -11,15 +11,26 @@ node = hc.TpuNode(
     zone="us-east5-b",
     accelerator_type=config.get("accelerator", "v6e-8"),
     capacity="spot",
+    # A new project's network has no Cloud NAT, so without an address the hosts could not reach pip.
+    network_config={"enable_external_ips": True},
 )
 
-pod = hc.AcceleratorSlice("ironwood", zone="us-central1-c", accelerator_type="tpu7x-16", capacity="spot")
+pod = hc.AcceleratorSlice(
+    "serve",
+    zone="us-east5-b",
+    accelerator_type="v6e-16",
+    capacity="spot",
+    network_interfaces=[{"network": "default", "access_configs": [{}]}],
+    # Without an account the VMs could not read a bucket.
+    service_account={"email": "default"},
+)
 
 lab = hc.Cluster(
     "lab",
     region="us-central1",
     labels={"team": config.get("team", "vision")},
-    network_resources={"net": {"existing_network": {"network": "default", "subnetwork": "default"}}},
+    # The default network lacks what a cluster needs. Google sets up a new one with all of it.
+    network_resources={"net": {"new_network": {"network": "lab"}}},
     storage_resources={
         "home": {
             "new_filestore": {

@@ -1,3 +1,8 @@
 name: slurm-cluster
 description: A Slurm cluster with a reserved pool and a spot pool
-runtime: python
+runtime:
+  name: python
+  options:
+    # Written out, as the provider is not told of a toolchain that Pulumi infers from a lock file.
+    # This uses the active environment. With uv, say `toolchain: uv` and `virtualenv: PATH/TO/.venv`.
+    toolchain: pip
