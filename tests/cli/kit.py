@@ -1,0 +1,54 @@
+"""What the tests of the commands that read a stack share."""
+
+from pulumi_hypercompute.cli.live import survey
+from pulumi_hypercompute.cli.stack import DeployedStack
+
+ZONE, OTHER_ZONE = "us-east5-b", "us-east1-d"
+
+
+def deployed(engine):
+    """The engine's state, as a command would read it from Pulumi."""
+    entries = [
+        {
+            "urn": f"urn:pulumi:dev::test::pulumi-python:dynamic/hypercompute:{saved.kind}::{name}",
+            "type": f"pulumi-python:dynamic/hypercompute:{saved.kind}",
+            "id": saved.id,
+            "outputs": saved.outputs,
+        }
+        for name, saved in engine.state.items()
+    ]
+    return DeployedStack({"gcp:project": "demo"}, entries, engine.environ, engine.emulator.clock)
+
+
+def live(engine, name):
+    stack = deployed(engine)
+    return survey(stack, [stack.find(name)])[0]
+
+
+def node(engine, name="train", **more):
+    return engine.up("TpuNode", name, **{"zone": ZONE, "accelerator_type": "v6e-16"} | more)
+
+
+def queued(engine, name="queue", **more):
+    return engine.up("TpuQueuedResource", name, **{"zone": ZONE, "accelerator_type": "v6e-16"} | more)
+
+
+def group(engine, name="pod", machine_type="ct6e-standard-4t", topology="4x4", template=None, **more):
+    made = engine.up("InstanceTemplate", f"{name}-template", machine_type=machine_type, **template or {})
+    arguments = {"zone": ZONE, "instance_template": made.id, "machine_type": machine_type}
+    if topology:
+        policy = engine.up(
+            "WorkloadPolicy", f"{name}-policy", region="us-east5", accelerator_topology=topology
+        )
+        arguments |= {"resource_policies": {"workload_policy": policy.id}, "topology": topology}
+    return engine.up("InstanceGroup", name, **arguments | more)
+
+
+def gpus(engine, name="gpus", machine_type="a3-highgpu-8g", template=None, **more):
+    return group(engine, name, machine_type, None, template, **{"target_size": 2} | more)
+
+
+def fleet(engine, size=2, name="fleet", **more):
+    options = [{"capacity": "spot", "zones": [ZONE, OTHER_ZONE]}]
+    engine.timeouts = {"create": 200}
+    return engine.up("Fleet", name, **{"size": size, "accelerator_type": "v6e-16", "options": options} | more)
