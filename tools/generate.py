@@ -45,6 +45,7 @@ EXPORTS = {
     "resources.lookup_results": [
         *("AcceleratorTypeInfo", "AcceleratorTypeList", "NodeInfo", "NodeList"),
         *("RuntimeVersionInfo", "RuntimeVersionList"),
+        *("QuotaInfo", "QuotaLimit", "ReservationBlock", "ReservationInfo"),
     ],
     "resources.startup": ["startup_fragment"],
 }
@@ -220,7 +221,7 @@ def lookups() -> list[ast.FunctionDef]:
 
 def lookups_module() -> Iterator[str]:
     """A plain function and an `_output` function for each lookup."""
-    yield f'''"""Lookups in the Cloud TPU API. {NOTICE}
+    yield f'''"""Lookups of TPUs, quota and reservations. {NOTICE}
 
 They run in the program's own process, during preview too. `project` and `zone` default to the stack's.
 A list covers every zone with `zone="-"`, or when the stack has no zone.

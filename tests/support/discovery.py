@@ -41,6 +41,25 @@ COMMON_METADATA = {
         "cancelRequested": {"type": "boolean"},
     },
 }
+TEXTS = {"type": "array", "items": TEXT}
+_DIMENSIONS_INFO = {
+    "dimensions": {"type": "object", "additionalProperties": TEXT},
+    "details": {"type": "object", "properties": {"value": {"type": "string", "format": "int64"}}},
+    "applicableLocations": TEXTS,
+}
+_QUOTA_INFO = {
+    **dict.fromkeys(("name", "quotaId", "service", "containerType"), TEXT),
+    "isPrecise": {"type": "boolean"},
+    "dimensions": TEXTS,
+    "dimensionsInfos": {"type": "array", "items": {"type": "object", "properties": _DIMENSIONS_INFO}},
+}
+_GET_QUOTA_INFO = {
+    "httpMethod": "GET",
+    "path": "v1/projects/{p}/locations/{l}/services/{s}/quotaInfos/{q}",
+    "response": {"type": "object", "properties": _QUOTA_INFO},
+}
+# No document of Cloud Quotas is shipped. This is the one call in use, as google-cloud-quotas has it.
+CLOUD_QUOTAS = {"parameters": {}, "methods": {"get": _GET_QUOTA_INFO}}
 
 
 @functools.cache
@@ -48,6 +67,8 @@ def document(api):
     """`api` is a document's name (`tpu.v2alpha1`), or `tpu`, `compute` or `cluster` for the usual version."""
     if api in ALIASES:
         return document(ALIASES[api])
+    if api == "cloudquotas.v1":
+        return CLOUD_QUOTAS
     if api != "hypercomputecluster.v1beta":
         return json.loads((DOCUMENTS / f"{api}.json").read_text(encoding="utf-8"))
     # No v1beta document is shipped. This is v1 with the further fields that gcloud sends.
@@ -89,7 +110,7 @@ def _methods(api):
 @functools.lru_cache(maxsize=4096)
 def find_method(verb, path):
     """The document's name, the method, and the values in its path; None where there is no such call."""
-    for prefix, api in PREFIXES.items():
+    for prefix, api in [*PREFIXES.items(), ("/v1/", "cloudquotas.v1")]:
         if not path.startswith(prefix):
             continue
         rest, custom = re.subn(r":(\w+)$", r"/\1", path.removeprefix(prefix))

@@ -17,6 +17,7 @@ _LOCATED = re.compile(r"/(\w+)/projects/([^/]+)/locations(?:/([^/:]+)((?:/[^/:]+
 _COMPUTE = re.compile(
     r"/compute/v1/projects/([^/]+)(?:/(global|aggregated|(?:zones|regions)/[^/]+))?((?:/[^/]+)*)"
 )
+_QUOTAS = re.compile(r"/v1/projects/([^/]+)/locations/global(/services(?:/[^/]+)*)")
 _EQUALITY = re.compile(r"""\(?\s*(\w+)\s*(=|eq )\s*["']?([\w./:-]+)["']?\s*\)?""")
 _PREFIX = re.compile(r"""\(?\s*(\w+) eq ["']?([\w-]*)\.\*["']?\s*\)?""")
 T = TypeVar("T")
@@ -49,6 +50,9 @@ class Call:
             project, place, rest = found[1], found[2] or "", found[3]
             kind, _, self.location = place.partition("/")
             self.api, self.version, self.scope = "compute", "v1", kind.removesuffix("s") or "project"
+        elif found := _QUOTAS.fullmatch(self.path):
+            project, place, rest = found[1], "locations/global", found[2]
+            self.api, self.version, self.scope = "cloudquotas", "v1", "global"
         elif (found := _LOCATED.fullmatch(self.path)) and found[1] in _VERSIONS:
             self.api, self.version, project = _VERSIONS[found[1]], found[1], found[2]
             self.location, rest, verb = found[3] or "", found[4] or "", found[5] or ""

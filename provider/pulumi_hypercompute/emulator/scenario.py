@@ -168,6 +168,11 @@ class Reservation(_Model):
     chips: Count | None = None
     dense: bool | None = None
     """True takes only RESERVATION_BOUND VMs, as a dense reservation does; False takes only others."""
+    machine_type: Name | None = None
+    """For GPUs. It only makes reads count in VMs; what is created is not checked against it."""
+    blocks: Annotated[int, Field(ge=1, le=1000)] = 1
+    degraded_blocks: Count = 0
+    """How many blocks of a dense reservation read as DEGRADED."""
 
 
 class Subnetwork(_Model):

@@ -120,8 +120,13 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
         if not plan.replaces:
             request.runtime.claims.add(stored.id, stored.uid, stored.claim_id)
     # Only an update stores these in the outputs, which are all that a refresh or a delete is given.
-    stale = any(vars(old)[key] != vars(new)[key] for key in ("connection", "secret_config_keys", "secrets"))
-    return replace(plan, changes=plan.changes or stale)
+    return replace(plan, changes=plan.changes or _for_later(old) != _for_later(new))
+
+
+def _for_later(meta: ResourceMeta) -> object:
+    """What a refresh or a delete needs to know. Neither reads quota by itself."""
+    unused = "cloudQuotasCustomEndpoint"
+    return meta.connection | {unused: ""}, {*meta.secret_config_keys, unused}, meta.secrets
 
 
 def _stored(request: RequestContext) -> StoredState[Any, Any]:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..catalog import shapes
+from ..catalog import machines, shapes
+from ..catalog.capacity import KINDS
 from ..core.gcp.api_errors import Json
 from ..core.gcp.connection import Cloud
 from ..core.gcp.reading import unless_missing
@@ -17,6 +18,9 @@ from ..core.schema.parsing import format_value
 from ..core.schema.references import Location, last, relative
 from ..core.schema.spelling import snake
 from ..errors import HypercomputeError
+from ..quota import reading as quotas
+from ..quota import reservations
+from ..quota.ids import Quota, quota_of
 from ..tpu.node.convert import node_status
 from ..tpu.shared import lookups as tpu_lookups
 from ..tpu.shared.convert import node_fields, worker_ips
@@ -27,6 +31,10 @@ from .lookup_results import (
     AcceleratorTypeList,
     NodeInfo,
     NodeList,
+    QuotaInfo,
+    QuotaLimit,
+    ReservationBlock,
+    ReservationInfo,
     RuntimeVersionInfo,
     RuntimeVersionList,
 )
@@ -88,6 +96,53 @@ class Query:
         found = tpu_lookups.guest_attributes(self.cloud, node["name"], path, distinct) if workers else {}
         return [found[worker] for worker in workers]
 
+    def get_quota(self, accelerator_type: str, *, capacity: str | None, api: str | None) -> QuotaInfo:
+        """Returns the quota limits on a TPU type or a machine type in a zone, and what is in use there.
+
+        `capacity` defaults to "on-demand". `api` is "tpu" for nodes and queued resources, and "compute" for
+        slices and groups, which have separate quotas. It defaults to "tpu" where that API has the type.
+        """
+        project, zone = self._setting("project", values.project), self._setting("zone", values.zone)
+        kind = _normalized("capacity", capacity or "on-demand", values.choice(*KINDS))
+        asked = api and _normalized("api", api, values.choice("tpu", "compute"))
+        quota = _normalized("accelerator_type", accelerator_type, lambda value: _quota(value, kind, asked))
+        ids = quota.ids(zone)
+        infos = {place: quotas.quota_info(self.cloud, project, quota, ids[place]) for place in ids}
+        if not any(infos.values()):
+            raise HypercomputeError(
+                f"{quota.service} has no quota {ids[zone]}.", "See the Quotas page of the Cloud console."
+            )
+        limits = [
+            QuotaLimit(
+                ids[place], place, limit, limit // quota.per_chip, not quota.doubt_at(place) and limit > 0
+            )
+            for place, info in infos.items()
+            if info and (limit := quotas.limit_in(info, quota, place)) is not None
+        ]
+        in_use = quotas.used_in(self.cloud, project, quota.api, zone)[quota] // quota.per_chip
+        chips = min((each.chips for each in limits), default=None)
+        return QuotaInfo(quota.service, zone, kind, chips, in_use, limits)
+
+    def get_reservation(self, name: str) -> ReservationInfo:
+        """Returns a reservation, by its name or id: its size, its use, and its blocks with their health."""
+        text = _normalized("name", name, values.text)
+        project = "" if "projects/" in text else self._setting("project", values.project)
+        zone = "" if re.search(r"\b(zones|locations)/", text) else self._setting("zone", values.zone)
+        if (full := reservations.reservation_id(text, project, zone)) is None:
+            raise HypercomputeError(
+                f'name = {format_value(name)}: give a name such as "training-q3", or an id'
+            )
+        if (found := reservations.any_reservation(self.cloud, full)) is None:
+            raise HypercomputeError(f"{full} does not exist.", "For a shared one, pass its owner's project.")
+        free = None if found.chips is None else max(found.chips - (found.chips_in_use or 0), 0)
+        return ReservationInfo(
+            name=last(found.id),
+            zone=full.split("/")[3],
+            chips_free=free,
+            blocks=[_block(each) for each in reservations.blocks(self.cloud, found)],
+            **vars(found),
+        )
+
     def _setting(self, name: str, normalize: Callable[[Any], str], default: str | None = None) -> str:
         if (value := getattr(self, name)) is None:
             value = self.cloud.connection.settings.get(name) or default
@@ -133,6 +188,31 @@ def _api_spelling(value: Any) -> str:
 
 def _version_name(value: Any) -> str:
     return NodeFields.naming.normalize(values.lower(value))
+
+
+def _quota(value: Any, capacity: str, api: str | None) -> Quota:
+    name = values.lower(value)
+    if machines.family(name).name:
+        api = api or "compute"
+    elif shape := shapes.of_type(name):
+        api = api or ("tpu" if shapes.GENERATIONS[shape.generation].api_enum else "compute")
+        name = shape.accelerator_type if api == "tpu" else shape.machine_type or ""
+    if quota := quota_of(api or "", name, capacity):
+        return quota
+    raise ValueError('no quota id is known for it in that API; give one such as "v6e-8" or "a3-highgpu-8g"')
+
+
+def _block(block: Json) -> ReservationBlock:
+    health = block.get("healthInfo", {})
+    return ReservationBlock(
+        name=block["name"],
+        state=block.get("status", ""),
+        count=block.get("count", 0),
+        in_use=block.get("inUseCount", 0),
+        health=health.get("healthStatus") if health.get("healthStatus") in ("HEALTHY", "DEGRADED") else None,
+        healthy_sub_blocks=health.get("healthySubBlockCount", 0),
+        degraded_sub_blocks=health.get("degradedSubBlockCount", 0),
+    )
 
 
 def _zone_of(item: Json) -> str:

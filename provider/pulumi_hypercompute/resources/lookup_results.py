@@ -65,3 +65,57 @@ class RuntimeVersionList:
     runtime_versions: list[RuntimeVersionInfo]
     unreachable: list[str]
     """The zones that did not answer, and whose versions are missing."""
+
+
+@dataclass(frozen=True)
+class QuotaLimit:
+    id: str
+    location: str
+    """A zone, a region or "global"."""
+    limit: int
+    """As Google states it: in cores for the TPU API, and otherwise in chips or GPUs."""
+    chips: int
+    certain: bool
+    """False if it may not apply: for an unverified id, a limit of 0, or reserved capacity."""
+
+
+@dataclass(frozen=True)
+class QuotaInfo:
+    service: str
+    zone: str
+    capacity: str
+    chips: int | None
+    """The lowest of `limits`. None if there is none."""
+    chips_in_use: int
+    """What the project holds in this zone. Other zones draw on a region's limit too."""
+    limits: list[QuotaLimit]
+
+
+@dataclass(frozen=True)
+class ReservationBlock:
+    name: str
+    state: str
+    count: int
+    """As Google counts them: VMs in a reservation of GPUs."""
+    in_use: int
+    health: str | None
+    """"HEALTHY" or "DEGRADED"."""
+    healthy_sub_blocks: int
+    degraded_sub_blocks: int
+
+
+@dataclass(frozen=True)
+class ReservationInfo:
+    """The numbers of chips are None where Google's answer does not tell them."""
+
+    id: str
+    name: str
+    zone: str
+    state: str
+    machine_type: str | None
+    dense: bool
+    chips: int | None
+    chips_in_use: int | None
+    chips_free: int | None
+    blocks: list[ReservationBlock]
+    """Only a dense reservation has any."""

@@ -34,11 +34,12 @@ CONNECTION = {
     "tpuV2CustomEndpoint": ("GOOGLE_TPU_V2_CUSTOM_ENDPOINT",),
     "computeCustomEndpoint": ("GOOGLE_COMPUTE_CUSTOM_ENDPOINT",),
     "hypercomputeclusterCustomEndpoint": ("GOOGLE_HYPERCOMPUTECLUSTER_CUSTOM_ENDPOINT",),
+    "cloudQuotasCustomEndpoint": ("GOOGLE_CLOUD_QUOTAS_CUSTOM_ENDPOINT",),
     "iamCredentialsCustomEndpoint": ("GOOGLE_IAM_CREDENTIALS_CUSTOM_ENDPOINT",),
 }
 """The `gcp:` keys that say how to reach Google, and as whom."""
 
-_ENDPOINT_KEYS = {"tpu": "tpuV2", "iamcredentials": "iamCredentials"}
+_ENDPOINT_KEYS = {"tpu": "tpuV2", "cloudquotas": "cloudQuotas", "iamcredentials": "iamCredentials"}
 _VERSION_PATH = re.compile(r"(/compute)?/(v[0-9]\w*|beta|alpha)$")
 
 
@@ -105,6 +106,9 @@ class Settings:
     def billing_project(self) -> str | None:
         """The project that pays for API quota. As in pulumi-gcp, it counts only with userProjectOverride."""
         return (self.get("billingProject") or self.get("project")) if self.user_project_override else None
+
+    def has_custom_endpoint(self, api: str) -> bool:
+        return not self.emulator and self.get(f"{_ENDPOINT_KEYS.get(api, api)}CustomEndpoint") is not None
 
     def endpoint(self, api: str) -> str:
         """An API's URL, without the version. `api` is the first label of its host name."""

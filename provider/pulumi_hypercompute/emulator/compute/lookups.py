@@ -2,6 +2,7 @@
 
 import zlib
 
+from .. import capacity, errors
 from ..calls import Call, route
 from ..errors import Json
 from ..locations import known_regions, known_zones, zones_in
@@ -36,6 +37,14 @@ def list_locations(call: Call) -> Json:
     names, show = (known_zones, _zone) if call.segments[0] == "zones" else (known_regions, _region)
     page = call.page("items", names(call.store), str, lambda name: show(call, name))
     return {"kind": f"compute#{call.segments[0].removesuffix('s')}List"} | page
+
+
+@route("compute", "zone", "GET machineTypes/*")
+def get_machine_type(call: Call) -> Json:
+    name, machine_type = "/".join([call.parent, *call.segments]), call.segments[1]
+    if not capacity.is_offered(call.store, call.location, machine_type):
+        raise errors.not_found("compute", name)
+    return _resource("machineType", name, zone=call.location)
 
 
 @route("compute", "project", "GET")

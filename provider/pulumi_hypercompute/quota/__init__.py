@@ -1,0 +1,1 @@
+"""Quota limits, their use, reservations and offered types, as Google reports them."""
