@@ -13,4 +13,7 @@ durations:
   cluster_create: 20m
   cluster_update: 5m
   cluster_delete: 10m
+  maintenance: 1h
+  report_faulty: 11m
+  host_repair: 3d
 creates_per_minute: 90

@@ -12,6 +12,7 @@ import googleapiclient
 DOCUMENTS = Path(googleapiclient.__file__).parent / "discovery_cache" / "documents"
 TABLE = Path(__file__).parents[2] / "provider" / "pulumi_hypercompute" / "emulator" / "fields.json"
 TPU = ["Node", "QueuedResource", "GetGuestAttributesRequest", "AcceleratorType"]
+TPU_ALPHA = ["PerformMaintenanceRequest", "PerformMaintenanceQueuedResourceRequest"]
 COMPUTE = [
     "InstanceGroupManager",
     "InstanceGroupManagerResizeRequest",
@@ -20,6 +21,7 @@ COMPUTE = [
     "InstanceGroupManagersSetInstanceTemplateRequest",
     "InstanceGroupsSetNamedPortsRequest",
     "InstanceTemplate",
+    "InstancesReportHostAsFaultyRequest",
     "ResourcePolicy",
 ]
 FORMATS = {"int32", "int64", "uint64", "google-duration", "google-datetime"}
@@ -88,7 +90,7 @@ def build():
         "cluster/v1": clusters,
         "cluster/v1beta": with_beta_fields(clusters),
         "tpu/v2": messages("tpu.v2", TPU, tpu_v2),
-        "tpu/v2alpha1": messages("tpu.v2alpha1", TPU, tpu_v2alpha1),
+        "tpu/v2alpha1": messages("tpu.v2alpha1", TPU + TPU_ALPHA, tpu_v2alpha1),
     }
 
 

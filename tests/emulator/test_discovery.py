@@ -55,7 +55,10 @@ def test_the_page_lists_what_is_emulated_and_all_else_answers_501(cloud, api, he
             assert "is not emulated" in answer.text
         else:
             served.add(name)
-    assert served == listed(heading) - ({"reservations.list"} if api == "tpu.v2" else set())
+    alpha_only = {name for name, *_ in calls("tpu.v2alpha1")} - {name for name, *_ in calls("tpu.v2")}
+    assert served == listed(heading) - (alpha_only if api == "tpu.v2" else set()) - (
+        {"reservations.list"} if api == "tpu.v2" else set()
+    )
 
 
 def test_the_table_of_fields_is_as_the_documents_have_it():

@@ -117,6 +117,28 @@ def fail_slice(name: Name, address: Address = None) -> None:
 
 
 @app.command()
+def schedule_maintenance(
+    name: Name,
+    starts_in: Annotated[str, typer.Option("--in", metavar="DURATION", help="When its window opens.")] = "7d",
+    address: Address = None,
+) -> None:
+    """Announce maintenance to a node, a queued resource, a group or a VM."""
+    _send(address, "schedule-maintenance", {"name": name, "starts_in": starts_in})
+    typer.echo(f"Maintenance of {name} starts in {starts_in}.")
+
+
+@app.command()
+def make_faulty(
+    name: Name,
+    worker: Annotated[int, typer.Option(min=0, help="Which of its workers.")] = 0,
+    address: Address = None,
+) -> None:
+    """Make the host of one worker go bad."""
+    _send(address, "make-faulty", {"name": name, "worker": worker})
+    typer.echo(f"The host of worker {worker} of {name} is faulty.")
+
+
+@app.command()
 def stock_out(zone: Zone, address: Address = None) -> None:
     """Start a stockout: the zone allocates no more capacity."""
     _send(address, "stock-out", {"zone": zone})

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from . import controls, operations
+from . import controls, incidents, maintenance, operations
 from .clock import Clock, OffsetClock
 from .controls import Row
 from .errors import ApiError, EmulatorError, Json
@@ -182,6 +182,25 @@ class Emulator:
         """Holds a group's topology in a state, until it is set to ACTIVE or the group is resized."""
         self._change(controls.set_topology_state, name, state, message)
 
+    def schedule_maintenance(
+        self,
+        name: str,
+        starts_in: float = maintenance.NOTICE,
+        *,
+        worker: int | None = None,
+        can_reschedule: bool = True,
+    ) -> None:
+        """Announces maintenance to a node, a queued resource, a group or a VM, or to one of its workers."""
+        self._change(incidents.schedule_maintenance, name, starts_in, worker, can_reschedule)
+
+    def make_faulty(self, name: str, worker: int = 0) -> None:
+        """Makes one worker's host go bad. It goes on running, with unscheduled maintenance pending."""
+        self._change(incidents.make_faulty, name, worker)
+
+    def write_serial_output(self, name: str, text: str, worker: int = 0) -> None:
+        """Adds text to the serial output of a VM, or of one VM of a group."""
+        self._change(incidents.write_serial_output, name, worker, text)
+
     def remove(self, name: str) -> None:
         """Deletes an object at once, as if outside Pulumi."""
         self._change(lambda store: operations.force_delete(store, controls.find(store, name)))
@@ -204,6 +223,10 @@ class Emulator:
         commands: dict[str, Callable[..., None]] = {
             "preempt": lambda name: self.preempt(str(name)),
             "fail-slice": lambda name: self.fail_slice(str(name)),
+            "schedule-maintenance": lambda name, starts_in: self.schedule_maintenance(
+                str(name), parse_duration(starts_in)
+            ),
+            "make-faulty": lambda name, worker: self.make_faulty(str(name), int(str(worker))),
             "stock-out": lambda zone: self.stock_out(str(zone)),
             "restock": lambda zone: self.restock(str(zone)),
             "advance": lambda duration: self.advance(parse_duration(duration)),

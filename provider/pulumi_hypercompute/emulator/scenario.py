@@ -146,6 +146,12 @@ class Durations(_Model):
     cluster_create: Seconds = 6
     cluster_update: Seconds = 3
     cluster_delete: Seconds = 3
+    maintenance: Seconds = 4
+    """For which a node or a VM is down."""
+    report_faulty: Seconds = 3
+    """Until Google takes down the VM of a host that was reported."""
+    host_repair: Seconds = 5
+    """From then until the VM runs again."""
 
 
 class Zone(_Model):
@@ -193,6 +199,25 @@ class VmError(_Model):
     message: str = "Unsupported TPU configuration"
 
 
+class Maintenance(_Model):
+    """Maintenance that is announced to each matching node or group once it runs."""
+
+    name: Pattern = ""
+    """Searched for in the full name."""
+    starts_in: Seconds = 7 * 86400
+    worker: Count | None = None
+    """One of a group's VMs, in order of name. None means all."""
+    can_reschedule: bool = True
+
+
+class FaultyHost(_Model):
+    """One host that goes bad, under the first matching node or group that runs."""
+
+    name: Pattern = ""
+    worker: Count = 0
+    after: Seconds = 0
+
+
 class Scenario(_Model):
     """The settings of an emulator. They can be changed while it runs."""
 
@@ -212,6 +237,8 @@ class Scenario(_Model):
     longest_wait: Seconds = 120
     """How long Compute's `wait` may block. It never blocks on a ManualClock."""
     vm_errors: list[VmError] = []
+    maintenance: list[Maintenance] = []
+    faulty_hosts: list[FaultyHost] = []
     faults: list[Fault] = []
 
     # Where Google's behaviour is not known, either answer can be chosen.

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import clusters, compute, locations, operations, quotas, tpu  # noqa: F401 (importing registers the routes)
+from . import clusters, compute, incidents, locations, operations, quotas, tpu  # noqa: F401 (importing registers the routes)
 from .calls import Call, permission_denied, rate_limited
 from .clock import OffsetClock
 from .errors import ApiError, busy, tpu_bad_request
@@ -47,6 +47,7 @@ class Service:
         """Locks the store and brings it up to date. Changes are saved before the block ends."""
         with self._lock:
             self.store.run_due_events()
+            incidents.apply_scenario(self.store)
             try:
                 yield self.store
             finally:

@@ -156,6 +156,10 @@ def update_instances(call: Call) -> Json:
     group, method = call.find_idle(), call.segments[2]
     vms = _selected_vms(call, group, call.read("InstanceGroupManagersApplyUpdatesRequest"))
     if method == "recreateInstances":
+        if is_slice(group) and len(group.meta["vms"]) > 1:
+            raise ApiError(400, "Recreating instances is not supported in a multi-host TPU slice.")
+        if any(dig(vm.body, "scheduling.provisioningModel") == "FLEX_START" for vm in vms):
+            raise ApiError(400, "Instances with the provisioning model FLEX_START cannot be recreated.")
         for vm in vms:
             instances.start(call.store, group, vm, "RECREATING")
     _roll(call.store, group, vms)

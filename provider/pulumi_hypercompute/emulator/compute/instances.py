@@ -249,6 +249,7 @@ def start(store: Store, group: Record, vm: Record, current_action: str, version:
         "config": blueprints.config_of(group),
         "wired": False,
         "guest": {},
+        "host": {"id": secrets.token_hex(8)},
     }
     whole = store.durations.group_create
     running = _RUNNING if reports_topology(store, group) else 1

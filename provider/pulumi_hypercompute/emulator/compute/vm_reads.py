@@ -6,7 +6,7 @@ from ..errors import Json
 from ..messages import dig, guest_entries
 from ..references import link
 from ..store import KINDS, Kind, Record, Store
-from .instances import remove_from_group
+from . import hosts
 from .reads import identity
 
 
@@ -29,7 +29,8 @@ def _show(store: Store, vm: Record) -> Json:
         {"key": "created-by", "value": store.by_id[vm.meta["group"]].name},
     ]
     metadata = vm.body.get("metadata", {}) | {"items": [*dig(vm.body, "metadata.items", []), *provenance]}
-    return vm.body | identity(vm, "instance") | {"status": vm.meta["status"], "metadata": metadata}
+    shown = vm.body | identity(vm, "instance") | hosts.resource_status(store, vm)
+    return shown | {"status": vm.meta["status"], "metadata": metadata}
 
 
-KINDS["instance"] = Kind("compute", show=_show, on_delete=remove_from_group)
+KINDS["instance"] = Kind("compute", show=_show, on_delete=hosts.on_delete)

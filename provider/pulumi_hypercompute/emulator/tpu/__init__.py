@@ -1,3 +1,3 @@
 """The Cloud TPU API: nodes and queued resources."""
 
-from . import lookups, nodes, queued_resources  # noqa: F401
+from . import lookups, maintenance, nodes, queued_resources  # noqa: F401
