@@ -1,0 +1,1 @@
+"""Runs commands on workers, through gcloud or OpenSSH."""
