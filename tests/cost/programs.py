@@ -32,3 +32,13 @@ FLEET = {
 
 def cluster():
     return lab({"slurm.node_sets.0.static_node_count": 2, "slurm.node_sets.0.max_dynamic_node_count": 3})
+
+
+def own_prices(folder):
+    """A file of round prices, so that no test has to change with the shipped table."""
+    (file := folder / "prices.csv").write_text(
+        "accelerator,region,capacity,usd_per_hour\n"
+        "v6e,us-east5,spot,1\nv6e,us-east1,spot,1.5\nv6e,us-east5,flex-start,2\nv6e,*,on-demand,3\n"
+        "a3-highgpu-8g,us-central1,spot,50\na3-highgpu-8g,us-central1,flex-start,40\n"
+    )
+    return file

@@ -93,7 +93,7 @@ class _Request:
         return False
 
     def log(self, level, subject, message):
-        self.engine.messages.append(message)
+        (self.engine.costs if message.startswith("Cost: ") else self.engine.messages).append(message)
         if level == "status":
             self.engine.status[self.name] = message
 
@@ -122,6 +122,8 @@ class Engine:
         self.pending_replacement = {}
         """The inputs of resources that were deleted first, until their successors are saved."""
         self.messages = []
+        self.costs = []
+        """The lines about cost, of all runs. They are not among `messages`."""
         self.status = {}
         """The latest status on each resource's row."""
         self.runtime = None

@@ -81,7 +81,7 @@ class SecretEngine(Engine):
         return props | {"__hc": record | {"withheld": withheld, "secret_settings": list(self.secret_config)}}
 
     def _call(self, kind, name, verb, *args, request=None, **options):
-        said, replies = len(self.messages), []
+        said, priced, replies = len(self.messages), len(self.costs), []
         try:
             result = super()._call(kind, name, verb, *args, request=request, **options)
             replies += [getattr(result, "outs", None), getattr(result, "inputs", None)]
@@ -93,7 +93,7 @@ class SecretEngine(Engine):
             replies += request.partial[1:] if request and request.partial else ()
             raise
         finally:
-            self.shown += self.messages[said:]
+            self.shown += self.messages[said:] + self.costs[priced:]
             for index, reply in enumerate(replies):
                 if reply and self.marks:
                     refreshed_inputs = verb == "read" and index == 1

@@ -31,17 +31,29 @@ _SHORT_DAYS = ("%d %m %y", "%m %d %y", "%d %b %y")
 _MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y", "%b %y")
 
 
-def load(path: str | Path | None) -> Prices:
-    """The shipped prices under those of a file, if one is named. Raises RefusedError for a bad file."""
+def load(path: str | Path | None, folder: Path = Path()) -> Prices:
+    """The shipped prices under those of a file, if one is named. Raises RefusedError for a bad file.
+
+    A relative path starts at the Pulumi project that `folder` is in.
+    """
     if not path:
         return SHIPPED
     try:
-        with Path(path).expanduser().open("rb") as file:
+        here = folder.resolve()
+        project = next(
+            (
+                each
+                for each in (here, *here.parents)
+                if any((each / name).exists() for name in ("Pulumi.yaml", "Pulumi.yml"))
+            ),
+            here,
+        )
+        with (project / Path(path).expanduser()).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except (OSError, ValueError, RuntimeError) as error:
         raise RefusedError(
             f"The price file {path} cannot be read: {getattr(error, 'strerror', error)}.",
-            "hypercompute:prices names a CSV file, from the folder that the program runs in.",
+            "hypercompute:prices names a CSV file, from the folder that has Pulumi.yaml.",
         ) from None
     return _parsed(data, str(path))
 

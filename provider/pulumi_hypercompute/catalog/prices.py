@@ -13,6 +13,8 @@ from ..core.schema.usage import Unit
 from . import shapes
 
 ANY_REGION = "*"
+BILLING_CATALOG = "billing-catalog"
+"""The source of the rows that `hypercompute prices --update` writes."""
 CAPACITIES = ("on-demand", "spot", "flex-start", "calendar", "commit-1y", "commit-3y")
 SPOT_GOES_STALE = datetime.timedelta(days=60)
 _SPLIT = ("v2", "v3")
@@ -63,8 +65,8 @@ class Prices:
             or shipped().get((accelerator, region, capacity))
         )
 
-    def is_own(self, price: Price) -> bool:
-        return self._own.get(price[:3]) is price
+    def is_list_price(self, price: Price) -> bool:
+        return price.source == BILLING_CATALOG or self._own.get(price[:3]) != price
 
     def __iter__(self) -> Iterator[Price]:
         """Every row that is not outranked."""

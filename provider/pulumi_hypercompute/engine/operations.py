@@ -13,7 +13,7 @@ from ..core.schema.merging import as_inputs
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import relative
 from ..errors import HypercomputeError, RefusedError
-from . import planning, successor
+from . import cost_notes, planning, successor
 from .deletions import DeletionNote
 from .ownership import identify
 from .request import RequestContext
@@ -91,7 +91,9 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     if not request.olds and spec.announces_create:
         for note in losses_of(spec, spec.Status()).create_notes():
             request.host.log("info", request.noun, request.redacted(note))
-    return request.sealed(write_inputs(spec, meta)), []
+    inputs = write_inputs(spec, meta)
+    cost_notes.note_check(request, registration, spec, inputs)
+    return request.sealed(inputs), []
 
 
 def _meta(registration: Registration, runtime: Runtime) -> ResourceMeta:
@@ -117,6 +119,8 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
             successor.check(request, plan, stored, desired)
         for note in plan.notes:
             request.warn_once(note)
+        if purpose is Purpose.PLAN:
+            cost_notes.note_diff(request, plan, stored)
         if not plan.replaces:
             request.runtime.claims.add(stored.id, stored.uid, stored.claim_id)
     # Only an update stores these in the outputs, which are all that a refresh or a delete is given.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from ..catalog.units import vm_unit
 from ..compute.slice.spec import SliceArguments
@@ -10,7 +11,7 @@ from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.unknown import UNKNOWN
 from ..core.schema.usage import Holder, Offer, Pool, Unit, Usage, known, known_zones
 from ..tpu.shared.spec import known_shape
-from .fields import FleetFields, FleetOption, FleetStatus
+from .fields import MAX_SIZE, FleetFields, FleetOption, FleetStatus
 from .member_specs import api_of
 
 
@@ -21,12 +22,16 @@ class FleetHolder(Holder[FleetFields, FleetStatus]):
         if known(lambda: bool(spec.machine_type) and vm_unit(spec.machine_type) is None):
             return
         unit = known(self._slice if pool is Pool.COMPUTE else self._node) or Unit()
-        options: list[FleetOption] = [UNKNOWN] if spec.options is UNKNOWN else spec.options
+        options: Any = [UNKNOWN] if spec.options is UNKNOWN else spec.options
         size = known(lambda: spec.size)
         surge = size if spec.max_surge is UNKNOWN else min(spec.max_surge, size or 0)
         moves = spec.move_back_after is not None and (spec.options is UNKNOWN or len(options) > 1)
         offers = tuple(_offer(unit, option) for option in options)
-        yield Usage(pool, offers, size, surge=surge or 0, move_back=int(moves))
+        extra = 0
+        if spec.cover is not False and (spec.options is UNKNOWN or len(options) > 1):
+            # Each slot may hold a member of the last option too, and all of those move back at once.
+            extra = min(size or 0, MAX_SIZE if offers[-1].most is None else offers[-1].most)
+        yield Usage(pool, offers, size, surge=surge or 0, move_back=max(extra, int(moves)))
 
     def _node(self) -> Unit:
         written = str(self.spec.accelerator_type or "")

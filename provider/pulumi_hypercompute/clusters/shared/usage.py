@@ -5,6 +5,7 @@ from typing import Any
 
 from ...catalog.units import vm_unit
 from ...core.schema import values
+from ...core.schema.unknown import UNKNOWN
 from ...core.schema.usage import Offer, Pool, Usage, known
 from .blocks import ComputeResourceConfig
 from .slurm import Nodes
@@ -15,7 +16,7 @@ def node_set_usage(nodes: Nodes, config: ComputeResourceConfig, region: str | No
     if (unit := vm_unit(known(lambda: config.machine_type))) is None:
         return
     capacity = known(lambda: config.capacity)
-    settings: Any = known(lambda: config.settings)
+    settings: Any = known(lambda: config.settings) or UNKNOWN
     offer = Offer(
         unit,
         None if capacity == "unknown" else capacity,

@@ -29,9 +29,8 @@ class InstanceGroupHolder(Holder[InstanceGroupSpec, InstanceGroupStatus]):
     def offers(self) -> tuple[Offer, ...]:
         """One for each machine type that a new VM may have, unless that has no accelerator."""
         spec, capacity = self.spec, self._of_template("capacity")
-        zones = known(lambda: spec.distribution_policy_zones or None) or [
-            known(lambda: spec.zone or spec.region)
-        ]
+        zones: Any = known(lambda: spec.distribution_policy_zones or None)
+        zones = zones or [known(lambda: spec.zone or spec.region)]
         reservation = self._of_template("reservation")
         run = known(self._run_seconds) if capacity == "flex-start" else None
         return tuple(

@@ -141,7 +141,10 @@ class Holder(Generic[S, T]):
     @functools.cached_property
     def usage(self) -> tuple[Usage, ...]:
         """Empty for a resource that surely holds no accelerator."""
-        return tuple(each for each in self.find_usage() if each.offers and each.count != 0)
+        found = known(lambda: list(self.find_usage()))
+        if found is None:
+            return (Usage(None, (Offer(Unit(), None, (None,)),), None),)
+        return tuple(each for each in found if each.offers and each.count != 0)
 
 
 def holder_of(

@@ -8,7 +8,7 @@ def node_unit(spec: NodeFields) -> Unit:
     accelerator_type = known(lambda: spec.accelerator_type)
     shape = known_shape(accelerator_type) if accelerator_type else None
     if shape is None:
-        return Unit(accelerator_type)
+        return Unit(accelerator_type, None, known(lambda: spec.chips), known(lambda: spec.hosts))
     return Unit(shape.accelerator_type, shape.generation, shape.chips, shape.hosts)
 
 
