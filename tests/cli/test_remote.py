@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from pulumi_hypercompute.cli._terminal import printable
+from pulumi_hypercompute.cli._text import printable
 from pulumi_hypercompute.cli.remote import sessions
 from pulumi_hypercompute.cli.remote.output import show_prefixed, summary
 from pulumi_hypercompute.cli.remote.sessions import Session, execute
@@ -113,8 +113,8 @@ def test_the_summary_tells_a_failed_command_from_a_failed_connection(ssh):
     assert ("3", "note", "Permission denied (publickey).") in run(alone(each))
     assert summary(each).splitlines() == [
         "The command succeeded on 1 of 4 workers.",
-        "  Workers 1, 2 exited with status 255.",
-        "  Worker 3 could not be reached.",
+        "  Workers 1 (node/1), 2 (node/2) exited with status 255.",
+        "  Worker 3 (node/3) could not be reached.",
     ]
     assert len(ssh.calls) == 4
 

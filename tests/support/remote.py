@@ -1,10 +1,17 @@
 """Checks of remote commands that hold for a stand-in and for a real sshd."""
 
 import os
+import shlex
 import signal
 import time
+from types import SimpleNamespace
 
+import pytest
 from hypothesis import strategies as st
+
+from pulumi_hypercompute.cli import main
+from pulumi_hypercompute.cli.stack import DeployedStack
+from tests.cli import kit
 
 _AWKWARD = st.sampled_from([*"'\"\\$`!*?~#%&;|<>(){}= \t\n\r\x01\x7f-", "$(id)", "${HOME}", "\\n", "\udce9"])
 WORDS = st.lists(_AWKWARD | st.characters(codec="utf-8", min_codepoint=1), max_size=8).map("".join)
@@ -42,3 +49,16 @@ def has_ended(pid, patience=30):
             return True
         time.sleep(0.02)
     return False
+
+
+def command_of(engine, monkeypatch, capsys):
+    """`hypercompute run`, in this process, on the engine's state. The status of an error is its text."""
+    monkeypatch.setattr(DeployedStack, "read", lambda _: kit.deployed(engine))
+
+    def run(line, *command, allow_emulated=True):
+        with pytest.raises(SystemExit) as ended:
+            main(["run", *["--allow-emulated"] * allow_emulated, *shlex.split(line), *command])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code, out=out, err=err)
+
+    return run

@@ -16,6 +16,7 @@ _COMMANDS: dict[str, dict[str, Any]] = {
     "sandbox": {"context_settings": {"allow_interspersed_args": False}},
     "emulator": {},
     "shapes": {},
+    "run": {},
     "orphans": {},
     "doctor": {},
 }

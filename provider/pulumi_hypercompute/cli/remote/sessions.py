@@ -27,7 +27,9 @@ _FILES_PER_SESSION = 8
 # Parallel gclouds rewrite one known-hosts file, and can drop each other's entries.
 _TRANSIENT = re.compile(r"Connection (reset|closed)|host key is known for compute\.")
 
-Outcome = Literal["succeeded", "failed", "unreachable", "disconnected", "stopped", "unconfirmed", "skipped"]
+Outcome = Literal[
+    "succeeded", "failed", "down", "unreachable", "disconnected", "stopped", "unconfirmed", "skipped"
+]
 Stream = Literal["stdout", "stderr", "note"]
 
 
@@ -47,6 +49,7 @@ class Session:
         return {
             "succeeded": "",
             "failed": f"exited with status {self.exit_status}",
+            "down": "had no running machine",
             "unreachable": "could not be reached",
             "disconnected": "lost the connection, so the command's result is unknown",
             "stopped": "stopped on request",
@@ -73,7 +76,8 @@ def execute(
     A job starts on all its workers or on none. At most `parallel` sessions are open, so no job may be larger.
     """
     transport.require_programs()
-    parallel = parallel or sum(map(len, jobs))
+    total = sum(map(len, jobs))
+    parallel = min(parallel or total, total)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < (needed := 64 + _FILES_PER_SESSION * parallel):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard) if hard > 0 else needed, hard))

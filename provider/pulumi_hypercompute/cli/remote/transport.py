@@ -50,6 +50,10 @@ class Worker:
     external_ip: str | None = None
     index: int | None = None
 
+    @property
+    def host(self) -> str:
+        return self.name if self.index is None else f"{self.name}/{self.index}"
+
 
 @dataclass(frozen=True)
 class Transport:
