@@ -26,6 +26,7 @@ ACTIONS = {
     ),
 }
 SAMPLES = [(samples_of(kind) or [ACTIONS[kind]])[0] for kind in KINDS]
+SAMPLES += samples_of("Fleet")[1 : examples(1)]  # A fleet of groups is slow, so it is for a thorough run.
 NUMBER = 7351
 CANARY = re.compile(rf"cnry[a-z]*|\b{NUMBER}\b", re.IGNORECASE)
 FORMS = (

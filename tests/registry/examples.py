@@ -86,6 +86,30 @@ EXAMPLES = {
         "distribution_policy_zones": [[EAST]],
         "workload_policy": ["near"],
     },
+    "Fleet": DISKS
+    | {
+        "accelerator_type": ["v6e-8"],
+        "topology": ["2x4"],
+        "machine_type": ["a3-highgpu-8g"],
+        "vm_count": [1, 2],
+        "size": [1, 2],
+        "min_ready": [1],
+        "deletion_policy": ["DELETE"],
+        "zones": [[EAST], [CENTRAL]],
+        "by_zone": [{EAST: {}}, {CENTRAL: {}}],
+        "options.reservation": ["pool"],
+        "options.max_run_duration": ["4h"],
+        "wait": ["15m"],
+        "move_back_after": ["30m"],
+        "creates_per_minute": [120],
+        "kms_key_name": [KEY],
+        "subnetwork": ["ml"],
+        "nat_ip": ["203.0.113.7"],
+        "network_ip": ["10.0.0.7"],
+        "ipv6_address": ["FD20::0007"],
+        "ip_cidr_range": ["/24"],
+        "parent_nic_name": ["nic0"],
+    },
     "WorkloadPolicy": {"region": ["us-east5"]},
     "ResizeRequest": {"zone": ["us-central1-a"], "region": ["us-central1"], "seconds": ["1h"]},
     "TpuNode": TPU | {"zones": [[EAST, "us-east1-d"]], "by_zone": [{EAST: {}}]},
@@ -141,6 +165,14 @@ def starting_points(kind, engine):
         canary = {"instance_template": "next", "name": "canary", "target_size": {"fixed": 1}}
         starts += [{"zone": EAST, "target_size": 2, "versions": [{"instance_template": "cpu"}, canary]}]
         references |= {"machine_type", "topology", "capacity", "reservation"}  # They repeat the template's.
+    if kind == "Fleet":
+        nodes = starts[0]
+        fallback = [{"capacity": kind, "zones": [EAST]} for kind in ("spot", "on-demand")]
+        starts += [nodes | {"options": fallback, "move_back_after": "30m"}]
+        starts += [nodes | {"options": [{"capacity": "flex-start", "zones": [EAST]}]}]
+        starts += [nodes | {"options": [{"capacity": "reserved", "zones": [EAST]}]}]
+        # These blocks are a slice's own, and reach a member whole. The round trips of templates cover them.
+        references |= {"by_zone", "disks", "network_interfaces", "fabric"}
     if kind == "TpuQueuedResource":
         starts += [
             starts[0] | {"capacity": "flex-start", "max_run_duration": "4h"},

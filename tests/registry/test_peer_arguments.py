@@ -23,6 +23,7 @@ PEERS = {
     "TpuServiceIdentity": ["projects.service_identity"],
     "WorkloadPolicy": ["compute.resource_policy"],
     "ComputeResource": [],
+    "Fleet": [],
     "WorkerGroup": [],
 }
 # We put the arguments of these wrappers in the block that holds them, so the walk goes on there.

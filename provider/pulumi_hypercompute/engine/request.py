@@ -138,13 +138,13 @@ class RequestContext:
 
     def outputs(self, stored: StoredState[Any, Any]) -> Props:
         """The outputs to store, with every secret marked."""
-        meta = self.meta
+        meta, has_old_values = self.meta, bool(stored.unfinished) or stored.lagging
         if self.verb == "update":
-            meta = replace(meta, formerly_secret=self._secrets.formerly_secret if stored.unfinished else [])
+            meta = replace(meta, formerly_secret=self._secrets.formerly_secret if has_old_values else [])
         dead = stored.dead and self.redacted(stored.dead)
         outputs = write_outputs(replace(stored, status=self._without_quotes(stored.status), dead=dead), meta)
         self._share_secrets(stored.id.rpartition("/")[2])
-        return self._secrets.seal_outputs(outputs, bool(stored.unfinished))
+        return self._secrets.seal_outputs(outputs, has_old_values)
 
     def _without_quotes(self, status: Block) -> Block:
         """A status in which Google's sentences quote no secret."""

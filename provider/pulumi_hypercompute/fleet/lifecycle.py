@@ -131,7 +131,7 @@ class FleetLifecycle:
         api, members = inventory.apis[0], inventory.members.values()
         # What the program dropped stays the fleet's to remove, until no member has it.
         managed = api.managed
-        if all(member.current and member.patched for member in members):
+        if not (lagging := any(not (member.current and member.patched) for member in members)):
             managed = {path for each in api.wanted.values() for path in each.managed_fields()}
         own = managed_fields_of(desired.spec, desired.defaulted)
         return replace(
@@ -141,6 +141,7 @@ class FleetLifecycle:
             defaulted=desired.defaulted,
             status=status_of(desired.spec.policy(), members, inventory.cooldowns, self.call.wall_time),
             managed_fields=frozenset(own | {_OF_MEMBERS + path for path in managed}),
+            lagging=lagging,
             unfinished=None,
             deleting=False,
         )

@@ -38,6 +38,8 @@ class StoredState(DesiredState[S], Generic[S, T]):
     """The verb, "create" or "update", that was cut short."""
     deleting: bool = False
     """Whether a deletion had begun when the object was last seen."""
+    lagging: bool = False
+    """Whether a part, such as a fleet's member, still has old values. It is never stored."""
     prunable: bool = False
     """Whether it is the template of a slice that the program still declares. It is never stored."""
 
