@@ -30,11 +30,14 @@ def assert_deployed(source, stack, cloud):
     """The emulator holds what the program declares, ready for use, and under the ids in the state."""
     declared = {kind for name in re.findall(r"\bhc\.(\w+)\(", source) for kind in KINDS.get(name, ())}
     rows = cloud.objects()
-    assert declared
+    assert declared or "hc.Fleet(" in source
     assert declared <= {row.kind for row in rows}
     assert [row for row in rows if row.state not in USABLE] == []
     resources = stack.state()["deployment"]["resources"]
     ids = {each["id"] for each in resources if each["custom"] and each["type"].rpartition(":")[2] in KINDS}
+    for fleet in (each["outputs"] for each in resources if each["type"].endswith(":Fleet")):
+        assert fleet["ready"] == fleet["size"]
+        ids |= {member["id"] for member in fleet["members"]}
     # A queued resource's nodes are no resources of the stack.
     queued = {row.name for row in rows if row.kind == "node" and "queued-resource" in declared}
     # Nor are the requests with which a flex-start GPU slice fills its group.

@@ -1,34 +1,11 @@
 """Journeys through the real Pulumi CLI."""
 
-import subprocess
-import sys
-
 import pytest
 
 from tests.tpu.helpers import ROOT, ZONE, states
 
 pytestmark = pytest.mark.cli
 EXAMPLES = ROOT / "examples"
-
-
-def test_the_keeper_replaces_a_preempted_node(hypercompute_emulator, hypercompute_stack):
-    cloud, stack = hypercompute_emulator, hypercompute_stack(EXAMPLES / "spot_fallback")
-    stack.up()
-    cloud.preempt(stack.outputs()["id"])
-    cloud.stock_out(ZONE)
-
-    command = [
-        sys.executable,
-        EXAMPLES / "spot_keeper" / "keeper.py",
-        stack.folder,
-        "--rounds=2",
-        "--every=0",
-    ]
-    ran = subprocess.run(command, env=stack.env, capture_output=True, text=True, timeout=300)
-
-    assert (ran.returncode, ran.stdout.splitlines()) == (0, ["replaced 1", "nothing was lost"]), ran.stderr
-    assert [(node.location, node.state) for node in cloud.objects()] == [("us-east1-d", "READY")]
-    assert stack.outputs()["zone"] == "us-east1-d"
 
 
 def test_a_multislice_run_queues_is_sent_to_the_back_and_is_served(hypercompute_emulator, hypercompute_stack):

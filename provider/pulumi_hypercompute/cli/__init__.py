@@ -17,6 +17,7 @@ _COMMANDS: dict[str, dict[str, Any]] = {
     "emulator": {},
     "shapes": {},
     "run": {},
+    "watch": {},
     "orphans": {},
     "doctor": {},
 }

@@ -80,12 +80,16 @@ class Pulumi:
             if key.startswith("hypercompute:") or key in {f"gcp:{name}" for name in DEFAULTS | CONNECTION}
         }
 
-    def state(self, decrypt: bool = True) -> list[dict[str, Any]]:
-        """The state's entries. A stack without secrets needs no passphrase, and logs no decryption."""
+    def state(self, decrypt: bool = True) -> dict[str, Any]:
+        """The exported deployment. A stack without secrets needs no passphrase, and logs no decryption."""
         exported = self.output("stack", "export")
         if decrypt and '"ciphertext"' in exported:
             exported = self.output("stack", "export", "--show-secrets")
-        return (json.loads(exported).get("deployment") or {}).get("resources") or []
+        return json.loads(exported).get("deployment") or {}
+
+    def history(self) -> list[dict[str, Any]]:
+        """The stack's latest updates, refreshes and destroys, the newest first."""
+        return json.loads(self.output("stack", "history", "--json", "--page-size=50")) or []
 
 
 @dataclass(frozen=True)
@@ -136,8 +140,11 @@ class DeployedStack:
         entries: Iterable[dict[str, Any]],
         environ: Mapping[str, str],
         clock: Clock | None = None,
+        pending: Iterable[dict[str, Any]] = (),
     ) -> None:
         self.config, self.entries = config, list(entries)
+        self.pending = list(pending)
+        """The operations that a run has begun: it is either still going, or was killed."""
         self.runtime = Runtime(environ, clock)
         self.runtime.configure(lambda key: config.get(f"gcp:{key}"))
         ours = [each for each in map(_resource, self.entries) if each]
@@ -149,9 +156,12 @@ class DeployedStack:
             self.runtime.require_same_cloud(each.meta)
 
     @classmethod
-    def read(cls, pulumi: Pulumi, decrypt: bool = True) -> DeployedStack:
+    def read(cls, pulumi: Pulumi, decrypt: bool = True, clock: Clock | None = None) -> DeployedStack:
         """Without `decrypt`, secret values are left out, so that `Resource.stored` may not load."""
-        return cls(pulumi.config(), pulumi.state(decrypt), pulumi.environ)
+        config, state = pulumi.config(), pulumi.state(decrypt)
+        return cls(
+            config, state.get("resources") or (), pulumi.environ, clock, state.get("pending_operations") or ()
+        )
 
     @property
     def settings(self) -> Settings:

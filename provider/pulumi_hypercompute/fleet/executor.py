@@ -58,7 +58,7 @@ class _Outcome:
 
 class Executor:
     def __init__(
-        self, inventory: Inventory, policy: Policy, creates_per_minute: int, *, patches: bool = True
+        self, inventory: Inventory, policy: Policy, creates_per_minute: int, *, heals_only: bool = False
     ) -> None:
         self.inventory, self.policy, self.call = inventory, policy, inventory.call
         self.cooldowns = inventory.cooldowns
@@ -71,7 +71,8 @@ class Executor:
         self._not_before: dict[str | int, float] = {}
         self._stuck: dict[str, HypercomputeError] = {}
         """The members whose delete or patch keeps failing. They hold up no other."""
-        self._patches = patches
+        self._heals_only = heals_only
+        """Such a run patches nothing, and gives up the stack's lock once it has asked every option."""
 
     def run(self) -> None:
         """Returns once the fleet has settled with `min_ready` ready, or has that many at the time limit."""
@@ -133,7 +134,7 @@ class Executor:
             if isinstance(action, Create):
                 return True
             member, request = action.member, inventory.requests.get(action.member.id)
-            busy = isinstance(action, Patch) and (request is not None or not self._patches)
+            busy = isinstance(action, Patch) and (request is not None or self._heals_only)
             return not (busy or member.id in self._stuck or member.offering.zone in inventory.silent)
 
         return list(filter(can_start, plan(policy, members, self._history(), self.call.wall_time)))
@@ -159,6 +160,10 @@ class Executor:
         if self._ready() >= self.policy.min_ready:
             return True
         self._fail_if_hopeless()
+        if self._heals_only:
+            raise HypercomputeError(
+                f"The fleet has {self.summary()}, and min_ready is {self.policy.min_ready}:\n{self.report()}"
+            )
         self.cooldowns.start_pass()
         return Pending(self.summary())
 

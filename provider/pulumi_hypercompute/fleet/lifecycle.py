@@ -62,7 +62,7 @@ class FleetLifecycle:
         if self._heals_only:
             policy = replace(policy, may_disrupt=False)
         inventory = self._inventory(stored, desired, ahead.members)
-        executor = Executor(inventory, policy, desired.spec.creates_per_minute, patches=not self._heals_only)
+        executor = Executor(inventory, policy, desired.spec.creates_per_minute, heals_only=self._heals_only)
         try:
             inventory.search()
             executor.run()

@@ -52,7 +52,9 @@ def describe_plan(policy: Policy, members: Sequence[Member], actions: Sequence[A
             lines[f"{member.offering.zone} did not answer: keep"].append(member.slot)
         elif member.current and not member.patched and member.health is not Health.READY:
             lines["update in place, once ready"].append(member.slot)
-    text = [f"The fleet has {len(serving(members, policy.size))} of {counted(policy.size, 'slice')} ready."]
+    # Pulumi prints it at the end of an `up` too, where it must not read as the result.
+    start = f", starting from {len(serving(members, policy.size))} ready" if members else ""
+    text = [f"The plan for {counted(policy.size, 'slice')}{start}:"]
     text += [f"  {slots(numbers)}: {words}" for words, numbers in lines.items()]
     held = {member.slot for member in members if member.health not in (Health.DEAD, Health.DELETING)}
     if len(held) > policy.size and not policy.may_disrupt:

@@ -1,0 +1,3 @@
+name: fleet
+description: Four spot TPU slices, from wherever there is room
+runtime: python
