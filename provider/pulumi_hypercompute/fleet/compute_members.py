@@ -112,7 +112,7 @@ class ComputeMembers(MemberApi):
 
     def lifecycle(self, cloud: Cloud, resource_id: str) -> InstanceGroupLifecycle:
         lifecycle = InstanceGroupLifecycle(cloud)
-        lifecycle.members = Members(lifecycle.compute, self._dependencies, self._vms)
+        lifecycle.members = Members(lifecycle.compute, self._dependencies, _vms=self._vms)
         return lifecycle
 
     def get(self, cloud: Cloud, resource_id: str) -> Found | None:
