@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from pulumi_hypercompute.cli._text import printable
+from pulumi_hypercompute.cli._terminal import printable
 from pulumi_hypercompute.cli.remote import sessions
 from pulumi_hypercompute.cli.remote.output import show_prefixed, summary
 from pulumi_hypercompute.cli.remote.sessions import Session, execute

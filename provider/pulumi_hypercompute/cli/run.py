@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ..errors import HypercomputeError
-from ._text import printable
+from ._terminal import printable
 from .live import look_at
 from .remote import sessions
 from .remote.hosts import AllowEmulatedOption, WorkerOption, require_real_hosts

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
-from .._text import printable
+from .._terminal import printable
 from .sessions import Session, Stream
 
 KEPT_CHARACTERS = 250_000
