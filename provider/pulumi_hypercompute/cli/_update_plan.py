@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from ..engine import RECORD_KEY
+from ..engine.exported import revealed
 from ..engine.state import ResourceMeta
-from .stack import DeployedStack, revealed
+from .stack import DeployedStack
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _IN_PLACE = {"same", "update", "read", "refresh"}

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.gcp.call import Clock
+from ..core.gcp.settings import HEAL_ONLY_VARIABLE
 from ..core.schema.references import Location, last
 from ..core.schema.values import elapsed
 from ..errors import HypercomputeError
-from ..fleet.lifecycle import HEAL_ONLY_VARIABLE
 from ..sandbox.pulumi_cli import find_project
 from ._survey import Finding, Slice, changes, slices_of, survey, watched
 from ._update_plan import UpdatePlan, name_of, with_dependents

@@ -18,6 +18,7 @@ from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
 from ..core.reconcile.state import StoredState
 from ..core.schema.values import did_you_mean
 from ..engine import RECORD_KEY
+from ..engine.exported import revealed
 from ..engine.redaction import Redactor
 from ..engine.runtime import Runtime
 from ..engine.secrecy import Secrets
@@ -35,7 +36,6 @@ CwdOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _SLICE = "hypercompute:index:AcceleratorSlice"
-_SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
 
 
 @dataclass(frozen=True)
@@ -203,14 +203,3 @@ def _resource(entry: dict[str, Any]) -> Resource | None:
     if RECORD_KEY not in outputs or not entry.get("id"):
         return None
     return Resource(kind, entry["urn"], entry["id"], migrate(kind, revealed(outputs)), entry)
-
-
-def revealed(value: Any) -> Any:
-    """Exported properties with each secret in clear. One that is still encrypted is left out."""
-    if isinstance(value, list):
-        return [revealed(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get(_SIGNATURE) == _SECRET:
-        return revealed(json.loads(value["plaintext"]) if "plaintext" in value else value.get("value"))
-    return {key: shown for key, item in value.items() if (shown := revealed(item)) is not None}

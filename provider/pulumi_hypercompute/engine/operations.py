@@ -15,6 +15,7 @@ from ..core.schema.references import relative
 from ..errors import HypercomputeError, RefusedError
 from . import cost_notes, planning, successor
 from .deletions import DeletionNote
+from .limits.guard import guard_of
 from .ownership import identify
 from .request import RequestContext
 from .runtime import Runtime
@@ -88,6 +89,7 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         now = DesiredState(spec=spec, owner=owner, defaulted=frozenset(report.defaulted))
         spec = planning.keep_equivalent_inputs(read_desired(request.spec, request.olds), now)
     request.trace_secrets(parsed, spec, arguments, context)
+    guard_of(request).checked(request, registration, spec, meta)
     if not request.olds and spec.announces_create:
         for note in losses_of(spec, spec.Status()).create_notes():
             request.host.log("info", request.noun, request.redacted(note))
@@ -116,7 +118,10 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
         if plan.refusal:
             raise plan.refusal
         if purpose is Purpose.PLAN:
+            guard_of(request).planned(request, plan, stored, desired.spec)
             successor.check(request, plan, stored, desired)
+        elif plan.replaces:
+            guard_of(request).cascaded(request, plan, stored)
         for note in plan.notes:
             request.warn_once(note)
         if purpose is Purpose.PLAN:
@@ -143,7 +148,9 @@ def _stored(request: RequestContext) -> StoredState[Any, Any]:
 
 def create(request: RequestContext) -> Result:
     desired = read_desired(request.spec, request.news)
-    stored = request.driver(desired.spec).create(desired)
+    with guard_of(request).applying(request):
+        stored = request.driver(desired.spec).create(desired)
+    guard_of(request).note(request, stored)
     return Result(stored.id, request.outputs(stored))
 
 
@@ -151,7 +158,9 @@ def update(request: RequestContext) -> Result:
     desired = read_desired(request.spec, request.news)
     before = _stored(request)
     verb = "create" if before.deleting else before.unfinished
-    stored = request.driver(desired.spec, verb).update(before, desired)
+    with guard_of(request).applying(request):
+        stored = request.driver(desired.spec, verb).update(before, desired)
+    guard_of(request).note(request, stored)
     DeletionNote(request.runtime.environ, before).set(False)
     return Result(request.id, request.outputs(stored))
 
@@ -192,5 +201,6 @@ def _read_unmanaged(request: RequestContext) -> Result | None:
 def delete(request: RequestContext) -> None:
     stored = _stored(request)
     note = DeletionNote(request.runtime.environ, stored)
-    request.driver(stored.spec).delete(stored, note.set)
+    with guard_of(request).deleting(request, stored):
+        request.driver(stored.spec).delete(stored, note.set)
     note.set(False)

@@ -9,7 +9,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..core.gcp.call import Clock, SystemClock
 from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Settings
@@ -21,6 +21,8 @@ from .state import Registration, ResourceMeta
 
 if TYPE_CHECKING:
     from ..core.gcp.connection import Connection
+
+T = TypeVar("T")
 
 _LONG_WAIT = 2
 
@@ -50,12 +52,18 @@ class Runtime:
         self._lock = threading.Lock()
         self._connections: dict[str, Connection] = {}
         self._hinted = False
+        self._shared: dict[object, Any] = {}
 
     def configure(self, setting: Callable[[str], Any]) -> None:
         """Takes the settings that Pulumi gave the provider, by pulumi-gcp's names."""
         for key in DEFAULTS | CONNECTION:
             if (value := setting(key)) is not None:
                 self._config[key] = value if isinstance(value, str) else json.dumps(value)
+
+    def shared(self, make: Callable[[Runtime], T]) -> T:
+        """The run's one value from `make`, for a module that sits above this one."""
+        found: T = self._shared.get(make) or self._shared.setdefault(make, make(self))
+        return found
 
     def take_settings(self, written: dict[str, str]) -> None:
         """Reads `Registration.settings`, which is the same for every resource."""

@@ -30,6 +30,11 @@ class StackSettings:
     host: str = "dynamic"
     owner: str = ""
 
+    @property
+    def has_limits(self) -> bool:
+        limits = self.max_chips, self.max_usd_per_hour, self.max_chips_released, self.allowed_capacities
+        return any(limit is not None for limit in limits)
+
 
 def _count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", text):

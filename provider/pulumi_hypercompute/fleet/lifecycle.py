@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..core.gcp.connection import Cloud
-from ..core.gcp.settings import is_on
+from ..core.gcp.settings import HEAL_ONLY_VARIABLE, is_on
 from ..core.reconcile.state import DesiredState, PartialError, StoredState
 from ..core.schema.differ import managed_fields_of
 from ..core.schema.owner_tags import OwnerTag
@@ -21,8 +21,6 @@ from .snapshot import cooldowns_of, members_of, status_of
 from .spec import FleetSpec
 from .tpu_members import TpuMembers
 
-HEAL_ONLY_VARIABLE = "HYPERCOMPUTE_HEAL_ONLY"
-"""Set by `hypercompute watch`: no roll, shrink or patch is begun."""
 _OF_MEMBERS = "members."
 """Starts those of the stored managed fields that are the members'."""
 

@@ -150,7 +150,8 @@ class FleetLosses(Losses[FleetFields, FleetStatus]):
             return
         for reason, certain in dict.fromkeys((reason, certain) for _, reason, certain in released):
             members = [member for member, *why in released if why == [reason, certain]]
-            yield from release_losses(members, certain, _CAUSES[reason])
+            for loss in release_losses(members, certain, _CAUSES[reason]):
+                yield replace(loss, routine=reason not in (Reason.SHRINK, Reason.ROLL))
         yield from dict.fromkeys(self._patch_losses(wanted))
 
     def _patch_losses(self, wanted: FleetFields) -> Iterator[Loss]:

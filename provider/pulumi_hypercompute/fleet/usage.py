@@ -1,5 +1,6 @@
 """What a fleet holds. It counts its members, which are no resources of their own."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,27 @@ class FleetHolder(Holder[FleetFields, FleetStatus]):
             extra = min(size or 0, MAX_SIZE if offers[-1].most is None else offers[-1].most)
         yield Usage(pool, offers, size, surge=surge or 0, move_back=max(extra, int(moves)))
 
+    def existing(self) -> tuple[Usage, ...]:
+        """An outdated member is taken to have the stored type, with its own number of chips."""
+        if self.status is None or not (stored := FleetHolder(self.current or self.spec).usage or self.usage):
+            return ()
+        pool, unit = stored[0].pool, stored[0].offers[0].unit
+        offers = Counter(
+            Offer(
+                replace(unit, chips=each.chips or unit.chips, vms=each.hosts or unit.vms),
+                each.capacity,
+                (each.zone,),
+                each.reservation,
+            )
+            for each in self.status.members
+            if each.state not in ("DEAD", "DELETING")
+        )
+        return tuple(Usage(pool, (offer,), count) for offer, count in offers.items())
+
+    def at_most(self) -> tuple[Usage, ...]:
+        kept = tuple(replace(each.offers[0], most=each.count) for each in self.existing())
+        return tuple(replace(usage, offers=usage.offers + _unlike(kept, usage)) for usage in self.usage)
+
     def _node(self) -> Unit:
         written = str(self.spec.accelerator_type or "")
         if (shape := known_shape(written)) is None:
@@ -51,6 +73,12 @@ class FleetHolder(Holder[FleetFields, FleetStatus]):
         shape = member.shape()
         vms = member.vm_count or shape.hosts
         return replace(each, chips=shape.chips_per_host * vms, vms=vms)
+
+
+def _unlike(members: tuple[Offer, ...], usage: Usage) -> tuple[Offer, ...]:
+    """The members that none of the options would give."""
+    offered = {(offer.unit, offer.capacity, zone) for offer in usage.offers for zone in offer.zones}
+    return tuple(each for each in members if (each.unit, each.capacity, each.zones[0]) not in offered)
 
 
 def _offer(unit: Unit, option: FleetOption) -> Offer:

@@ -1,17 +1,22 @@
 """Reads quota limits from the Cloud Quotas API, counts their use, and asks whether a type is offered."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ..catalog import machines
 from ..core.gcp.api_errors import Json
-from ..core.gcp.connection import Cloud
 from ..core.gcp.reading import unless_missing
 from ..core.schema.references import is_zone, last, region_of
 from ..errors import HypercomputeError
 from ..tpu.queued_resource.convert import node_copy, queued_resource_fields
 from ..tpu.shared.convert import node_fields
 from .ids import GLOBAL, Quota, quota_of
+
+if TYPE_CHECKING:
+    from ..core.gcp.connection import Cloud
 
 _PREEMPTIBLE_MODELS = ("SPOT", "FLEX_START")
 _WITHOUT_ACCELERATORS = ("STOPPED", "SUSPENDED", "TERMINATED")

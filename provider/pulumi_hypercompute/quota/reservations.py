@@ -1,13 +1,18 @@
 """Reads a reservation, from Compute Engine or else from the TPU API."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..catalog import machines, shapes
 from ..core.gcp.api_errors import Json
-from ..core.gcp.connection import Cloud
 from ..core.gcp.reading import unless_missing
-from ..core.schema.references import last, relative
+from ..core.schema.references import is_zone, last, relative
+
+if TYPE_CHECKING:
+    from ..core.gcp.connection import Cloud
 
 _REFERENCE = re.compile(
     r"(?:projects/(?P<project>[^/]+)/)?(?:(?:zones|locations)/(?P<zone>[^/]+)/)?(?:reservations/)?"
@@ -53,6 +58,18 @@ def compute_reservation(cloud: Cloud, name: str) -> Reservation | None:
         in_use = _accelerators(aggregate.get("inUseResources", []))
     dense = found.get("deploymentType") == "DENSE"
     return Reservation(name, found.get("status", ""), chips, in_use, machine_type, dense)
+
+
+def machine_type_of(cloud: Cloud, reference: str, project: str, location: str) -> str | None:
+    """A bare name is looked for in each zone of a region, and counts if all that have it agree."""
+    zones = [location]
+    if not is_zone(location):
+        zones = cloud.json("compute", "GET", f"compute/v1/projects/{project}/regions/{location}").get(
+            "zones", []
+        )
+    names = filter(None, {reservation_id(reference, project, last(zone)) for zone in zones})
+    types = {found.machine_type for name in names if (found := compute_reservation(cloud, name))}
+    return types.pop() if len(types) == 1 else None
 
 
 def _accelerators(resources: list[Json]) -> int:

@@ -5,7 +5,7 @@ import importlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .differ import Difference, paths_overlap
 from .fields import Block
@@ -54,6 +54,8 @@ class Loss:
     """The subject of the sentence, such as "Shrinking the group"."""
     path: str = field(default="", compare=False, kw_only=True)
     """The argument that `subject` comes from. If that is secret, so is the subject."""
+    routine: bool = field(default=False, compare=False, kw_only=True)
+    """Whether it is part of healing or of moving back, rather than of an edit."""
 
     def describe(self, secret_paths: Collection[str] = ()) -> str:
         fact, doubt, unit, rest = self.kind.value
@@ -63,7 +65,7 @@ class Loss:
         return f"{self.cause} {fact if self.certain else f'may {doubt}'} {what}."
 
 
-def between(kind: Lost, least: int, most: int, subject: str = "", **words: str) -> Iterator[Loss]:
+def between(kind: Lost, least: int, most: int, subject: str = "", **words: Any) -> Iterator[Loss]:
     """A loss of `least` for certain, and of up to `most` in all."""
     if least > 0:
         yield Loss(kind, subject, least, certain=True, **words)

@@ -146,6 +146,14 @@ class Holder(Generic[S, T]):
             return (Usage(None, (Offer(Unit(), None, (None,)),), None),)
         return tuple(each for each in found if each.offers and each.count != 0)
 
+    def existing(self) -> tuple[Usage, ...]:
+        """What was last seen, for a kind whose machines may be fewer or other than it declares."""
+        return self.usage
+
+    def at_most(self) -> tuple[Usage, ...]:
+        """`usage`, with the machines of an earlier revision that may stay in place of its own."""
+        return self.usage
+
 
 def holder_of(
     spec: S, status: T | None = None, current: S | None = None, source: Holder[Any, Any] | None = None

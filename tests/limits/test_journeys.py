@@ -1,0 +1,40 @@
+"""The limits through the real Pulumi CLI, with no preview."""
+
+import pytest
+
+from tests.limits.programs import ZONE, held
+
+pytestmark = pytest.mark.cli
+
+
+def program(**chips):
+    """Each node has a secret, so that the state has to be decrypted."""
+    arguments = f'zone="{ZONE}", metadata={{"token": pulumi.Output.secret("hunter2")}}'
+    lines = (f'hc.TpuNode("{name}", accelerator_type="v6e-{n}", {arguments})' for name, n in chips.items())
+    return "\n".join(["import pulumi", "import pulumi_hypercompute as hc", *lines])
+
+
+def urn(name):
+    return f"urn:pulumi:dev::test::pulumi-python:dynamic/hypercompute:TpuNode::{name}"
+
+
+def test_limits_hold_in_parallel_in_any_order_and_with_targets(hypercompute_emulator, hypercompute_stack):
+    cloud = hypercompute_emulator
+    config = {"hypercompute:maxChips": "16", "hypercompute:maxChipsReleased": "7", "hypercompute:maxUsd": "1"}
+    stack = hypercompute_stack(program(a=8), config=config)
+    stack.up("--skip-preview")
+
+    stack.write(program(b=8, c=8, a=8))
+    refused = stack.up("--skip-preview", "--parallel=16", check=False)
+    assert refused.returncode and "would hold 24 chips" in refused.text
+    assert "hypercompute:maxUsd is not a setting" in refused.text and "Traceback" not in refused.text
+    running = held(cloud)
+    assert len(running) <= 2
+
+    stack.write(program(first=16, a=8))
+    assert "maxChips is 16" in stack.up("--skip-preview", "--target", urn("first"), check=False).text
+
+    stack.write(program(a=8))
+    refused = stack.up("--skip-preview", "--replace", urn("a"), check=False)
+    assert "would give up 8 running chips" in refused.text and "hunter2" not in refused.text
+    assert held(cloud) == running
