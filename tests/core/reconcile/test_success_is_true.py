@@ -162,4 +162,5 @@ def test_a_refresh_warns_with_both_numbers_when_machines_are_down(engine, cloud,
     cloud.scenario.durations = Scenario.uniform(60).durations
     sample.outage(cloud, made)
     engine.refresh()
-    assert re.search(r"has 0 of 1 [\w ]+ running", engine.text)
+    counts = "2 of 3" if sample.kind == "Cluster" else "0 of 1"  # Two compute nodes outlive the login node.
+    assert re.search(rf"has {counts} [\w ]+ running", engine.text)
