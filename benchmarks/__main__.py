@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import deployments, emulator_size, fleets, page, previews, waits
+from benchmarks import deployments, emulator_size, fleets, page, previews, status, waits
 from benchmarks.results import Result, table
 from benchmarks.rig import Rig, require, staggered
 from pulumi_hypercompute.sandbox.fence import shared_fence
@@ -30,6 +30,7 @@ LINES: dict[str, Callable[[Rig], list[Result]]] = {
     "fleet-1000": fleets.thousand,
     "fleet-preview": fleets.preview,
     "fleet-reads": fleets.reads,
+    "status": status.many_nodes,
     "emulator": emulator_size.many_objects,
 }
 _TOGETHER = ("rate-limit", "reads", "fleet-reads", "long-lag", "fleet-traces")

@@ -1,5 +1,11 @@
 """What the tests of the commands that read a stack share."""
 
+import json
+import shlex
+
+import pytest
+
+from pulumi_hypercompute.cli import main
 from pulumi_hypercompute.cli.live import survey
 from pulumi_hypercompute.cli.stack import DeployedStack
 
@@ -52,3 +58,25 @@ def fleet(engine, size=2, name="fleet", **more):
     options = [{"capacity": "spot", "zones": [ZONE, OTHER_ZONE]}]
     engine.timeouts = {"create": 200}
     return engine.up("Fleet", name, **{"size": size, "accelerator_type": "v6e-16", "options": options} | more)
+
+
+class Command:
+    """Runs `hypercompute` in this process, on the engine's state and the emulator's clock."""
+
+    def __init__(self, engine, monkeypatch, capsys):
+        self.capsys = capsys
+        monkeypatch.setattr(DeployedStack, "read", lambda *_: deployed(engine))
+
+    def __call__(self, line, status=0):
+        """Returns all that it printed. `out` keeps its standard output alone."""
+        with pytest.raises(SystemExit) as ended:
+            main(shlex.split(line))
+        self.out, err = self.capsys.readouterr()
+        code = ended.value.code
+        text = self.out + err + (code if isinstance(code, str) else "")
+        assert (1 if isinstance(code, str) else code or 0) == status, text
+        return text
+
+    def json(self, line, status=0):
+        self(f"{line} --json", status)
+        return json.loads(self.out)

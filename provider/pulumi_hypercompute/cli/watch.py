@@ -16,7 +16,7 @@ import typer
 from ..core.gcp.call import Clock, SystemClock
 from ..core.schema import values
 from ..errors import HypercomputeError
-from ._text import printable
+from ._terminal import printable
 from .stack import CwdOption, Pulumi, StackOption
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ from ...core.schema.references import Location
 from ...core.schema.values import counted
 from ...errors import HypercomputeError, TimedOutError
 from ...registry import lifecycle_of
+from .._terminal import printable
 from ..stack import DeployedStack, Resource
 from .clusters import cluster_chips, cluster_live
 from .fleets import fleet_live
@@ -54,7 +55,7 @@ def look_at(stack: DeployedStack, name: str) -> Live:
     """The node, queued resource, slice, group or fleet of a logical name. It fails if it has no hosts."""
     (live,) = survey(stack, [stack.find(name, WITH_HOSTS)])
     if not live.hosts:
-        reason = live.resource.redact(live.reason or f"it is {live.state}").rstrip(".")
+        reason = printable(live.resource.redact(live.reason or f"it is {live.state}")).rstrip(".")
         raise HypercomputeError(f'No host of "{name}" was found: {reason}.')
     return live
 

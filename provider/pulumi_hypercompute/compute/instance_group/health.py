@@ -11,7 +11,7 @@ from .sizes import POOLS
 from .spec import InstanceGroupSpec
 
 # Google documents that a group waits for capacity and quota. Any other error of a VM, a new one too, lasts.
-_WAITED_OUT = (Cause.STOCKOUT, Cause.QUOTA, Cause.RATE_LIMIT, Cause.BUSY, Cause.INTERNAL)
+WAITED_OUT = (Cause.STOCKOUT, Cause.QUOTA, Cause.RATE_LIMIT, Cause.BUSY, Cause.INTERNAL)
 _USABLE = ("ACTIVE", "ACTIVE_DEGRADED")
 _DOWN = ("TERMINATED", "STOPPED", "SUSPENDED")
 
@@ -87,7 +87,7 @@ class Health:
             return (Phase.READY, "empty") if empty else (Phase.PENDING, self.state or "settling at size 0")
         if self.state == "FAILED":
             return Phase.DEAD, f"FAILED ({self.topology_error or 'Google gives no reason'})"
-        lasting = any(from_compute([each]).cause not in _WAITED_OUT for each in self._errors)
+        lasting = any(from_compute([each]).cause not in WAITED_OUT for each in self._errors)
         if lasting and (error := self.create_error):
             return Phase.BROKEN, f"Google cannot create its VMs. {error.api_message}"
         repairs = self.live.instance_lifecycle_policy.default_action_on_failure != "DO_NOTHING"

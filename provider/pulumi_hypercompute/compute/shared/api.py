@@ -105,6 +105,11 @@ class Compute:
         request: dict[str, Any] = {field: {"named_ports": ports}}
         return self._start("set_named_ports", plain, **request)
 
+    def post(self, name: str, verb: str, body: Json | None = None) -> Operation:
+        """Starts an operation by a method such as "recreateInstances". Its retries share one request id."""
+        path, request_id = f"{_ROOT}/{name}/{verb}", str(uuid.uuid4())
+        return self._operation(name, self.cloud.json("compute", "POST", path, body, requestId=request_id))
+
     def cancel(self, request: str) -> Operation:
         return self._start("cancel", request)
 

@@ -241,6 +241,10 @@ def start(store: Store, group: Record, vm: Record, current_action: str, version:
     machine_type = f"projects/{vm.project}/zones/{vm.location}/machineTypes/{properties['machineType']}"
     vm.body = {key: properties[key] for key in _INHERITED.split() if key in properties}
     vm.body |= {"networkInterfaces": interfaces, "machineType": link(machine_type)}
+    vm.body["disks"] = [
+        {key: disk[key] for key in ("type", "boot", "deviceName") if key in disk}
+        for disk in properties.get("disks", [])
+    ]
     vm.meta |= {
         "status": "PROVISIONING",
         "action": current_action,
