@@ -8,6 +8,7 @@ import re
 import resource
 import secrets
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -116,6 +117,9 @@ class _Run:
             self.stop.set()
 
     def _interrupt(self, number: int) -> None:
+        if not self.signal:
+            with contextlib.suppress(OSError):
+                print("Stopping the workers' commands. Press Ctrl-C again to kill them.", file=sys.stderr)
         (self.kill if self.signal else self.stop).set()
         self.signal = self.signal or number
 
@@ -275,6 +279,8 @@ class _Connection:
         async for line in lines(reader):
             self.may_retry = self.may_retry or bool(_TRANSIENT.search(line))
             self._show("stderr", line)
+            if self._run.transport.ssh and not self._has_started and line == "Host key verification failed.":
+                self._show("note", "To trust a host that is new, pass -o StrictHostKeyChecking=accept-new.")
 
     def _show(self, stream: Stream, line: str) -> None:
         if self._has_started:
