@@ -105,7 +105,7 @@ def test_what_a_worker_reports_reaches_the_terminal_without_control_characters(e
 
 
 @pytest.mark.parametrize(
-    ("flag", "first_state"), [("", r"(?m)^train +(\w+)"), ("--json", r'(?m)^.*?"state": "(\w+)')]
+    ("flag", "first_state"), [("", r"(?m)^train +([A-Z]+)"), ("--json", r'(?m)^.*?"state": "(\w+)')]
 )
 def test_watch_shows_each_reading_and_outlives_a_failed_one(
     engine, cloud, command, monkeypatch, flag, first_state
