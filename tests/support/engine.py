@@ -1,6 +1,6 @@
 """A small stand-in for Pulumi's engine, so that most tests need no CLI.
 
-It calls the real provider in the engine's order, through protobuf as the host does, against the emulator
+It calls the real provider of either host in the engine's order, through protobuf as the host does, against the emulator
 over HTTP and on the emulator's clock. Each command is a new run, with a new host process's memory.
 """
 
@@ -14,9 +14,12 @@ from google.protobuf import json_format, struct_pb2
 from pulumi.output import Unknown
 from pulumi.runtime.rpc import UNKNOWN as WIRE_UNKNOWN
 
+from pulumi_hypercompute.core.schema.spelling import snake
 from pulumi_hypercompute.engine.runtime import Runtime
+from pulumi_hypercompute.engine.state import NATIVE_FORMAT, format_of, migrate
 from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.host.provider import Provider
+from tests.support.hosts import Plugin
 
 UNKNOWN = WIRE_UNKNOWN
 """Put it anywhere in a resource's arguments, for a preview."""
@@ -76,6 +79,9 @@ class Step:
     """The messages of this command."""
     id: str | None = None
     outputs: dict | None = None
+    """In snake_case on both hosts, as `inputs` is."""
+    paths: dict = field(default_factory=dict)
+    """The native host's detailed diff."""
 
 
 class _Request:
@@ -104,7 +110,11 @@ class _Request:
 class Engine:
     """One stack. Resources are addressed by logical name: `engine.up("TpuNode", "train", zone=...)`."""
 
-    def __init__(self, emulator, stack="dev", config=None, stock_host=False):
+    host = "dynamic"
+    """The host that the program asks for. The marker `both_hosts` changes it for a whole test."""
+
+    def __init__(self, emulator, stack="dev", config=None, stock_host=False, host=None):
+        self.host = "dynamic" if stock_host else host or self.host
         self.emulator, self.stack, self.stock_host = emulator, stack, stock_host
         self.config = {"project": "demo", **(config or {})}
         """The `gcp:` keys, without that prefix."""
@@ -116,6 +126,10 @@ class Engine:
         """Seconds by verb."""
         self.secrets = []
         """Dotted paths of the arguments that count as secret."""
+        self.provider_config = {}
+        """What the native provider is configured with."""
+        self.ignored_by_pulumi = []
+        """The paths of `ignore_changes` that the native host's diff is told of."""
         self.state = {}
         self.doomed = []
         """Replaced resources whose delete is still to come."""
@@ -136,11 +150,19 @@ class Engine:
         self.environ = self.environ | {"PULUMI_HOME": f"{_HOMES.name}/{uuid.uuid4()}"}
 
     def outputs(self, name):
-        return self.state[name].outputs
+        """In snake_case on both hosts."""
+        return migrate(self.state[name].kind, self.state[name].outputs)
 
     def preview(self, kind, name, /, **arguments):
         self.begin()
-        return self._plan(kind, name, arguments)
+        step = self._plan(kind, name, arguments)
+        if step.op == "update" and self.host == "native":
+            old = self.state[name]
+            step.outputs = migrate(
+                kind, self._call(kind, name, "update", old.id, old.outputs, step.inputs, True).outs
+            )
+        step.inputs = migrate(kind, step.inputs)
+        return step
 
     def up(self, kind, name, /, **arguments):
         """A whole run for one resource. The stack's other resources stay as they are."""
@@ -152,6 +174,7 @@ class Engine:
     def begin(self):
         """Starts a run, for several calls of `apply` and one of `finish`."""
         self.messages, self.runtime = [], Runtime(self.environ, self.emulator.clock)
+        self._runtimes, self._plugin = {}, None
 
     def apply(self, kind, name, /, **arguments):
         step = self._plan(kind, name, arguments)
@@ -170,7 +193,8 @@ class Engine:
             self._save(kind, name, step.inputs, "update", old.id, old.outputs, step.inputs)
         else:
             old.inputs = step.inputs
-        step.id, step.outputs, step.text = self.state[name].id, self.state[name].outputs, self.text
+        step.id, step.outputs, step.text = self.state[name].id, self.outputs(name), self.text
+        step.inputs = migrate(kind, step.inputs)
         return step
 
     def finish(self):
@@ -198,7 +222,9 @@ class Engine:
 
     def get(self, kind, resource_id):
         self.begin()
-        return self._call(kind, "got", "read", resource_id, self._registered(kind, "got", {})).outs
+        return migrate(
+            kind, self._call(kind, "got", "read", resource_id, self._registered(kind, "got", {})).outs
+        )
 
     def fork(self):
         """Another checkout of the same stack, with a copy of its state."""
@@ -236,7 +262,8 @@ class Engine:
         if old:
             diff = self._call(kind, name, "diff", old.id, old.outputs, step.inputs)
             step.op = "replace" if diff.replaces else "update" if diff.changes or old.init_error else "same"
-            step.replaces, step.delete_first = diff.replaces, diff.delete_before_replace
+            step.replaces, step.delete_first = list(map(snake, diff.replaces)), diff.delete_before_replace
+            step.paths = getattr(diff, "paths", {})
             if diff.replaces:
                 step.inputs = self._check(kind, name, {}, arguments)
         step.text = self.text
@@ -262,9 +289,20 @@ class Engine:
 
     def _call(self, kind, name, verb, *args, request=None):
         request = request or _Request(self, name, self.timeouts.get(verb, 0))
-        sent = [over_the_wire(arg) if isinstance(arg, dict) else arg for arg in args]
+        # What the program no longer decides goes to the host that stored it, which is another process.
+        stored = format_of(args[-1]) if verb in ("read", "delete", "diff") else None
+        host = self.host if stored is None else "native" if stored == NATIVE_FORMAT else "dynamic"
+        runtime = self.runtime
+        if host != self.host:
+            runtime = self._runtimes.setdefault(host, Runtime(self.environ, self.emulator.clock))
+            runtime.interrupted = self.runtime.interrupted
         try:
-            return getattr(Provider(kind, self.runtime, request), verb)(*sent)
+            if host == "native":
+                self._plugin = self._plugin or Plugin(runtime, self.provider_config)
+                urn = f"urn:pulumi:{self.stack}::test::hypercompute:index:{kind}::{name}"
+                return self._plugin.call(request, urn, verb, *args, ignored=self.ignored_by_pulumi)
+            sent = [over_the_wire(arg) if isinstance(arg, dict) else arg for arg in args]
+            return getattr(Provider(kind, runtime, request), verb)(*sent)
         except HypercomputeError as error:
             if "This is a bug in pulumi-hypercompute" in str(error):
                 raise AssertionError(str(error)) from error.__context__

@@ -22,6 +22,7 @@ _COMMANDS: dict[str, dict[str, Any]] = {
     "host": {},
     "watch": {},
     "orphans": {},
+    "plugin": {},
     "doctor": {},
 }
 

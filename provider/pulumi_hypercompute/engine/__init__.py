@@ -2,3 +2,5 @@
 
 RECORD_KEY = "__hc"
 """The property that holds all but arguments and status. Pulumi's diffs omit keys that start with "__"."""
+SECRET_KEY = "4dabf18193072939515e22adb298388d"
+"""The key by which Pulumi's protocol and state mark a value as special, such as a secret."""

@@ -22,7 +22,7 @@ from . import RECORD_KEY
 from .redaction import Redactor
 from .runtime import Runtime
 from .secrecy import Secrets, references
-from .state import Props, Registration, ResourceMeta, migrate, write_outputs
+from .state import FORMAT, Props, Registration, ResourceMeta, format_of, migrate, write_outputs
 
 if TYPE_CHECKING:
     from ..core.reconcile.actions import ActionDriver
@@ -66,6 +66,8 @@ class RequestContext:
     news: Props
     """The program's arguments if there is a registration, and otherwise checked inputs."""
     registration: Registration | None = None
+    format: int = FORMAT
+    """The format that the host stores."""
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
@@ -74,6 +76,7 @@ class RequestContext:
         try:
             self.spec = spec_of(self.kind)
             self.noun = self.spec.noun
+            self.changes_host = format_of(self.olds) not in (None, self.format)
             self.olds, self.news = migrate(self.kind, self.olds), migrate(self.kind, self.news)
             self.meta = ResourceMeta.of(self.news or self.olds)
             self._find_secrets()
@@ -97,6 +100,11 @@ class RequestContext:
     def name(self) -> str:
         name = self.id or (self.registration.name if self.registration else self.news.get("name"))
         return name if isinstance(name, str) else ""
+
+    def use_stored_inputs(self) -> None:
+        """Makes a check go by the stored inputs, and by nothing that the program says."""
+        self.news, self.registration, self.meta = self.olds, None, ResourceMeta.of(self.olds)
+        self._find_secrets()
 
     def _find_secrets(self) -> None:
         secrets = self._secrets = Secrets(self.spec, self.olds, self.news, self.registration)

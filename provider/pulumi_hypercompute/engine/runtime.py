@@ -37,6 +37,10 @@ class Runtime:
         """The owner of each resource that this run has checked, and its URN path."""
         self.stored_inputs: dict[str, dict[str, Any]] = {}
         """By URN path. Pulumi checks a replacement a second time, and passes no old inputs then."""
+        self.moving: dict[str, str | None] = {}
+        """The cloud name of each resource that the other host stored, by URN path."""
+        self.only_moving: set[str] = set()
+        """The owners of those among them that have no other change."""
         self.warned: set[tuple[str, str]] = set()
         self.run: dict[str, float] = {}
         """`Registration.run`, once a program has sent it."""
@@ -145,7 +149,8 @@ class Runtime:
             raise RefusedError(
                 f"gcp:{missing[0]} is configured for this resource, but has not reached the provider. "
                 "No other identity was tried.",
-                f"Use Pulumi CLI 3.139 or later, which passes it on; or move the value to {variables}.",
+                f"Use Pulumi CLI 3.139 or later, which passes it on; or move the value to {variables}.\n"
+                f"On the native host, run `pulumi config set --secret hypercompute:{missing[0]}`.",
             )
 
     def connection(self, meta: ResourceMeta) -> Connection:

@@ -18,11 +18,11 @@ from ..core.schema.fields import Block, Flag, cached, dump, fields_of
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.spec import CloudSpec, Spec
 from ..core.schema.unknown import UNKNOWN, NotKnownError
-from . import RECORD_KEY
+from . import RECORD_KEY, SECRET_KEY
 from .redaction import PLACEHOLDER, Redactor
 from .state import Props, Registration, ResourceMeta
 
-_MARK = {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270"}
+_MARK = {SECRET_KEY: "1b47061264138c4ac30d75fd1eb44270"}
 """How Pulumi's protocol marks a secret."""
 _SHAPE = ("chips", "hosts", "topology")
 """These stay in clear when they are derived from a secret."""
@@ -128,10 +128,10 @@ class Secrets:
         for key, value in record.items():
             if key not in ("secrets", "concealed") and isinstance(value, list | dict):
                 texts = list(self._texts(value))
-                record[key] = _wrap(value) if any(map(tells, texts)) or finder.repeated_in(texts) else value
+                record[key] = wrap(value) if any(map(tells, texts)) or finder.repeated_in(texts) else value
         if elsewhere := kept.union(*copies.values()) - self._values_at(plain, given):
-            record["secret_values"] = _wrap(sorted(elsewhere))
-        marked: Props = _mapped(plain, hidden, _wrap)
+            record["secret_values"] = wrap(sorted(elsewhere))
+        marked: Props = _mapped(plain, hidden, wrap)
         return marked | {RECORD_KEY: record | ({"sealed": sealed} if sealed else {})}
 
     def _copies(
@@ -217,7 +217,8 @@ def _arguments(props: Props) -> Props:
     return {key: value for key, value in props.items() if key != RECORD_KEY}
 
 
-def _wrap(value: Any) -> Props:
+def wrap(value: Any) -> Props:
+    """Marks a value as a secret."""
     return {**_MARK, "value": value}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +9,15 @@ from ..core.reconcile.state import DesiredState, StoredState
 from ..core.schema.fields import dump, load
 from ..core.schema.spec import Spec
 from ..errors import RefusedError
+from ..registry import spec_of
 from . import RECORD_KEY
+from .casing import camel_props, snake_props
 
 FORMAT = 1
+"""In snake_case. The engine works in it, and the dynamic host stores it."""
+NATIVE_FORMAT = 2
+"""The same with field names in camelCase, which the native plugin stores. The record is not respelt."""
 Props = dict[str, Any]
-MIGRATIONS: dict[int, Callable[[str, Props], Props]] = {}
-"""For each older format, a function from a kind and its stored inputs or outputs to the next format's."""
 
 _META_KEYS = {
     "owner": "owner",
@@ -99,19 +101,31 @@ class Registration:
     """The `hypercompute:` configuration, as `stack_settings.own_config` returns it."""
 
 
+def format_of(props: Props) -> int | None:
+    """None if the properties are not stored ones."""
+    version = props.get(RECORD_KEY, {}).get("format")
+    return None if version is None else int(version)
+
+
 def migrate(kind: str, props: Props) -> Props:
-    """Brings stored inputs or outputs to the current format, and refuses a newer one."""
-    version = int(props.get(RECORD_KEY, {}).get("format", FORMAT))
-    if version > FORMAT:
+    """Brings what either host stored to the engine's format, and refuses a newer one."""
+    version = format_of(props) or FORMAT
+    if version > NATIVE_FORMAT:
         raise RefusedError(
             f"The stored state has format {version}, from a newer release of pulumi-hypercompute; "
-            f"this one reads formats up to {FORMAT}. Nothing was changed.",
+            f"this one reads formats up to {NATIVE_FORMAT}. Nothing was changed.",
             "Upgrade pulumi-hypercompute.",
         )
-    for older in range(version, FORMAT):
-        props = MIGRATIONS[older](kind, props)
-        props = props | {RECORD_KEY: props[RECORD_KEY] | {"format": older + 1}}
-    return props
+    return props if version == FORMAT else _with_format(snake_props(spec_of(kind), props), FORMAT)
+
+
+def in_native_format(kind: str, props: Props) -> Props:
+    """The inverse of `migrate`."""
+    return _with_format(camel_props(spec_of(kind), props), NATIVE_FORMAT)
+
+
+def _with_format(props: Props, version: int) -> Props:
+    return props | {RECORD_KEY: props[RECORD_KEY] | {"format": version}}
 
 
 def write_inputs(spec: Spec, meta: ResourceMeta) -> Props:

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pulumi import dynamic
 
 from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
-from ..core.schema.unknown import has_unknown
-from ..engine import RECORD_KEY, operations
-from ..engine.operations import Purpose
+from ..engine import RECORD_KEY, operations, serving
 from ..engine.request import RequestContext, RequestError, Verb
 from ..engine.runtime import Runtime
 from ..engine.state import Props
@@ -29,20 +27,14 @@ class Provider(dynamic.ResourceProvider):
 
     def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
         with self._request("plan", "", _olds, _news) as request:
-            inputs, errors = operations.check(request)
+            inputs, errors = serving.check(request)
         # Naming the property would make Pulumi print its whole value, secrets included.
         return dynamic.CheckResult(encode(inputs), [dynamic.CheckFailure("", error) for error in errors])
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         with self._request("plan", _id, _olds, _news) as request:
-            plan = operations.diff(request, self._purpose(request))
+            plan = serving.diff(request)
         return dynamic.DiffResult(plan.changes, plan.replaces, delete_before_replace=plan.delete_first)
-
-    def _purpose(self, request: RequestContext) -> Purpose:
-        """Infers what Pulumi does not say: only a plan follows a check, and a refresh has no unknowns."""
-        if request.meta.owner in self.runtime.checked:
-            return Purpose.PLAN
-        return Purpose.CASCADE if has_unknown(request.news) else Purpose.REFRESH
 
     def create(self, props: Props) -> dynamic.CreateResult:
         with self._request("create", "", {}, props) as request:
@@ -51,7 +43,7 @@ class Provider(dynamic.ResourceProvider):
 
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
         with self._request("update", _id, _olds, _news) as request:
-            return dynamic.UpdateResult(operations.update(request).outputs)
+            return dynamic.UpdateResult(serving.update(request).outputs)
 
     def read(self, id_: str, props: Props) -> dynamic.ReadResult:
         with self._request("read", id_, props, {}) as request:

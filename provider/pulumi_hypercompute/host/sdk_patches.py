@@ -7,13 +7,11 @@ Each patch warns and falls back to the stock behaviour by itself, and no resourc
 from __future__ import annotations
 
 import contextlib
-import functools
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -23,14 +21,12 @@ import pulumi.dynamic
 from google.protobuf.empty_pb2 import Empty
 
 from ..engine.request import Level
+from .rpc import THREADS, channel, error_details, log_entry, protocol
 
-_THREADS = 1024
 _ROWS = "messages on each resource's row"
 _WAITS = "more than four waits at once"
 _CTRL_C = "a prompt Ctrl-C"
 _PARTIAL = "partial state and one-line errors"
-_protocol = functools.partial(import_module, "pulumi.runtime.proto")
-"""Imports the SDK's messages and stubs, which it declares internal."""
 
 
 def _locals_with(frame: FrameType | None, *names: str) -> Any:
@@ -45,19 +41,13 @@ def _host_server() -> Any:
     return _locals_with(sys._current_frames()[threading.main_thread().ident or 0], "server")["server"]
 
 
-def _channel(address: str) -> grpc.Channel:
-    if not address.rpartition(":")[2].isdigit():
-        raise LookupError("Pulumi's address is not the last argument")
-    return grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
-
-
 def _widen(server: Any) -> None:
     """Lets as many requests run at once as Pulumi sends."""
     old = server._state.thread_pool
     backlog = old._work_queue.qsize()
     # New calls get a new pool, because the old one miscounts its idle threads on Python 3.11.
-    server._state.thread_pool = ThreadPoolExecutor(_THREADS)
-    old._max_workers = _THREADS
+    server._state.thread_pool = ThreadPoolExecutor(THREADS)
+    old._max_workers = THREADS
     for _ in range(backlog + 4):  # A call that is already queued gets a thread only on a submit.
         old.submit(int)
 
@@ -71,17 +61,6 @@ def _hear_cancel(server: Any, interrupted: threading.Event) -> None:
     if registered := server._state.registered_method_handlers:
         (method,) = (name for name in registered if name.endswith("/Cancel"))
         registered[method] = handler
-
-
-def _error_details(message: str, resource_id: str | None, outputs: dict[str, Any]) -> Any:
-    from google.rpc import status_pb2  # type: ignore[import-untyped]
-
-    status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message=message)
-    if resource_id is not None:
-        partial = _protocol().ErrorResourceInitFailed(id=resource_id, reasons=[message])
-        partial.properties.update(outputs)
-        status.details.add().Pack(partial)
-    return [("grpc-status-details-bin", status.SerializeToString())]
 
 
 def _print(*parts: str) -> None:
@@ -104,10 +83,7 @@ class Request:
 
     def log(self, level: Level, subject: str, message: str) -> None:
         def send() -> Any:
-            severity = _protocol().WARNING if level == "warning" else _protocol().INFO
-            entry = _protocol().LogRequest(
-                severity=severity, urn=self.urn, message=message, ephemeral=level == "status"
-            )
+            entry = log_entry(level, self.urn, message)
             with contextlib.suppress(grpc.RpcError):
                 return self.patches.engine.Log(entry, timeout=5)
 
@@ -116,7 +92,7 @@ class Request:
 
     def fail_with(self, message: str, *partial: Any) -> None:
         """Makes Pulumi show `message` for the exception that follows, and save an id and outputs."""
-        if self.context and (details := self.patches.attempt(_PARTIAL, _error_details, message, *partial)):
+        if self.context and (details := self.patches.attempt(_PARTIAL, error_details, message, *partial)):
             self.context.set_trailing_metadata(details)
         else:
             sys.tracebacklimit = 0  # The stock host prints a traceback, and has no other switch.
@@ -132,11 +108,11 @@ class Patches:
     def install(self, interrupted: threading.Event) -> None:
         if not self._installed:
             self._installed = True
-            self.engine = self.attempt(_ROWS, lambda: _protocol().EngineStub(_channel(sys.argv[-1])))
+            self.engine = self.attempt(_ROWS, lambda: protocol().EngineStub(channel(sys.argv[-1])))
             self.attempt(_WAITS, lambda: _widen(_host_server()))
             self.attempt(_CTRL_C, lambda: _hear_cancel(_host_server(), interrupted))
             # Tried now, so that no error message promises a partial state that cannot be sent.
-            self.attempt(_PARTIAL, _error_details, "", "", {})
+            self.attempt(_PARTIAL, error_details, "", "", {})
 
     def attempt(self, feature: str, action: Callable[..., Any], *args: Any) -> Any:
         """The result of `action`, or None once anything for that feature has failed."""
@@ -162,11 +138,11 @@ def self_test() -> list[str]:
     patches, server, heard = Patches(problems.append), grpc.server(ThreadPoolExecutor(4)), threading.Event()
 
     def send_cancel() -> None:
-        _protocol().add_ResourceProviderServicer_to_server(_protocol().ResourceProviderServicer(), server)
-        with _channel(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}") as channel:
+        protocol().add_ResourceProviderServicer_to_server(protocol().ResourceProviderServicer(), server)
+        with channel(f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}") as opened:
             server.start()
             _hear_cancel(server, heard)
-            _protocol().ResourceProviderStub(channel).Cancel(Empty(), timeout=30)
+            protocol().ResourceProviderStub(opened).Cancel(Empty(), timeout=30)
         if not heard.is_set():
             raise LookupError("a Cancel did not reach its handler")
 
@@ -177,10 +153,10 @@ def self_test() -> list[str]:
 
     for feature in (_WAITS, _CTRL_C):
         patches.attempt(feature, find_in_host, "server = grpc.server(")
-    patches.attempt(_ROWS, lambda: (_protocol().EngineStub, _protocol().LogRequest(ephemeral=True)))
+    patches.attempt(_ROWS, lambda: (protocol().EngineStub, protocol().LogRequest(ephemeral=True)))
     patches.attempt(_WAITS, _widen, server)
     patches.attempt(_CTRL_C, send_cancel)
     patches.attempt(_PARTIAL, find_in_host, "def Create(self, request, context)")
-    patches.attempt(_PARTIAL, _error_details, "", "", {})
+    patches.attempt(_PARTIAL, error_details, "", "", {})
     server.stop(0)
     return problems

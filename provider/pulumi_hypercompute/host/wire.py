@@ -9,7 +9,7 @@ from ..core.schema.unknown import UNKNOWN
 from ..engine import RECORD_KEY
 from ..engine.state import Props, Registration, ResourceMeta
 
-_WIRE_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+WIRE_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 """How Pulumi's protocol spells an unknown value."""
 
 
@@ -34,7 +34,7 @@ def decode(props: Props) -> tuple[Props, Registration | None]:
     )
 
 
-def encode(value: Any, unknown: Any = _WIRE_UNKNOWN) -> Any:
+def encode(value: Any, unknown: Any = WIRE_UNKNOWN) -> Any:
     """A copy with `unknown` in place of every unknown value, Pulumi's or the engine's."""
     if isinstance(value, dict):
         return {key: encode(item, unknown) for key, item in value.items()}

@@ -26,6 +26,11 @@ def program_environ() -> Mapping[str, str]:
     return os.environ | next((each for each in overrides if EMULATOR_VARIABLE in each), {})
 
 
+def is_inline() -> bool:
+    """Whether the program runs in the process that started the CLI, and not in one that the CLI started."""
+    return any(_running_stacks())
+
+
 def _running_stacks() -> Iterator[Any]:
     """The Stack objects of this stack's name that some thread is running a command on.
 

@@ -11,9 +11,11 @@ import pulumi.dynamic
 
 from ..core.schema.values import did_you_mean
 from ..engine import RECORD_KEY
+from ..engine.tokens import DYNAMIC, NATIVE
 from ..host import token
 from ._arguments import with_outputs
 from ._context import context
+from ._hosts import add_aliases, alias_child_of_lookup, chosen_host, respell_options
 from ._mocks import warn_under_mocks
 from ._options import apply_options
 from ._outputs import Deferred, prepare
@@ -100,14 +102,17 @@ class Resource(pulumi.dynamic.Resource):
 
     def _register(self, name: str, opts: pulumi.ResourceOptions, arguments: dict[str, Any]) -> None:
         """Sends the resource to the engine. A subclass may extend this, and edit `opts`, which is a copy."""
-        type_token = f"pulumi-python:dynamic/hypercompute:{self._kind}"
+        host = chosen_host()
         given = with_outputs(arguments, name)
         warnings: list[str] = []
 
         def finish(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
             """Runs after the program's own transformations, which may edit arguments and options."""
             if args.resource is not self:  # Children inherit transformations.
-                return None
+                if opts.id is None or args.opts.parent is not self:
+                    return None
+                alias_child_of_lookup(host, self, child := copy.copy(args.opts))
+                return pulumi.ResourceTransformationResult(args.props, child)
             edited = {key: value for key, value in args.props.items() if value is not given.get(key)}
             props, final = dict(args.props) | with_outputs(edited, name), copy.copy(args.opts)
             if final.id is None and final.urn is None:
@@ -116,7 +121,12 @@ class Resource(pulumi.dynamic.Resource):
             for argument, other in self._stored_with.items():
                 if final.ignore_changes and argument in final.ignore_changes and props.get(other) is None:
                     final.ignore_changes.append(other)
-            props |= {"__provider": token(self._kind), RECORD_KEY: context(type_token, name, props, final)}
+            props[RECORD_KEY] = context(DYNAMIC + self._kind, name, props, final)
+            if host == NATIVE:
+                respell_options(self._kind, final)
+            else:
+                props["__provider"] = token(self._kind)
+            add_aliases(host, self._kind, final)
             # The planner applies it. Pulumi would replace on an unfinished create too, with no warning.
             final.replace_on_changes = None
             return pulumi.ResourceTransformationResult(props, final)
@@ -125,9 +135,9 @@ class Resource(pulumi.dynamic.Resource):
 
         def register(placeholders: dict[str, None]) -> None:
             # The dynamic base class would pickle a provider, and so store code in the state.
-            pulumi.CustomResource.__init__(self, type_token, name, placeholders | given, opts)
+            pulumi.CustomResource.__init__(self, host + self._kind, name, placeholders | given, opts)
 
-        prepare(self, self._hints, register)
+        prepare(self, self._hints, register, camel_case=host == NATIVE)
         for warning in dict.fromkeys(warnings):
             pulumi.log.warn(warning, self)
 

@@ -10,6 +10,7 @@ import pulumi
 
 from ..core.gcp.settings import CONNECTION, DEFAULTS, is_credential
 from ..engine.stack_settings import KEYS, NAMESPACE, own_config
+from ..engine.tokens import DYNAMIC, types_on
 from . import _sdk
 from ._missing import lacks_input
 from ._options import for_provider
@@ -76,7 +77,7 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
     async def completed() -> dict[str, Any]:
         parent = await opts.parent.urn.future() if opts.parent else None
         if parent and (parent_type := parent.split("::")[2]) != "pulumi:pulumi:Stack":
-            known["place"] = f"{parent_type}${known['place']}"
+            known["place"] = f"{types_on(DYNAMIC, parent_type)}${known['place']}"
         if await lacks_input(props):
             known["lacks_input"] = True
         return known | {"secrets": sorted(await _secret_paths(props, ""))}

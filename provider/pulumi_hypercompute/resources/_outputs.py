@@ -11,19 +11,28 @@ from typing import Any
 
 import pulumi
 
+from ..core.schema.spelling import camel
 from ..engine import RECORD_KEY
 from . import _sdk
 
 
 def prepare(
-    resource: pulumi.Resource, hints: dict[str, Any], register: Callable[[dict[str, None]], None]
+    resource: pulumi.Resource,
+    hints: dict[str, Any],
+    register: Callable[[dict[str, None]], None],
+    camel_case: bool,
 ) -> None:
-    """Calls `register` with the placeholders, if any, that must be added to the resource's properties."""
-    if _sdk.defer_outputs(resource):
+    """Calls `register` with the placeholders, if any, that must be added to the resource's properties.
+
+    With `camel_case` the provider answers in that spelling.
+    """
+    if _sdk.defer_outputs(resource, camel_case):
         register({})
         return
-    register(dict.fromkeys(hints))
+    spelt = {name: camel(name) if camel_case else name for name in hints}
+    register(dict.fromkeys(spelt.values()))
     for name, hint in hints.items():
+        vars(resource)[name] = vars(resource).pop(spelt[name])
         vars(resource)[name] = _typed(resource, name, hint)
 
 
@@ -70,5 +79,6 @@ def _converted(value: Any, hint: Any, absent: Any) -> Any:
         return {key: _converted(item, arguments[1], absent) for key, item in value.items()}
     if isinstance(value, dict) and isinstance(hint, type) and issubclass(hint, dict):
         inner = typing.get_type_hints(hint)
-        return hint(**{name: _converted(value.get(name, absent), inner[name], absent) for name in inner})
+        found = {name: value.get(name, value.get(camel(name), absent)) for name in inner}
+        return hint(**{name: _converted(item, inner[name], absent) for name, item in found.items()})
     return int(value) if hint is int and isinstance(value, float) else value

@@ -13,6 +13,7 @@ from typing import Any
 import pulumi
 
 from ..core.gcp.settings import STOCK_HOST_VARIABLE, is_on
+from ..core.schema.spelling import camel
 
 TESTED_SDKS = ("3.235.0", "3.272.0")
 """The versions in which `transfer_properties` is patched: the oldest that we declare, and the pinned one."""
@@ -88,8 +89,9 @@ class _Resolvers(dict[str, Any]):
     outcome for absent properties or with the registration's exception.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, camel_case: bool) -> None:
         super().__init__({"": self._finish})
+        self._camel_case = camel_case
         self._outcomes: dict[str, tuple[Any, ...]] = {}
         self._waiting: list[tuple[str, Callable[..., None]]] = []
 
@@ -103,7 +105,8 @@ class _Resolvers(dict[str, Any]):
 
     def deliver(self, name: str, resolve: Callable[..., None]) -> None:
         if "" in self._outcomes:
-            resolve(*self._outcomes.get(name, self._outcomes[""]))
+            key = camel(name) if self._camel_case and not name.startswith("__") else name
+            resolve(*self._outcomes.get(key, self._outcomes[""]))
         else:
             self._waiting.append((name, resolve))
 
@@ -113,12 +116,12 @@ def _transfer(resource: Any, *rest: Any, **more: Any) -> Any:
     return vars(resource).get(_RESOLVERS) or _stock_transfer()(resource, *rest, **more)
 
 
-def defer_outputs(resource: pulumi.Resource) -> bool:
+def defer_outputs(resource: pulumi.Resource, camel_case: bool) -> bool:
     """Keeps the SDK from making the resource's Outputs when it is registered. False if that is off."""
     if is_on(os.environ, STOCK_HOST_VARIABLE) or not _available(_stock_transfer):
         return False
     vars(import_module("pulumi.runtime.rpc"))["transfer_properties"] = _transfer
-    vars(resource)[_RESOLVERS] = _Resolvers()
+    vars(resource)[_RESOLVERS] = _Resolvers(camel_case)
     return True
 
 

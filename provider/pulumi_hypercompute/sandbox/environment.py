@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from pulumi_hypercompute.host import discovery
 from pulumi_hypercompute.sandbox import pulumi_cli
 from pulumi_hypercompute.sandbox.fence import Fence
 
@@ -49,6 +50,8 @@ def private_environment(folder: Path, emulator: str | None, fence: Fence | None)
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_PYTHON_CMD": sys.executable,
     }
+    if os.name == "posix":  # Elsewhere the CLI finds the console script on PATH.
+        discovery.install(variables)
     if emulator:
         variables["HYPERCOMPUTE_EMULATOR_HOST"] = emulator
     if fence is None:

@@ -20,7 +20,7 @@ from pulumi_hypercompute.sandbox.shared_emulator import SharedEmulator
 STACK = "emulated"
 """Not "dev" or "sandbox", because a stack shares its settings file with any real one of the same name."""
 
-_EMULATED_TYPE = re.compile(r"pulumi:|pulumi-python:dynamic/hypercompute\b")
+_EMULATED_TYPE = re.compile(r"pulumi:|hypercompute:|pulumi-python:dynamic/hypercompute\b")
 
 
 def say(message: str) -> None:

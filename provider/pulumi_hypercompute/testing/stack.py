@@ -18,6 +18,7 @@ from urllib.parse import unquote
 import yaml
 
 from pulumi_hypercompute.errors import HypercomputeError
+from pulumi_hypercompute.host import discovery
 from pulumi_hypercompute.sandbox import pulumi_cli
 from pulumi_hypercompute.sandbox.environment import PROJECT, private_environment
 from pulumi_hypercompute.sandbox.fence import shared_fence
@@ -243,6 +244,13 @@ class Stack:
         settings["runtime"] = "python"
         for key in ("backend", "stackConfigDir"):
             settings.pop(key, None)
+        # So does the native plugin. Found on PATH instead, it would bring a warning to every command.
+        plugins = settings.setdefault("plugins", {})
+        others = [each for each in plugins.get("providers", ()) if each.get("name") != "hypercompute"]
+        launcher = discovery.launcher(self.env)
+        plugins["providers"] = (
+            others + [{"name": "hypercompute", "path": str(launcher.parent)}] * launcher.exists()
+        )
         file.write_text(yaml.safe_dump(settings), encoding="utf-8")
         return str(settings["name"])
 

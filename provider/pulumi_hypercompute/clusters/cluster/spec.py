@@ -64,6 +64,8 @@ class ClusterSpec(ClusterFields):
     once Google has finished reconciling it."""
 
     noun: ClassVar[str] = "cluster"
+    inert: ClassVar[tuple[str, ...]] = (*CloudSpec.inert, "description", "labels", "allow_data_loss")
+    fixed_outputs: ClassVar[tuple[str, ...]] = ("create_time", "network", "subnetwork")
     collection: ClassVar[str] = "clusters"
     naming: ClassVar[Naming] = CLUSTER
     Status: ClassVar[type[Block]] = ClusterStatus

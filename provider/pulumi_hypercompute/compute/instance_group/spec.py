@@ -9,7 +9,7 @@ from ...core.schema.fields import Block
 from ...core.schema.names import Naming
 from ...core.schema.parsing import Diagnostics, rule
 from ...core.schema.references import region_of
-from ...core.schema.spec import HOUR, MINUTE, Timeouts
+from ...core.schema.spec import HOUR, MINUTE, CloudSpec, Timeouts
 from ...core.schema.unknown import UNKNOWN
 from ..shared.spec import (
     POLICY,
@@ -32,6 +32,13 @@ class InstanceGroupSpec(GroupArguments):
     """
 
     noun: ClassVar[str] = "instance group"
+    inert: ClassVar[tuple[str, ...]] = (
+        *CloudSpec.inert,
+        "description",
+        "named_ports",
+        "list_managed_instances_results",
+    )
+    fixed_outputs: ClassVar[tuple[str, ...]] = ("self_link", "creation_timestamp", "instance_group")
     collection: ClassVar[str] = "instanceGroupManagers"
     naming: ClassVar[Naming] = Naming(spare=5)
     Status: ClassVar[type[Block]] = InstanceGroupStatus

@@ -34,6 +34,7 @@ class InstanceTemplateSpec(TemplateArguments):
     """
 
     noun: ClassVar[str] = "instance template"
+    fixed_outputs: ClassVar[tuple[str, ...]] = ("self_link", "creation_timestamp")
     collection: ClassVar[str] = "instanceTemplates"
     always_known: ClassVar[tuple[str, ...]] = (*ComputeSpec.always_known, "capacity", "self_link")
     hints: ClassVar[dict[str, str]] = {

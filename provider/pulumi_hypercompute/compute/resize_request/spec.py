@@ -29,6 +29,7 @@ class ResizeRequestSpec(ComputeSpec):
     """
 
     noun: ClassVar[str] = "resize request"
+    fixed_outputs: ClassVar[tuple[str, ...]] = ("self_link", "creation_timestamp")
     collection: ClassVar[str] = "resizeRequests"
     Status: ClassVar[type[Block]] = ResizeRequestStatus
     billing: ClassVar[str] = "Google is still trying to add the VMs, which may be billing at any time."

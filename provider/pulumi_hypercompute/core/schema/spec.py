@@ -69,6 +69,10 @@ class Spec(Block):
     """The next step for a dead resource that the program does not replace by itself."""
     always_known: ClassVar[tuple[str, ...]] = ()
     """Outputs that are optional as fields, yet never None once the resource exists."""
+    inert: ClassVar[tuple[str, ...]] = ()
+    """Arguments whose edit changes no other output."""
+    fixed_outputs: ClassVar[tuple[str, ...]] = ()
+    """The fields of Status that no update changes."""
 
     def time_limit(self, verb: str) -> float:
         return float(getattr(self.timeouts, verb))
@@ -103,6 +107,7 @@ class CloudSpec(Spec):
 
     naming: ClassVar[Naming] = Naming()
     always_known: ClassVar[tuple[str, ...]] = ("name", "project")
+    inert: ClassVar[tuple[str, ...]] = ("adopt", "deletion_policy")
     collection: ClassVar[str]
     """The segment before the name in its id."""
 

@@ -1,0 +1,67 @@
+"""Check, diff and update as both hosts call them: the operations, plus what a move between hosts needs.
+
+A stack moves by aliases, so the new host is handed state in the other host's format. Each resource then
+gets one update that rewrites its state.
+"""
+
+from dataclasses import replace
+
+from ..core.schema.unknown import has_unknown
+from ..errors import RefusedError
+from . import operations
+from .ignoring import with_ignored
+from .operations import Purpose, Result
+from .planning import Plan
+from .request import RequestContext
+from .state import NATIVE_FORMAT, Props, read_stored
+
+MOVE_FIRST = "Move the stack in a `pulumi up` of its own, then try again."
+
+
+def check(request: RequestContext) -> tuple[Props, list[str]]:
+    registration, moving = request.registration, request.runtime.moving
+    if registration and request.olds and (request.changes_host or request.format == NATIVE_FORMAT):
+        request.news = with_ignored(request.news, request.olds, registration.ignored)
+        if "*" in registration.ignored:  # The dynamic host is sent the stored inputs then, and nothing else.
+            request.use_stored_inputs()
+    inputs, errors = operations.check(request)
+    if registration and request.changes_host:
+        moving[registration.urn_path] = request.olds.get("name")
+    elif registration and not errors and registration.urn_path in moving and request.spec.creates_first:
+        # This is the check of a replacement. Its create would resume the object, and the old host, which
+        # is another process and cannot know of that, would then delete it.
+        name = inputs.get("name")
+        if not isinstance(name, str) or name == moving[registration.urn_path]:
+            raise RefusedError(
+                f"The {request.noun} may keep its name, so it cannot be replaced while it changes hosts.",
+                MOVE_FIRST,
+            )
+    return inputs, errors
+
+
+def diff(request: RequestContext) -> Plan:
+    purpose = _purpose(request)
+    plan = operations.diff(request, purpose)
+    if purpose is Purpose.PLAN and request.changes_host and not (plan.changes or request.meta.lacks_input):
+        # A resource that stays the same keeps its outputs, which the program could no longer read.
+        request.runtime.only_moving.add(request.meta.owner)
+        return replace(plan, changes=True)
+    return plan
+
+
+def _purpose(request: RequestContext) -> Purpose:
+    """Infers what Pulumi does not say: only a plan follows a check, and a refresh has no unknowns."""
+    if request.meta.owner in request.runtime.checked:
+        return Purpose.PLAN
+    return Purpose.CASCADE if has_unknown(request.news) else Purpose.REFRESH
+
+
+def only_moves(request: RequestContext) -> bool:
+    """Whether an update has nothing to do but to store the resource in this host's format."""
+    return request.changes_host and request.meta.owner in request.runtime.only_moving
+
+
+def update(request: RequestContext) -> Result:
+    if only_moves(request):
+        return Result(request.id, request.outputs(read_stored(request.spec, request.id, request.olds)))
+    return operations.update(request)

@@ -1,0 +1,1 @@
+"""The adapter for Pulumi's native plugin protocol: `pulumi-resource-hypercompute`."""

@@ -1,0 +1,65 @@
+"""Works out what a program says about a resource, in whatever language it is written."""
+
+from dataclasses import dataclass, field, replace
+
+from ..engine import RECORD_KEY
+from ..engine.casing import snake_props
+from ..engine.stack_settings import NAMESPACE, own_config
+from ..engine.state import Props, Registration, ResourceMeta
+from ..engine.tokens import DYNAMIC, urn_on
+from ..host import wire as dynamic
+from ..registry import spec_of
+from .wire import revealed
+
+
+@dataclass(frozen=True)
+class ProviderConfig:
+    """A provider's own settings: the stack's `hypercompute:` keys, or an explicit provider's arguments."""
+
+    values: Props = field(default_factory=dict, repr=False)
+    secret_keys: frozenset[str] = frozenset()
+
+
+def read_properties(
+    kind: str, urn: str, marked: Props, config: ProviderConfig, stored: Props | None = None
+) -> tuple[Props, Registration | None]:
+    """A request's plain properties, with a registration if they come from the program and not the state.
+
+    Our Python classes send snake_case and a record. Any other program sends camelCase and no record.
+    `stored` is what the state has for the resource.
+    """
+    if RECORD_KEY not in marked:
+        props, secrets = revealed(snake_props(spec_of(kind), marked))
+        registration = _from_urn(urn, config, ResourceMeta.of(stored or {}).stack)
+    else:
+        props, secrets = revealed(marked)
+        props, sent = dynamic.decode(props)
+        if sent is None:
+            return props, None
+        registration = sent
+    secrets = {path for path in secrets if not path.startswith("__")}.union(registration.options.secrets)
+    return {key: value for key, value in props.items() if not key.startswith("__")}, replace(
+        registration,
+        options=replace(registration.options, secrets=sorted(secrets)),
+        secret_settings=sorted(config.secret_keys.union(registration.secret_settings)),
+    )
+
+
+def _from_urn(urn: str, config: ProviderConfig, last_stack: str) -> Registration:
+    stack, project, place = urn_on(DYNAMIC, urn).removeprefix("urn:pulumi:").split("::", 2)
+    # A provider is not told the organization. This name is that of every self-managed backend.
+    organization = last_stack.partition("/")[0] or "organization"
+    settings = own_config(
+        {NAMESPACE + key: value for key, value in config.values.items() if key != "version"}
+    )
+    return Registration(
+        name=place.partition("::")[2],
+        urn_path=place,
+        stack=(organization, project, stack),
+        owner_setting=settings.get("owner", ""),
+        config={},
+        options=ResourceMeta(),
+        ignored=[],
+        run={"deploying": 1},  # Nor is it told of a preview, and a replacement must not go unchecked.
+        settings=settings,
+    )

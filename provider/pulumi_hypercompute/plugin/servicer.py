@@ -1,0 +1,172 @@
+"""The native provider: passes each of Pulumi's requests to the engine."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from pulumi.runtime import proto
+
+from ..core.schema.spelling import snake
+from ..engine import RECORD_KEY, operations, serving
+from ..engine.casing import camel_path
+from ..engine.operations import Result
+from ..engine.planning import Plan
+from ..engine.previewing import outputs_of_update
+from ..engine.request import Level, RequestContext, RequestError, Verb
+from ..engine.runtime import Runtime
+from ..engine.state import NATIVE_FORMAT, Props
+from ..engine.tokens import DYNAMIC, urn_on
+from ..errors import HypercomputeError, RefusedError
+from ..host.rpc import error_details, log_entry
+from .registration import ProviderConfig, read_properties
+from .wire import from_struct, marked_like, revealed, root_of, to_diff, to_stored
+
+
+@dataclass
+class _HostRequest:
+    engine: Any
+    row: str
+    """The resource's real URN."""
+    urn: str
+    """The URN as the dynamic host has it, by which the engine knows a resource on both."""
+    timeout: float
+    context: Any
+    saves_partial_state: bool = True
+
+    def abandoned(self) -> bool:
+        return not self.context.is_active()
+
+    def log(self, level: Level, subject: str, message: str) -> None:
+        with contextlib.suppress(grpc.RpcError):  # After a kill nobody is listening.
+            self.engine.Log(log_entry(level, self.row, message), timeout=5)
+
+
+class Servicer(proto.ResourceProviderServicer):
+    """Handshake stays unimplemented, since an answer to it would override the one to Configure."""
+
+    def __init__(self, runtime: Runtime, engine: Any) -> None:
+        self.runtime, self.engine = runtime, engine
+        self.config = ProviderConfig()
+        self._sends_snake_case = False
+
+    def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        return proto.PluginInfo(version=version("pulumi-hypercompute"))
+
+    def CheckConfig(self, request: Any, context: Any) -> Any:
+        return proto.CheckResponse(inputs=request.news)
+
+    def DiffConfig(self, request: Any, context: Any) -> Any:
+        """Never a replacement, for which Pulumi would replace every resource without asking for its diff."""
+        return proto.DiffResponse()
+
+    def Configure(self, request: Any, context: Any) -> Any:
+        values, secrets = revealed(from_struct(request.args))
+        self.config = ProviderConfig(values, frozenset(map(root_of, secrets)))
+        self.runtime.configure(values.get)
+        return proto.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
+
+    def Cancel(self, request: Any, context: Any) -> Any:
+        self.runtime.interrupted.set()
+        return Empty()
+
+    def Check(self, request: Any, context: Any) -> Any:
+        olds, news = from_struct(request.olds), from_struct(request.news)
+        self._sends_snake_case |= RECORD_KEY in news
+        with self.serving("plan", request, context, olds, news) as served:
+            inputs, errors = serving.check(served)
+            if errors:  # Naming the property would make Pulumi print its whole value, secrets included.
+                return proto.CheckResponse(failures=[proto.CheckFailure(reason=error) for error in errors])
+            return proto.CheckResponse(inputs=to_stored(served.kind, inputs))
+
+    def Diff(self, request: Any, context: Any) -> Any:
+        olds, news = from_struct(request.olds), from_struct(request.news)
+        with self.serving("plan", request, context, olds, news) as served:
+            plan = serving.diff(served)
+            if served.meta.owner in self.runtime.checked and (served.changes_host or self._sends_snake_case):
+                _refuse_missed_ignores(served, plan, request.ignoreChanges)
+            return to_diff(served.kind, plan)
+
+    def Create(self, request: Any, context: Any) -> Any:
+        if request.preview:
+            return proto.CreateResponse(properties=request.properties)
+        with self.serving("create", request, context, {}, from_struct(request.properties)) as served:
+            created = operations.create(served)
+            return proto.CreateResponse(id=created.id, properties=to_stored(served.kind, created.outputs))
+
+    def Update(self, request: Any, context: Any) -> Any:
+        olds, news = from_struct(request.olds), from_struct(request.news)
+        with self.serving("plan" if request.preview else "update", request, context, olds, news) as served:
+            outputs = outputs_of_update(served) if request.preview else serving.update(served).outputs
+            return proto.UpdateResponse(properties=to_stored(served.kind, outputs))
+
+    def Read(self, request: Any, context: Any) -> Any:
+        olds = from_struct(request.properties)
+        with self.serving("read", request, context, olds, None) as served:
+            if (found := self._read(request, served)) is None:
+                return proto.ReadResponse()
+            outputs = marked_like(to_stored(served.kind, found.outputs), olds)
+            if found.inputs is None:
+                return proto.ReadResponse(id=found.id, properties=outputs)
+            inputs = marked_like(to_stored(served.kind, found.inputs), from_struct(request.inputs))
+            return proto.ReadResponse(id=found.id, properties=outputs, inputs=inputs)
+
+    def _read(self, request: Any, served: RequestContext) -> Result | None:
+        if served.registration is None:
+            return operations.refresh(served)
+        if not request.HasField("inputs"):
+            raise RefusedError("It cannot be imported.", "Pass name= and adopt=True instead.")
+        return operations.lookup(served, served.registration)
+
+    def Delete(self, request: Any, context: Any) -> Any:
+        with self.serving("delete", request, context, from_struct(request.properties), None) as served:
+            operations.delete(served)
+        return Empty()
+
+    @contextlib.contextmanager
+    def serving(
+        self, verb: Verb, request: Any, context: Any, olds: Props, news: Props | None
+    ) -> Iterator[RequestContext]:
+        """Yields the engine's view of a request, and sends any failure with its partial state.
+
+        With no `news`, as in a read, it is `olds` that may come from the program.
+        """
+        urn: str = request.urn
+        kind = urn.split("::")[2].rpartition(":")[2]
+        host = _HostRequest(self.engine, urn, urn_on(DYNAMIC, urn), getattr(request, "timeout", 0), context)
+        try:
+            old, registration = (
+                read_properties(kind, urn, olds, self.config) if olds or news is None else ({}, None)
+            )
+            new: Props = {}
+            if news is not None:
+                new, registration = read_properties(kind, urn, news, self.config, old)
+            resource_id = getattr(request, "id", "")
+            served = RequestContext(
+                kind, self.runtime, host, verb, resource_id, old, new, registration, NATIVE_FORMAT
+            )
+            with served.serving():
+                yield served
+        except HypercomputeError as error:
+            partial = error.partial if isinstance(error, RequestError) else None
+            saved = (partial[0], to_stored(kind, partial[1])) if partial else (None, {})
+            context.set_trailing_metadata(error_details(str(error), *saved))
+            context.abort(grpc.StatusCode.UNKNOWN, str(error))
+
+
+def _refuse_missed_ignores(served: RequestContext, plan: Plan, ignored: list[str]) -> None:
+    """Pulumi looks for a path in one spelling, and drops the program's value if the state has the other."""
+    edited = {root_of(each.path) for each in plan.differences}
+    for path in ignored:
+        has_two_spellings = camel_path(served.spec, snake(path)) != snake(path)
+        if snake(root_of(path)) in edited and has_two_spellings:
+            hint = "Give it in the resource's own options, not in a transform."
+            raise RefusedError(
+                f"ignore_changes names {path}, which the program and the state spell differently.",
+                "Move the stack in a `pulumi up` that has the stored value in place of that option."
+                if served.changes_host
+                else hint,
+            )
