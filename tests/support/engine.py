@@ -1,7 +1,7 @@
 """A small stand-in for Pulumi's engine, so that most tests need no CLI.
 
-It calls the real provider of either host in the engine's order, through protobuf as the host does, against the emulator
-over HTTP and on the emulator's clock. Each command is a new run, with a new host process's memory.
+It calls either host's real provider in the engine's order, through protobuf, against the emulator over
+HTTP and on the emulator's clock. Each command is a new run, with a new host process's memory.
 """
 
 import copy

@@ -40,7 +40,7 @@ def require_plugin() -> None:
     """Stops the program before the CLI looks for a download, of which there is none."""
     if not is_inline() and discovery.is_missing(os.environ, Path.cwd()):
         raise pulumi.RunError(
-            f"The native host needs the plugin {discovery.PROGRAM}, which Pulumi cannot find. {discovery.CURE}"
+            f"The native host needs {discovery.PROGRAM}, which Pulumi cannot find. {discovery.CURE}"
         )
 
 

@@ -247,10 +247,9 @@ class Stack:
         # So does the native plugin. Found on PATH instead, it would bring a warning to every command.
         plugins = settings.setdefault("plugins", {})
         others = [each for each in plugins.get("providers", ()) if each.get("name") != "hypercompute"]
-        launcher = discovery.launcher(self.env)
-        plugins["providers"] = (
-            others + [{"name": "hypercompute", "path": str(launcher.parent)}] * launcher.exists()
-        )
+        if (launcher := discovery.launcher(self.env)).exists():
+            others.append({"name": "hypercompute", "path": str(launcher.parent)})
+        plugins["providers"] = others
         file.write_text(yaml.safe_dump(settings), encoding="utf-8")
         return str(settings["name"])
 
