@@ -109,7 +109,7 @@ import pulumi, pulumi_hypercompute as hc
 
 class Mocks(pulumi.runtime.Mocks):
     def new_resource(self, args):
-        print(args.name, args.inputs.get("tags"))
+        print(f"{args.name} {args.inputs.get('tags')}\\n", end="")  # One write, as threads call this.
         return args.name, args.inputs
     def call(self, args):
         return {}

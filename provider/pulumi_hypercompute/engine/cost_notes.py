@@ -33,7 +33,7 @@ _SOURCES = ("InstanceTemplate", "InstanceGroup")
 def note_check(request: RequestContext, registration: Registration, spec: Spec, inputs: Props) -> None:
     """Notes a create. A stored resource waits for its diff, unless Pulumi replaces it without one."""
     run, place = _run(request.runtime), registration.urn_path
-    run.sources[place] = getattr(registration, "source", "")
+    run.sources[place] = registration.source
     if request.olds or place in run.settled:
         return
     secrets = request.secret_paths

@@ -99,6 +99,8 @@ class Registration:
     """The `gcp:` keys that were saved with `--secret`."""
     settings: dict[str, str] = field(default_factory=dict)
     """The `hypercompute:` configuration, as `stack_settings.own_config` returns it."""
+    source: str = ""
+    """The "kind::name" of a group's template or a resize request's group, if the program shows it."""
 
 
 def format_of(props: Props) -> int | None:

@@ -31,6 +31,7 @@ def decode(props: Props) -> tuple[Props, Registration | None]:
         run=record.get("run", {}),
         secret_settings=record.get("secret_settings", []),
         settings=record.get("settings", {}),
+        source=record.get("source", ""),
     )
 
 

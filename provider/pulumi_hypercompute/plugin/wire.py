@@ -64,7 +64,7 @@ def marked_like(reply: Any, given: Any) -> Any:
     return wrap(reply) if isinstance(given, dict | list) and revealed({"": given})[1] else reply
 
 
-def to_stored(kind: str, props: Props) -> Props:
+def to_stored(kind: str, props: Props) -> Any:
     """The engine's inputs or outputs as this host stores them, ready for a message.
 
     They hold the dynamic host's entry point too, without which a stack that moves back cannot be destroyed.

@@ -14,6 +14,7 @@ from ..engine.tokens import DYNAMIC, types_on
 from . import _sdk
 from ._missing import lacks_input
 from ._options import for_provider
+from ._source import source_of
 
 _RUN = {"declared": 0, "parallel": 0}
 """One dict for all resources: it is read when they are sent, by when the program has declared the rest."""
@@ -80,6 +81,8 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
             known["place"] = f"{types_on(DYNAMIC, parent_type)}${known['place']}"
         if await lacks_input(props):
             known["lacks_input"] = True
+        if source := await source_of(props):
+            known["source"] = source
         return known | {"secrets": sorted(await _secret_paths(props, ""))}
 
     return asyncio.ensure_future(completed())

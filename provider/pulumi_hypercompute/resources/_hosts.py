@@ -71,8 +71,8 @@ def _on(host: str, kind: str, alias: Any) -> Any:
         return alias and pulumi.Output.from_input(alias).apply(lambda known: _on(host, kind, known))
     moved = copy.copy(alias)
     moved.type_ = types_on(host, alias.type_) if isinstance(alias.type_, str) else host + kind
-    if alias.parent is not None and alias.parent is not ...:
-        parent = alias.parent.urn if isinstance(alias.parent, pulumi.Resource) else alias.parent
+    parent: Any = alias.parent.urn if isinstance(alias.parent, pulumi.Resource) else alias.parent
+    if parent is not None and parent is not ...:
         moved.parent = pulumi.Output.from_input(parent).apply(lambda urn: urn and urn_on(host, str(urn)))
     return moved
 
