@@ -110,7 +110,7 @@ def _methods(api):
 @functools.lru_cache(maxsize=4096)
 def find_method(verb, path):
     """The document's name, the method, and the values in its path; None where there is no such call."""
-    for prefix, api in [*PREFIXES.items(), ("/v1/", "cloudquotas.v1")]:
+    for prefix, api in [*PREFIXES.items(), ("/v1/", "cloudquotas.v1"), ("/v1/", "cloudbilling.v1")]:
         if not path.startswith(prefix):
             continue
         rest, custom = re.subn(r":(\w+)$", r"/\1", path.removeprefix(prefix))

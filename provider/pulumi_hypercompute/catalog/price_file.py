@@ -6,7 +6,9 @@ import datetime
 import functools
 import io
 import json
+import os.path
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,33 +26,33 @@ _DELIMITERS = ",;\t|"
 _SHOWN = 10
 _TOO_DEAR = 1000
 """No chip or VM costs this much an hour, so a lone "," or "." is always the decimal mark."""
-_CAPACITY = values.choice(*CAPACITIES, preemptible="spot", standard="on-demand")
+CAPACITY = values.choice(*CAPACITIES, preemptible="spot", standard="on-demand")
 _UNIT = values.choice("chip", "vm")
 _DAYS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y%m%d")
 _SHORT_DAYS = ("%d %m %y", "%m %d %y", "%d %b %y")
 _MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y", "%b %y")
 
 
-def load(path: str | Path | None, folder: Path = Path()) -> Prices:
-    """The shipped prices under those of a file, if one is named. Raises RefusedError for a bad file.
+def project_of(folder: Path) -> Path | None:
+    """The Pulumi project that a folder is in."""
+    here = folder.resolve()
+    marks = (each / name for each in (here, *here.parents) for name in ("Pulumi.yaml", "Pulumi.yml"))
+    return next((mark.parent for mark in marks if mark.exists()), None)
 
-    A relative path starts at the Pulumi project that `folder` is in.
-    """
+
+def locate(path: str | Path, folder: Path) -> Path:
+    """A relative path starts at the project, whichever of its folders the program runs in."""
+    return (project_of(folder) or folder.resolve()) / os.path.expanduser(path)
+
+
+def load(path: str | Path | None, folder: Path = Path()) -> Prices:
+    """The shipped prices under those of a file, if one is named. Raises RefusedError for a bad file."""
     if not path:
         return SHIPPED
     try:
-        here = folder.resolve()
-        project = next(
-            (
-                each
-                for each in (here, *here.parents)
-                if any((each / name).exists() for name in ("Pulumi.yaml", "Pulumi.yml"))
-            ),
-            here,
-        )
-        with (project / Path(path).expanduser()).open("rb") as file:
+        with locate(path, folder).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError) as error:
         raise RefusedError(
             f"The price file {path} cannot be read: {getattr(error, 'strerror', error)}.",
             "hypercompute:prices names a CSV file, from the folder that has Pulumi.yaml.",
@@ -92,7 +94,7 @@ def _rows(text: str, path: str) -> Iterator[tuple[int, dict[str, str]]]:
         start, delimiter, header = _header(lines, path)
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
         for row in reader:
-            cells = [cell.strip().strip("\ufeff\u200b") for cell in row]
+            cells = [unicodedata.normalize("NFKC", cell).strip().strip("\ufeff\u200b") for cell in row]
             if not any(cells) or cells[0].startswith("#") or list(map(_column, cells)) == header:
                 continue
             named = dict(zip(header, cells, strict=False))
@@ -127,7 +129,7 @@ def _price(cells: dict[str, str], file_name: str) -> Price:
     for name, normalize in (
         ("accelerator", _accelerator),
         ("region", _region),
-        ("capacity", _CAPACITY),
+        ("capacity", CAPACITY),
         ("unit", lambda cell: cell and _UNIT(cell)),
         ("usd_per_hour", _dollars),
         ("as_of", _date),

@@ -58,6 +58,10 @@ class Prices:
     def __init__(self, own: Iterable[Price] = ()) -> None:
         self._own = {price[:3]: price for price in own}
 
+    @property
+    def own(self) -> list[Price]:
+        return list(self._own.values())
+
     def find(self, accelerator: str, region: str, capacity: str) -> Price | None:
         return (
             self._own.get((accelerator, region, capacity))

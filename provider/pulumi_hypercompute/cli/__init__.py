@@ -21,6 +21,8 @@ _COMMANDS: dict[str, dict[str, Any]] = {
     "logs": {},
     "host": {},
     "watch": {},
+    "prices": {},
+    "plan": {},
     "orphans": {},
     "plugin": {},
     "doctor": {},

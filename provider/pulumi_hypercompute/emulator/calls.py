@@ -50,6 +50,9 @@ class Call:
             project, place, rest = found[1], found[2] or "", found[3]
             kind, _, self.location = place.partition("/")
             self.api, self.version, self.scope = "compute", "v1", kind.removesuffix("s") or "project"
+        elif self.path.startswith("/v1/services/"):
+            project, place, rest = "", "", self.path.removeprefix("/v1")
+            self.api, self.version, self.scope = "cloudbilling", "v1", "global"
         elif found := _QUOTAS.fullmatch(self.path):
             project, place, rest = found[1], "locations/global", found[2]
             self.api, self.version, self.scope = "cloudquotas", "v1", "global"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from . import clusters, compute, incidents, locations, operations, quotas, tpu  # noqa: F401 (importing registers the routes)
+from . import billing, clusters, compute, incidents, locations, operations, quotas, tpu  # noqa: F401 (importing registers the routes)
 from .calls import Call, permission_denied, rate_limited
 from .clock import OffsetClock
 from .errors import ApiError, busy, tpu_bad_request

@@ -117,10 +117,11 @@ class Settings:
         if self.emulator:
             return f"http://{self.emulator}"
         key = f"{_ENDPOINT_KEYS.get(api, api)}CustomEndpoint"
-        if (custom := self.get(key)) is None:
+        if (custom := self.get(key) if key in CONNECTION else None) is None:
             if (universe := self.get("universeDomain")) not in (None, "googleapis.com"):
                 raise HypercomputeError(
-                    f'gcp:universeDomain "{universe}" is not supported.', f"Set gcp:{key}."
+                    f'gcp:universeDomain "{universe}" is not supported.',
+                    f"Set gcp:{key}." if key in CONNECTION else "",
                 )
             return f"https://{api}.googleapis.com"
         if not re.match(r"https?://[^/\s]", custom):
