@@ -161,11 +161,21 @@ import pulumi_hypercompute as hc
 hc.TpuNode("train", zone="us-east5-b", accelerator_type="v6e-16", capacity="spot")
 hc.AcceleratorSlice("pod", zone="us-east5-b", accelerator_type="v6e-32", capacity="spot")
 """
+GPUS = """
+template = hc.InstanceTemplate(
+    "t", region="us-central1", machine_type="a3-highgpu-8g", capacity="flex-start", max_run_duration="4h"
+)
+group = hc.InstanceGroup("g", zone="us-central1-a", instance_template=template.id)
+hc.ResizeRequest("r", instance_group_manager=group.id, resize_by=2)
+"""
 
 
 @pytest.mark.cli
-def test_the_command_plans_a_real_stack(hypercompute_stack):
-    stack = hypercompute_stack(PROGRAM, config={"hypercompute:prices": "prices.csv"})
+@pytest.mark.parametrize("host", ["dynamic", "native"])
+def test_the_command_plans_a_real_stack(hypercompute_stack, host):
+    stack = hypercompute_stack(
+        PROGRAM, config={"hypercompute:prices": "prices.csv", "hypercompute:host": host}
+    )
     own_prices(stack.folder)
 
     def plan(*flags):
@@ -173,7 +183,9 @@ def test_the_command_plans_a_real_stack(hypercompute_stack):
         return subprocess.run(command, cwd=stack.folder, env=stack.env, capture_output=True, text=True)
 
     assert "Cost:" not in stack.up().text
-    stack.write(PROGRAM.replace('hc.TpuNode("train"', '# hc.TpuNode("train"').replace("v6e-32", "v6e-64"))
+    stack.write(
+        PROGRAM.replace('hc.TpuNode("train"', '# hc.TpuNode("train"').replace("v6e-32", "v6e-64") + GPUS
+    )
     done = plan("--json")
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
@@ -181,7 +193,9 @@ def test_the_command_plans_a_real_stack(hypercompute_stack):
         ("replace", "pod", {"vm": 8, "chips": 32}),
         ("delete", "train", {"vm": 4, "chips": 16}),
     ]
-    assert (totals(found), found["unpriced"]) == ([(48, 48), (64, 64)], [])
+    assert (totals(found), found["unpriced"]) == ([(48, 48), (64 + 16, 64 + 80)], [])
+    if host == "native":
+        return
     stack.write(PROGRAM.replace("v6e-16", "v6e-17"))
     failed = plan()
     assert (failed.returncode, failed.stdout) == (1, "")

@@ -137,6 +137,14 @@ def test_a_group_takes_its_machines_from_its_template_and_a_resize_request_from_
     assert "about $80.00/h once served ($58,400/month, $13,440.00 for a run of 168h): 2 a3-highgpu-8g" in line
 
 
+@pytest.mark.parametrize(("run", "shown"), [({"deploying": 1, "declared": 1}, 0), ({"deploying": 1}, 1)])
+def test_an_up_is_quiet_unless_the_programs_language_does_not_tell_it_from_a_preview(engine, run, shown):
+    engine.begin()
+    engine.runtime.run |= run
+    engine._plan("TpuNode", "it", NODE)
+    assert len(engine.costs) == shown
+
+
 def test_stopping_says_what_is_saved(engine):
     small = {"zone": "us-east5-b", "accelerator_type": "v6e-8"}
     engine.up("TpuNode", "it", **small)

@@ -59,7 +59,8 @@ class _Run:
     """What one run has seen so far. Pulumi serves a resource only after those that it depends on."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.previewing = not runtime.run.get("deploying")
+        # Only a Python program says whether it is a preview. It is also the only one that counts resources.
+        self.previewing = not (runtime.run.get("deploying") and "declared" in runtime.run)
         self.report = runtime.environ.get(plan_report.VARIABLE) if self.previewing else None
         self.prices: Prices = SHIPPED
         if self.previewing and runtime.stack_settings.prices:

@@ -60,7 +60,7 @@ class Entry:
 
 
 def append(path: str, key: str, entry: Entry) -> None:
-    """`key` is the type and name at the end of the resource's URN."""
+    """`key` is the type and name at the end of the resource's URN, as the dynamic host spells it."""
     with _LOCK, Path(path).open("a", encoding="utf-8") as file:
         file.write(json.dumps([key, asdict(entry)]) + "\n")
 

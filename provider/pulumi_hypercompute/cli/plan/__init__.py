@@ -10,7 +10,7 @@ import typer
 from ...catalog import price_file
 from ...engine import plan_report
 from ...errors import HypercomputeError
-from .._text import printable
+from .._terminal import printable
 from ..stack import CwdOption, DeployedStack, JsonOption, Pulumi, StackOption
 from . import formats
 from .review import review

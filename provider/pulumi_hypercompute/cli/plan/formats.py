@@ -11,7 +11,7 @@ from ...catalog.cost_wording import hourly, monthly
 from ...core.schema.values import counted
 from ...engine.holdings import Figures
 from .._table import table
-from .._text import printable
+from .._terminal import printable
 from .review import Change, Review, total
 
 MARKDOWN_LIMIT = 60_000

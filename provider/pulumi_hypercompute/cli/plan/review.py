@@ -1,6 +1,5 @@
 """Joins the state, Pulumi's steps and the provider's report into one plan. It makes no call."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,8 @@ from ...core.schema.losses import Lost, losses_of, possible
 from ...core.schema.usage import with_source
 from ...engine.holdings import Figures, public_holder, recorded_secrets
 from ...engine.plan_report import Entry, Impact, impacts_of
-from ...registry import KINDS, spec_of
+from ...engine.tokens import DYNAMIC, kind_of, urn_on
+from ...registry import spec_of
 from ..stack import DeployedStack, Resource
 
 _OPS = {
@@ -22,7 +22,6 @@ _OPS = {
 """Pulumi's steps that change something, worst first. It shows a replacement as several."""
 _ORDER = [kind.name.lower() for kind in Lost]
 _NOTHING = Figures()
-_OUR_TYPE = re.compile(rf"\bhypercompute:(index:)?({'|'.join(KINDS)})$")
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def review(
 
 
 def _key(urn: str) -> str:
-    return urn.split("::", 2)[-1]
+    return urn_on(DYNAMIC, urn).split("::", 2)[-1]
 
 
 def _label(resource: Resource) -> str:
@@ -147,7 +146,7 @@ def _change(
     urn: str, op: str, old: Resource | None, held: Figures, entry: Entry | None, notes: list[str]
 ) -> Change:
     if entry is None:
-        ours = _OUR_TYPE.search(_key(urn).partition("::")[0]) is not None
+        ours = kind_of(urn.split("::")[2].rpartition("$")[2]) is not None
         unseen = replace(held, unpriced="the provider did not report on it")
         impacts = _deletion_impacts(old, certain=op == "replace") if old and op != "create" else []
         return Change(urn, op, held, unseen if ours else held, impacts, notes=notes)

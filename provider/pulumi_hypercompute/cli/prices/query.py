@@ -15,7 +15,7 @@ from ...core.schema.references import is_region, region_of
 from ...core.schema.usage import Unit
 from ...errors import HypercomputeError
 from .._table import table
-from .._text import printable
+from .._terminal import printable
 
 SETTING = "hypercompute:prices"
 QUERY_HELP = (
