@@ -53,6 +53,11 @@ def tofu() -> Path:
     return from_conda_forge("tofu", TOFU)
 
 
+def openssh() -> Path:
+    # nss_wrapper gives sshd a throw-away account, so that nobody's real login is used.
+    return from_conda_forge("openssh", ["openssh=10", "nss_wrapper=1.1"])
+
+
 def python() -> Path:
     # It runs this checkout's code, so it lives in this checkout.
     prefix = ROOT / ".cache" / "frameworks"
@@ -70,7 +75,7 @@ def python() -> Path:
     return interpreter
 
 
-PEERS = {"gcloud": gcloud, "tofu": tofu, "python": python}
+PEERS = {"gcloud": gcloud, "tofu": tofu, "python": python, "openssh": openssh}
 
 
 def main() -> None:
