@@ -32,7 +32,7 @@ app = typer.Typer(
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The resource's logical name.")]
 Which = Annotated[
-    str | None, typer.Argument(metavar="[HOST]", help="A number or name from `hypercompute status NAME`.")
+    str | None, typer.Argument(metavar="HOST", help="A number or name from `hypercompute status NAME`.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Act without asking.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return once Google has the request.")]

@@ -43,7 +43,7 @@ def logs(
     tail: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Start with each host's last N lines.")
     ] = None,
-    port: Annotated[int, typer.Option(min=1, max=4, metavar="1-4", help="A VM's serial port.")] = 1,
+    port: Annotated[int, typer.Option(min=1, max=4, metavar="N", help="A VM's serial port.")] = 1,
     ssh: SshOption = False,
     user: UserOption = None,
     key_file: KeyFileOption = None,

@@ -28,7 +28,7 @@ _NONE = "-"
 
 def status(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="List this resource's members and hosts too.")
+        str | None, typer.Argument(metavar="NAME", help="List this resource's members and hosts too.")
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 if any is short or unknown.")] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep the table up to date.")] = False,
