@@ -10,7 +10,7 @@ from pulumi_hypercompute.emulator import Fault, Scenario
 from tests.cli import kit
 from tests.cli.kit import ZONE
 from tests.support.checks import writes
-from tests.support.engine import Engine
+from tests.support.engine import Engine, Saved
 
 BOUND = {"capacity": "reserved", "reservation": "q3"}
 A4 = {"machine_type": "a4-highgpu-8g", "template": BOUND}
@@ -144,7 +144,7 @@ def test_maintenance_of_a_spot_vm_releases_its_chips(engine, cloud, command):
         (kit.fleet, "recreate fleet 4", "cannot recreate a TPU node", "delete fleet-"),
         (kit.gpus, "recreate gpus", "has 2 VMs, and this acts on one", "hypercompute status gpus"),
         (kit.gpus, "recreate gpus 2", 'has no host "2"', "lists its 2 hosts"),
-        (kit.gpus, "recreate gpus 0 --timeout soon", "--timeout is 'soon'", "such as"),
+        (kit.gpus, "recreate gpus 0 --timeout soon", '--timeout is "soon"', "such as"),
         (kit.gpus, "report-faulty gpus 0", "RESERVATION_BOUND", "hypercompute host recreate gpus gpus-"),
         (
             lambda e: kit.gpus(e, machine_type="a2-highgpu-8g"),
@@ -193,6 +193,14 @@ def test_nothing_is_done_without_consent_or_ownership_or_under_prevent(engine, c
     cloud.clear_requests()
     assert "another stack has adopted it" in command(f"host {verb} gpus 0 --yes", 1)
     assert writes(cloud) == []
+
+
+def test_what_the_program_only_looks_up_is_shown_and_never_touched(engine, cloud, command):
+    made = kit.node(Engine(cloud, stack="other"))
+    engine.state["train"] = Saved("TpuNode", made.id, {}, engine.get("TpuNode", made.id))
+    cloud.schedule_maintenance(made.id)
+    assert command.json("status --check")[0]["running_chips"] == 16
+    assert "the program only looks it up" in command("host maintain train --yes", 1)
 
 
 def test_a_yes_counts_only_for_the_host_that_was_described(engine, cloud, command, answer):

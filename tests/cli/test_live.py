@@ -31,6 +31,15 @@ def summary(found):
     return found.state, found.running_chips, found.chips, found.short
 
 
+def test_the_native_hosts_state_reads_alike(cloud):
+    engine = Engine(cloud, host="native")
+    kit.node(engine)
+    kit.fleet(engine)
+    found = everything(engine)
+    assert [summary(each) for each in found.values()] == [("READY", 16, 16, False), ("READY", 32, 32, False)]
+    assert all(member.owned for each in found.values() for member in each.members)
+
+
 def test_each_kind_gives_the_hosts_that_its_outputs_have_and_nothing_is_written(engine, cloud):
     ips = {
         "train": [kit.node(engine, network_config={"enable_external_ips": True}).outputs["worker_ips"]],

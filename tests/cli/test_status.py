@@ -95,6 +95,12 @@ def test_a_name_lists_members_and_hosts_with_their_places(engine, cloud, command
     assert 'Did you mean "pod"?' in command("status pods", 1)
 
 
+def test_a_failure_that_google_has_found_is_named_while_the_vm_still_runs(engine, cloud, command):
+    vm = kit.gpus(engine).outputs["instances"][1]
+    cloud.make_faulty(vm["id"])
+    assert f"gpus: Google reports FAILURE_GPU_XID on {vm['name']}." in command("status --check")
+
+
 def test_what_a_worker_reports_reaches_the_terminal_without_control_characters(engine, cloud, command):
     made = kit.node(engine)
     cloud.make_faulty(made.id, 2)

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.gcp.call import Pending
-from ..core.schema import losses, values
+from ..core.schema import losses
 from ..engine.plan_report import impacts_of
 from ..errors import HypercomputeError, RefusedError, TimedOutError
+from ._durations import seconds_of
 from ._terminal import printable
 from .stack import CwdOption, DeployedStack, JsonOption, Pulumi, StackOption
 
@@ -61,7 +62,7 @@ def recreate(
     """Delete one VM of a group, and have the group make it anew."""
     from .repairs import Recreate
 
-    _apply(Recreate, Pulumi(cwd.resolve(), stack), name, host, yes, _limit(timeout), not no_wait, as_json)
+    _apply(Recreate, Pulumi(cwd.resolve(), stack), name, host, yes, timeout, not no_wait, as_json)
 
 
 @app.command()
@@ -86,7 +87,7 @@ def report_faulty(
     from .repairs import Report
 
     make = partial(Report, behavior=reason.name if reason else Report.behavior, description=description)
-    _apply(make, Pulumi(cwd.resolve(), stack), name, host, yes, _limit(timeout), not no_wait, as_json)
+    _apply(make, Pulumi(cwd.resolve(), stack), name, host, yes, timeout, not no_wait, as_json)
 
 
 @app.command()
@@ -103,17 +104,7 @@ def maintain(
     """Start the pending maintenance of a VM or a TPU node now."""
     from .repairs import Maintain
 
-    _apply(Maintain, Pulumi(cwd.resolve(), stack), name, host, yes, _limit(timeout), not no_wait, as_json)
-
-
-def _limit(timeout: str) -> int:
-    try:
-        if seconds := values.seconds(timeout):
-            return seconds
-        problem = "give more than zero, or --no-wait"
-    except ValueError as error:
-        problem = str(error)
-    raise HypercomputeError(f"--timeout is {timeout!r}: {problem}.")
+    _apply(Maintain, Pulumi(cwd.resolve(), stack), name, host, yes, timeout, not no_wait, as_json)
 
 
 def _apply(
@@ -122,7 +113,7 @@ def _apply(
     name: str,
     word: str | None,
     yes: bool,
-    limit: int,
+    timeout: str,
     wait: bool,
     as_json: bool,
 ) -> None:
@@ -134,6 +125,7 @@ def _apply(
         live = look_at(deployed, name)
         return deployed, make(live, choose(live, word))
 
+    limit = seconds_of("--timeout", timeout)
     deployed, remedy = prepare()
     host, lost = remedy.host, losses.worst_first(remedy.losses())
     warnings = [*losses.describe(lost), *remedy.notes()] or [f"{remedy.cause} loses nothing."]

@@ -14,6 +14,7 @@ import typer
 
 from ..core.schema.values import counted, elapsed
 from ..errors import HypercomputeError
+from ._durations import seconds_of
 from ._table import table
 from ._terminal import printable
 from .stack import CwdOption, DeployedStack, JsonOption, Pulumi, StackOption
@@ -32,9 +33,7 @@ def status(
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 if any is short or unknown.")] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep the table up to date.")] = False,
-    every: Annotated[
-        int, typer.Option(min=1, max=86400, metavar="SECONDS", help="The interval of --watch.")
-    ] = 15,
+    every: Annotated[str, typer.Option(metavar="DURATION", help="The interval of --watch.")] = "15s",
     stack: StackOption = None,
     cwd: CwdOption = Path(),
     as_json: JsonOption = False,
@@ -44,7 +43,7 @@ def status(
         raise HypercomputeError(
             "--check cannot be used with --watch, which never exits.", "Give one of them."
         )
-    pulumi = Pulumi(cwd.resolve(), stack)
+    pulumi, interval = Pulumi(cwd.resolve(), stack), seconds_of("--every", every)
 
     def read() -> list[Entry]:
         deployed = DeployedStack.read(pulumi)
@@ -60,7 +59,7 @@ def status(
         raise typer.Exit(check and any(entry["short"] for entry in found))
     from rich.console import Console
 
-    for latest in _readings(found, read, every):
+    for latest in _readings(found, read, interval):
         if as_json:
             typer.echo(json.dumps(latest))
         else:
@@ -75,7 +74,7 @@ def _readings(first: list[Entry], read: Callable[[], list[Entry]], every: int) -
         try:
             yield read()
         except HypercomputeError as error:
-            typer.echo(f"error: {printable(error.message)} Trying again in {every} s.", err=True)
+            typer.echo(f"error: {printable(error.message)} Trying again in {elapsed(every)}.", err=True)
 
 
 def _prices(deployed: DeployedStack, folder: Path) -> Prices:
@@ -170,6 +169,8 @@ def describe(found: Sequence[Entry], now: float, with_hosts: bool = False) -> st
         for entry in found
         if entry["reason"]
     ]
+    if with_hosts and found[0]["members"][1:]:
+        reasons += [f"  {each['name']}: {each['reason']}" for each in found[0]["members"] if each["reason"]]
     return "\n\n".join(filter(None, [*parts, "\n".join(printable(f"{r.rstrip('.')}.") for r in reasons)]))
 
 

@@ -32,7 +32,7 @@ def fleet_live(cloud: Cloud, resource: Resource) -> Live:
     serving = {member.slot: member for member in reversed(members) if member.ready}
     short, unread = len(serving) < spec.size, [why for _, why in answers if why]
     each = next(iter(member_specs(spec).values())).main.chips or max((m.chips for m in members), default=0)
-    reasons = [*unread]
+    reasons = [*unread, *_grouped([member for member in members if member.ready and member.reason])]
     if short:
         wanting = [member for member in members if member.slot not in serving and member.state != UNKNOWN]
         reasons = [f"{len(serving)} of {counted(spec.size, 'slice')} ready", *unread, *_grouped(wanting)]

@@ -145,7 +145,7 @@ def group_member(cloud: Cloud, resource_id: str, observed: ObservedGroup) -> Mem
         zone=zones.pop() if len(zones) == 1 else spec.zone or spec.region or "",
         state=status.topology_state or _group_state(observed, len(running)),
         ready=ready,
-        reason=" ".join(observed.warnings) if ready else _group_reason(observed, hosts),
+        reason=" ".join([*observed.warnings, *_failures(hosts)]) if ready else _group_reason(observed, hosts),
         capacity=spec.capacity or "",
         accelerator_type=shape.accelerator_type if shape else None,
         machine_type=spec.machine_type,
@@ -158,6 +158,16 @@ def group_member(cloud: Cloud, resource_id: str, observed: ObservedGroup) -> Mem
         hosts=hosts,
         raw=observed.raw,
     )
+
+
+def _failures(hosts: list[Host]) -> list[str]:
+    """What Google has found wrong with hosts that still run."""
+    return [
+        f"Google reports {reason} on {host.name}."
+        for host in hosts
+        for reason in (host.maintenance.reasons if host.maintenance else ())
+        if reason.startswith("FAILURE")
+    ]
 
 
 def _group_state(observed: ObservedGroup, running: int) -> str:

@@ -39,6 +39,7 @@ def survey(stack: DeployedStack, resources: Sequence[Resource]) -> list[Live]:
     by_zone: dict[str, list[tuple[Cloud, Resource]]] = defaultdict(list)
     for resource in resources:
         cloud = stack.cloud(resource, _ZONE_LIMIT)
+        cloud.call.cancelled = stack.runtime.interrupted.is_set
         snapshot = snapshots.setdefault(id(cloud.connection), Snapshot(cloud.connection, cloud.call))
         by_zone[_location(resource)].append((snapshot, resource))
 
@@ -47,7 +48,12 @@ def survey(stack: DeployedStack, resources: Sequence[Resource]) -> list[Live]:
             return list(pool.map(lambda each: _live(*each), asked))
 
     with ThreadPoolExecutor(len(by_zone) or 1) as zones:
-        found = {live.resource.urn: live for each in zones.map(read_zone, by_zone.values()) for live in each}
+        try:
+            read = list(zones.map(read_zone, by_zone.values()))
+        except KeyboardInterrupt:
+            stack.runtime.interrupted.set()
+            raise
+    found = {live.resource.urn: live for in_zone in read for live in in_zone}
     return [found[resource.urn] for resource in resources]
 
 
