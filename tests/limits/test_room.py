@@ -154,7 +154,7 @@ def test_preflight_is_quiet_when_a_fallback_has_room(engine):
 
 
 def test_preflight_stops_reading_once_its_time_is_spent(cloud, engine, monkeypatch):
-    monkeypatch.setattr(survey, "TIME_LIMIT", 0.3)
+    monkeypatch.setattr(survey, "TIME_LIMIT", 0.55)
     monkeypatch.setattr(
         survey, "_started", lambda *read, **_: started.append(read) or survey.futures.Future()
     )

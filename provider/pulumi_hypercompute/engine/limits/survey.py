@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ...core.gcp.connection import Cloud
 
 TIME_LIMIT = 5.0
-_MARGIN = 0.25
+_MARGIN = 0.5
 """Of the time limit, for the work between waits."""
 _LOADING = threading.Lock()
 """Google's packages import each other, which is not safe on several threads at once."""
