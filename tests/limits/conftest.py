@@ -10,6 +10,9 @@ class Run(Engine):
 
     deploying, exports, pending, options = True, 0, (), None
 
+    declared = 0
+    """How many resources the program has."""
+
     def preview(self, kind, name, /, **arguments):
         self.deploying = False
         try:
@@ -30,7 +33,10 @@ class Run(Engine):
 
     def _registered(self, kind, name, arguments):
         props = super()._registered(kind, name, arguments)
-        props["__hc"] |= {"run": {"deploying": int(self.deploying)}, **(self.options or {})}
+        props["__hc"] |= {
+            "run": {"deploying": int(self.deploying), "declared": self.declared},
+            **(self.options or {}),
+        }
         return props
 
     def export(self, *_):

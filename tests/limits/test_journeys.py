@@ -38,3 +38,18 @@ def test_limits_hold_in_parallel_in_any_order_and_with_targets(hypercompute_emul
     refused = stack.up("--skip-preview", "--replace", urn("a"), check=False)
     assert "would give up 8 running chips" in refused.text and "hunter2" not in refused.text
     assert held(cloud) == running
+
+
+def test_on_the_native_host_one_node_grows_into_the_room_that_another_frees(
+    hypercompute_emulator, hypercompute_stack
+):
+    config = {"hypercompute:host": "native", "hypercompute:maxChips": "20"}
+    stack = hypercompute_stack(program(a=4, b=16), config=config)
+    stack.up("--skip-preview")
+    stack.write(program(a=16, b=4))
+    assert stack.up().changes == {"replace": 2}
+
+    running = held(hypercompute_emulator)
+    stack.write(program(c=1, a=16, b=4))
+    assert "would hold 21 chips" in stack.up("--skip-preview", check=False).text
+    assert held(hypercompute_emulator) == running

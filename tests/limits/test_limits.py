@@ -1,5 +1,7 @@
 """`maxChips`, `maxUsdPerHour`, `allowedCapacities` and `maxChipsReleased`."""
 
+import contextlib
+
 import pytest
 
 from pulumi_hypercompute.emulator import Fault
@@ -10,7 +12,7 @@ from tests.clusters.programs import ZONE as CLUSTER_ZONE
 from tests.limits.conftest import entry
 from tests.limits.programs import ZONE, fleet, held, node
 from tests.support.checks import failure
-from tests.support.engine import UNKNOWN
+from tests.support.engine import UNKNOWN, Failed
 
 NODE = "TpuNode"
 
@@ -288,3 +290,45 @@ def test_a_clusters_reserved_nodes_count_as_their_reservations_type(cloud, engin
     engine.preview("ComputeResource", "pool", **pool)
     assert len(cloud.requests) == calls
     assert "24 of them in this resource" in failure(engine.up, "ComputeResource", "pool", **pool)
+
+
+@pytest.mark.parametrize("first", ["a", "b"])
+def test_a_preview_gives_one_answer_in_any_order(engine, first):
+    def preview(**chips):
+        engine.begin()
+        for name in sorted(chips, key=lambda name: name != first):
+            engine.plan(NODE, name, **node(chips[name]))
+
+    engine.up(NODE, "a", **node(16))
+    engine.settings, engine.deploying, engine.declared = {"maxChips": "16"}, False, 2
+    preview(a=8, b=8)
+    text = failure(preview, a=16, b=8)
+    assert "would hold 24 chips, 8 of them" in text and ('node "b"' in text or "node b:" in text)
+
+
+@pytest.mark.parametrize(("chips", "left"), [(8, {"a", "b"}), (16, {"a"})], ids=["shrinks", "stays"])
+def test_growth_waits_for_a_resource_that_is_registered_later(cloud, engine, monkeypatch, chips, left):
+    engine.up(NODE, "a", **node(16))
+    engine.settings, engine.declared, sleep = {"maxChips": "16"}, 2, cloud.clock.sleep
+
+    def register_meanwhile(seconds):
+        monkeypatch.setattr(cloud.clock, "sleep", sleep)
+        assert len(held(cloud)) == 1
+        engine.apply(NODE, "a", **node(chips))
+
+    monkeypatch.setattr(cloud.clock, "sleep", register_meanwhile)
+    engine.begin()
+    with contextlib.suppress(Failed):
+        engine.apply(NODE, "b", **node(8))
+    assert set(engine.state) == left and len(held(cloud)) == len(left)
+
+
+def test_a_replacement_with_dependents_does_not_wait_for_room(engine, monkeypatch):
+    engine.up(NODE, "a", **node(8))
+    engine.up(NODE, "b", **node(16))
+    engine.settings, engine.declared = {"maxChips": "24"}, 2
+    assert "It waits for them" in engine.preview(NODE, "a", **node(16)).text
+    state = engine.export()
+    state["resources"].append({"type": "gcp:dns:RecordSet", "dependencies": [entry(NODE, "a")["urn"]]})
+    monkeypatch.setattr(exported, "_export", lambda *_: state)
+    assert "would hold 32 chips" in failure(engine.preview, NODE, "a", **node(16))

@@ -183,8 +183,9 @@ def refresh(request: RequestContext) -> Result | None:
 def lookup(request: RequestContext, registration: Registration) -> Result:
     """Reads an object for `.get()`."""
     request.meta = _meta(registration, request.runtime)
-    if found := _read_unmanaged(request):
-        return found
+    with guard_of(request).reaching(request.host.urn or request.id):
+        if found := _read_unmanaged(request):
+            return found
     raise HypercomputeError(f"The {request.noun} does not exist.", "Check the id.")
 
 

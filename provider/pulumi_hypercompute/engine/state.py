@@ -94,7 +94,8 @@ class Registration:
     """The secrets and resource options. The engine works out the other attributes."""
     ignored: list[str]
     run: dict[str, float]
-    """Where known: "parallel" is `--parallel`, "declared" counts resources, and "deploying" is 1 in `up`."""
+    """Where known: "parallel" is `--parallel`, "declared" counts resources, and "deploying" is 1 in `up`.
+    With "guessed", that may be a preview after all."""
     secret_settings: list[str] = field(default_factory=list)
     """The `gcp:` keys that were saved with `--secret`."""
     settings: dict[str, str] = field(default_factory=dict)

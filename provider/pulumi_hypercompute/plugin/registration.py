@@ -60,6 +60,7 @@ def _from_urn(urn: str, config: ProviderConfig, last_stack: str) -> Registration
         config={},
         options=ResourceMeta(),
         ignored=[],
-        run={"deploying": 1},  # Nor is it told of a preview, and a replacement must not go unchecked.
+        # Nor is it told of a preview, and a replacement must not go unchecked.
+        run={"deploying": 1, "guessed": 1},
         settings=settings,
     )

@@ -24,9 +24,11 @@ from .step import AnyHolder, Step, Usages, project_of
 _ROUNDING = 1e-6
 _START_WITHIN = 30
 """Seconds after which a planned shrink that has not begun is taken to have been skipped."""
+_NEXT_WITHIN = 5
+"""Seconds after which the resources that are yet to be planned are taken to be untargeted, or blocked."""
 _LATER = (
-    "Resources that this run removes, or has not reached yet, count as they are. If it is meant to free "
-    "some, do that in an `up` of its own first."
+    "A resource that this run removes counts until the end. To make room, remove or shrink it in an `up` of "
+    "its own first."
 )
 
 
@@ -48,6 +50,9 @@ class Budget:
         self._ledger = Ledger(self._weigh_entry)
         self._released: dict[str, int] = {}
         self._secret: set[str] = set()
+        self._to_come, self._in_planning, self._progress_at = 0, 0, clock.now()
+        self._deferred: tuple[str, str] | None = None
+        """The owner of the last step that was deferred, and what to call it."""
         self._uncounted: dict[str, set[str]] = {}
         """For a setting, the stored resources that its total leaves out."""
 
@@ -74,7 +79,7 @@ class Budget:
                 return None
         return start.get(owner) or start.get(place)
 
-    def plan(self, owner: str, old_owner: str, step: Step) -> Iterator[str]:
+    def plan(self, owner: str, old_owner: str, name: str, step: Step) -> Iterator[str]:
         """Refuses a step that would cross a limit, and otherwise counts it. Yields warnings."""
         with self._ledger.lock:
             start = self._start
@@ -94,16 +99,53 @@ class Budget:
             if grows := self._grows(line):
                 if isinstance(start, RefusedError):
                     raise start
-                if refusal := self._refusal(owner, line, self._ledger.planned_beside(line), step.overlaps):
-                    raise refusal
+                others = self._ledger.planned_beside(line)
+                if refusal := self._refusal(owner, line, others, step.overlaps):
+                    # Pulumi deletes the dependents of a replacement at once, so that cannot wait.
+                    urgent = step.replaces and (old_owner not in start or start[old_owner].has_dependents)
+                    if urgent or self._is_settled(owner, line, others):
+                        raise refusal
+                    line.deferred, self._deferred = True, (owner, f'{step.spec.noun} "{name}"')
             self.release(old_owner, step)
             self._ledger.add(owner, line)
             left_out = {
                 key: sorted(self._uncounted.pop(key)) for key in sorted(grows & self._uncounted.keys())
             }
+        if line.deferred:
+            yield (
+                f"The {step.spec.noun} is within the stack's limits only if resources that this run has not "
+                "reached yet shrink. It waits for them, and is refused if they do not."
+            )
         for key, names in left_out.items():
             listed = ", ".join(names[:5]) + (", and others" if names[5:] else "")
             yield f"The total for {NAMESPACE}{key} leaves out what cannot be counted in: {listed}."
+
+    @contextlib.contextmanager
+    def reaching(self, owner: str, to_come: int) -> Iterator[None]:
+        """Wraps the planning of a resource, after which the program has declared `to_come` more."""
+        with self._ledger.lock:
+            self._ledger.reached.add(owner)
+            self._to_come, self._in_planning = to_come, self._in_planning + 1
+        try:
+            yield
+        finally:
+            with self._ledger.lock:
+                self._in_planning, self._progress_at = self._in_planning - 1, self._clock.now()
+
+    def refuse_deferred(self) -> None:
+        """Fails a preview once it is clear that no room comes for a step that was let pass."""
+        with self._ledger.lock:
+            if self._deferred:
+                owner, subject = self._deferred
+                others = self._ledger.planned_beside(line := self._ledger.lines[owner])
+                if not (refusal := self._refusal(owner, line, others)):
+                    self._deferred = None
+                elif self._is_settled(owner, line, others):
+                    raise RefusedError(f"There is no room for the {subject}. {refusal.message}", refusal.hint)
+
+    def _is_settled(self, owner: str, line: Line, others: Amount) -> bool:
+        """Whether a step that does not fit would not, whatever the rest of the run does."""
+        return self._to_come <= 0 or bool(self._refusal(owner, line, others - self._ledger.undecided(line)))
 
     def release(self, owner: str, step: Step) -> None:
         """Counts the running chips that a step gives up. What an unknown decides waits for `up`."""
@@ -149,6 +191,7 @@ class Budget:
 
     def _admit(self, owner: str, line: Line, cancelled: Callable[[], bool]) -> None:
         """Growth that was planned on the room that a shrink frees waits for that shrink to end."""
+        awaited: set[str] = set()
         while not line.admitted and self._grows(line):
             entries = self._snapshots.fresh()
             with self._ledger.lock:
@@ -156,6 +199,8 @@ class Budget:
                 if not refusal:
                     line.admitted = True
                     return
+                if not awaited:
+                    self._progress_at = self._clock.now()
                 if not (awaited := self._freeing(line)):
                     raise refusal
             while self._freeing(line) >= awaited:
@@ -165,9 +210,12 @@ class Budget:
         line.admitted = True
 
     def _freeing(self, beside: Line) -> set[str]:
+        """The owners that may yet make room. "" stands for those that the run is about to reach."""
         with self._ledger.lock:
             since = self._clock.now() - _START_WITHIN
-            return {
+            expected = self._to_come > 0 and self._clock.now() - self._progress_at < _NEXT_WITHIN
+            planning = self._in_planning or expected
+            return ({""} if planning and beside.deferred else set()) | {
                 owner
                 for owner, line in self._ledger.lines.items()
                 if line is not beside and line.will_free and (line.running or line.planned_at > since)

@@ -20,7 +20,7 @@ from ..planning import Plan
 from ..request import RequestContext
 from ..runtime import Runtime
 from ..state import Registration, ResourceMeta
-from .snapshot import SOURCES, Snapshots, place_of
+from .snapshot import SOURCES, Snapshots
 from .step import AnyHolder, Step, Stored
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ class Guard:
         """By owner. Pulumi may replace one although its diff did not ask for that."""
         self._successors: dict[str, tuple[str, Spec | None, ResourceMeta]] = {}
         """By URN, until the create: the owner, and the spec if its quota has not been read."""
+        self._reached: set[str] = set()
+        """The owners that have been planned, and the URNs of what was looked up."""
         self._budget: Budget | None = None
 
     @property
@@ -49,7 +51,8 @@ class Guard:
 
     @functools.cached_property
     def _preflight(self) -> Preflight | None:
-        if self._deploying or not self._runtime.stack_settings.preflight:
+        surely_deploying = self._deploying and not self._runtime.run.get("guessed")
+        if surely_deploying or not self._runtime.stack_settings.preflight:
             return None
         from .room import Preflight  # Late, like the others: most previews need none of them.
 
@@ -68,40 +71,50 @@ class Guard:
         self._open(registration, meta)
         if request.olds or meta.owner in self._judged:
             return
-        if self._deploying:
-            self._successors[request.host.urn or meta.owner] = meta.owner, spec, meta
-        if not (self._budget or self._preflight):
-            return
-        stored, old_owner = self._diffed.get(meta.owner), meta.owner
-        if (
-            not stored
-            and self._budget
-            and (entry := self._budget.find(old_owner, place_of(registration.urn_path)))
-        ):
-            stored, old_owner = entry.stored, entry.meta.owner
-        step = self._step(request, spec, stored, replaces=bool(stored))
-        if stored:
-            overlaps = meta.create_first and not _is_kept(stored, meta)
-            step = replace(step, overlaps=overlaps, losses=_losses_of_delete(stored, meta))
-        self._judge(request, step, meta, old_owner)
+        with self.reaching(meta.owner):
+            if self._deploying:
+                self._successors[request.host.urn or meta.owner] = meta.owner, spec, meta
+            if not (self._budget or self._preflight):
+                return
+            stored, old_owner = self._diffed.get(meta.owner), meta.owner
+            if not stored and self._budget and (entry := self._budget.find(old_owner, registration.urn_path)):
+                stored, old_owner = entry.stored, entry.meta.owner
+            step = self._step(request, spec, stored, replaces=bool(stored))
+            if stored:
+                overlaps = meta.create_first and not _is_kept(stored, meta)
+                step = replace(step, overlaps=overlaps, losses=_losses_of_delete(stored, meta))
+            self._judge(request, step, meta, old_owner)
 
     def planned(self, request: RequestContext, plan: Plan, stored: Stored, spec: Spec) -> None:
         """Judges an update or a replacement."""
         meta = request.meta
         self.note(request, stored, keep=True)
         self._diffed[meta.owner] = stored
-        if not (self._budget or self._preflight or (self._deploying and plan.changes)):
+        with self.reaching(meta.owner):
+            if not (self._budget or self._preflight or (self._deploying and plan.changes)):
+                return
+            overlaps = bool(plan.replaces) and not (plan.delete_first or _is_kept(stored, meta))
+            step = self._step(request, spec, stored, bool(plan.replaces))
+            step = replace(step, overlaps=overlaps, losses=plan.losses)
+            if plan.changes:
+                self._judge(request, step, meta, meta.owner, reads_quota=True)
+                if plan.replaces and self._deploying:
+                    self._successors[request.host.urn or meta.owner] = meta.owner, None, meta
+            elif self._preflight:
+                with self._lock:
+                    self._preflight.keep(step)
+
+    @contextlib.contextmanager
+    def reaching(self, key: str) -> Iterator[None]:
+        """Counts off one of the resources that the program has declared. Only Python programs tell that."""
+        self._reached.add(key)
+        if self._budget is None:
+            yield
             return
-        overlaps = bool(plan.replaces) and not (plan.delete_first or _is_kept(stored, meta))
-        step = self._step(request, spec, stored, bool(plan.replaces))
-        step = replace(step, overlaps=overlaps, losses=plan.losses)
-        if plan.changes:
-            self._judge(request, step, meta, meta.owner, reads_quota=True)
-            if plan.replaces and self._deploying:
-                self._successors[request.host.urn or meta.owner] = meta.owner, None, meta
-        elif self._preflight:
-            with self._lock:
-                self._preflight.keep(step)
+        with self._budget.reaching(key, int(self._runtime.run.get("declared", 0)) - len(self._reached)):
+            yield
+        if not self._deploying:  # In `up` the step itself is refused, when it is about to act.
+            self._budget.refuse_deferred()
 
     def cascaded(self, request: RequestContext, plan: Plan, stored: Stored) -> None:
         """Judges a dependent that is deleted along with a replaced resource."""
@@ -180,7 +193,8 @@ class Guard:
             self._judged.add(meta.owner)
         warnings: list[str] = []
         if self._budget:
-            warnings += self._budget.plan(meta.owner, old_owner, step)
+            name = self._runtime.checked.get(meta.owner, "").partition("::")[2]
+            warnings += self._budget.plan(meta.owner, old_owner, name, step)
         if self._preflight:
             with self._lock:
                 warnings += self._preflight.check(step, functools.partial(self._cloud, meta))

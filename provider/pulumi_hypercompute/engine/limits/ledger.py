@@ -43,6 +43,8 @@ class Line:
     baseline: Amount
     """Only what exceeds this is growth."""
     planned_at: float
+    deferred: bool = False
+    """Whether it fits only if resources that the run had not reached shrink."""
     admitted: bool = False
     running: bool = False
     done: bool = False
@@ -66,6 +68,9 @@ class Ledger:
     """By owner."""
     lock: threading.RLock = field(default_factory=threading.RLock)
     _unreached: dict[str, list[Entry]] | None = None
+    reached: set[str] = field(default_factory=set)
+    """The owners whose step is known, which may be no change."""
+    _at_start: dict[str, Amount] = field(default_factory=dict)
     _planned = Amount()
 
     def open(self, entries: Iterable[Entry]) -> None:
@@ -73,7 +78,13 @@ class Ledger:
         self._unreached = {}
         for entry in entries:
             self._unreached.setdefault(entry.meta.owner, []).append(entry)
-        self._planned += self._sum(entry for own in self._unreached.values() for entry in own)
+        self._at_start = {owner: self._sum(own) for owner, own in self._unreached.items()}
+        self._planned = sum(self._at_start.values(), self._planned)
+
+    def undecided(self, beside: Line) -> Amount:
+        """What the resources hold that the run has not reached, and that may yet shrink."""
+        owners = self._at_start.keys() - self.reached - beside.owners
+        return sum((self._at_start[owner] for owner in owners), Amount())
 
     def planned_beside(self, line: Line) -> Amount:
         """What the other resources hold once the steps planned so far have run."""
@@ -84,6 +95,7 @@ class Ledger:
     def add(self, owner: str, line: Line) -> None:
         self._planned = self.planned_beside(line) + line.after
         self.lines[owner] = line
+        self.reached |= line.owners
         for each in line.owners:
             (self._unreached or {}).pop(each, None)
 

@@ -10,16 +10,11 @@ from ...core.schema.usage import holder_of
 from ...registry import spec_of
 from .. import RECORD_KEY, exported
 from ..state import Props, ResourceMeta, migrate, read_desired, read_stored
+from ..tokens import DYNAMIC, urn_on
 from .step import AnyHolder, Stored, holds_chips
 
 SOURCES = ("InstanceTemplate", "InstanceGroup")
 """The kinds from which others take their machine type."""
-
-
-def place_of(urn_path: str) -> str:
-    """A resource's parent types, kind and name, which are the same on both hosts."""
-    types, _, name = urn_path.partition("::")
-    return f"{types.rpartition('$')[0]}${types.rpartition(':')[2]}::{name}"
 
 
 @dataclass(frozen=True)
@@ -27,11 +22,13 @@ class Entry:
     kind: str
     name: str
     place: str
+    """As `Registration.urn_path`."""
     id: str
     """Empty for an operation that is under way, whose `props` are its inputs."""
     props: Props
     doomed: bool
     """Whether it has a successor, and Pulumi has yet to delete it."""
+    has_dependents: bool
 
     @cached_property
     def meta(self) -> ResourceMeta:
@@ -58,13 +55,13 @@ def _entries(deployment: Mapping[str, Any]) -> list[Entry]:
     for operation in deployment.get("pending_operations", ()):
         if operation["type"] in ("creating", "updating"):
             listed.append((operation["resource"], "", operation["resource"].get("inputs")))
-    entries = []
+    entries, needed = [], {urn for each in held for urn in each.get("dependencies") or ()}
     for each, resource_id, props in listed:
         if RECORD_KEY in (props or {}) and resource_id is not None:
-            kind, path = each["type"].rpartition(":")[2], each["urn"].split("::", 2)[2]
+            kind, path = each["type"].rpartition(":")[2], urn_on(DYNAMIC, each["urn"]).split("::", 2)[2]
             plain = migrate(kind, exported.revealed(props))
             name, doomed = path.partition("::")[2], bool(each.get("delete"))
-            entries.append(Entry(kind, name, place_of(path), resource_id, plain, doomed))
+            entries.append(Entry(kind, name, path, resource_id, plain, doomed, each["urn"] in needed))
     return entries
 
 
