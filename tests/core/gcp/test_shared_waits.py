@@ -8,12 +8,16 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from pulumi_hypercompute.core.gcp import sharing
 from pulumi_hypercompute.core.gcp.call import Call, Pending, SystemClock
 from pulumi_hypercompute.emulator import Emulator, Fault, ManualClock, Scenario
+from pulumi_hypercompute.emulator.scenario import VmError
+from tests.clusters.programs import lab
+from tests.compute.kit import FLEX, H100, Program
 from tests.support.checks import failure
 
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-4"}
@@ -97,6 +101,83 @@ def test_64_waits_in_a_zone_share_a_list_and_are_noticed_within_a_second_on_aver
     assert all(map(is_list, minute))
     assert min(took) >= 75 - 0.001
     assert statistics.mean(took) <= 76
+
+
+def declared(engine, what):
+    """The kind and arguments of a resource that waits. What it depends on is made now."""
+    if what == "queued resources":
+        return "TpuQueuedResource", NODE
+    if what == "clusters":
+        return "Cluster", lab({"name": None})
+    parts = Program(engine).parts
+    if what == "groups":
+        return "InstanceGroup", parts(None, **H100) | {"target_size": 1}
+    return "InstanceGroup", parts(None, **FLEX) | {"target_size": 1, "use_resize_requests": True}
+
+
+def apply_together(engine, what, count, wait, apply):
+    """One run of `count` resources that each take `wait`. Returns what `apply` did, and how long it took."""
+    cloud, clock = engine.emulator, engine.emulator.clock
+    cloud.scenario = Scenario.instant(vm_errors=cloud.scenario.vm_errors, zones=cloud.scenario.zones)
+    kind, arguments = declared(engine, what)
+    durations = cloud.scenario.durations
+    durations.queue_create = durations.cluster_create = durations.group_create = wait
+
+    def create(number):
+        clock.sleep(number * 1.5 / count)
+        started = clock.now()
+        return apply(kind, f"r{number}", **arguments), clock.now() - started
+
+    engine.begin()
+    return zip(*clock.run([lambda number=number: create(number) for number in range(count)]), strict=True)
+
+
+@pytest.mark.parametrize("what", ["queued resources", "clusters", "groups"])
+def test_waits_of_every_kind_cost_a_read_a_second_at_most_and_are_noticed_within_one(cloud, engine, what):
+    # Beyond a handful, the count adds no reads. The benchmark has 64.
+    _, took = apply_together(engine, what, 8, 66, engine.apply)
+
+    minute = [each for each in cloud.requests if 5 <= each.time - ON_THE_MINUTE < 65]
+    assert 0 < len(minute) <= 60
+    assert min(took) >= 66 - 0.001
+    assert statistics.mean(took) <= 67
+
+
+def test_groups_in_a_queue_share_their_reads_and_each_says_why_it_gave_up(cloud, engine):
+    cloud.scenario = Scenario(zones={"us-east5-b": {"stocked_out": True}})
+    engine.timeouts["create"] = 36
+    said, _ = apply_together(engine, "queued groups", 4, 0, partial(failure, engine.apply))
+
+    assert 0 < len([each for each in cloud.requests if 5 <= each.time - ON_THE_MINUTE < 35]) <= 32
+    assert all("queued for all its VMs at once; " in each for each in said)
+
+
+@pytest.mark.parametrize("what", ["clusters", "groups"])
+def test_waits_of_other_kinds_need_no_permission_to_list_either(cloud, engine, what):
+    cloud.inject(Fault("permission", "GET", "/(clusters|instanceGroupManagers|operations)$", times=None))
+    _, took = apply_together(engine, what, 4, 6, engine.apply)
+    assert 403 in {each.status for each in cloud.requests}
+    assert 6 <= statistics.mean(took) <= 7
+
+
+def test_an_error_that_only_the_vms_show_fails_every_group_without_each_waiting_its_turn(cloud, engine):
+    cloud.scenario.vm_errors = [VmError(code="RESOURCE_ALREADY_EXISTS", message="The disk exists.")]
+    said, took = apply_together(engine, "groups", 8, 15, partial(failure, engine.apply))
+    assert all("The disk exists." in each for each in said)
+    assert max(took) < 25
+
+
+def test_side_reads_take_turns_and_a_wait_that_has_ended_gives_up_its_place():
+    clock, side_reads = ManualClock(), sharing.SideReads()
+    calls, served = [Call(clock, 3600) for _ in range(64)], []
+    for tick in range(200):
+        clock.advance(1.5)
+        for number, call in enumerate(calls):
+            call.due = clock.now()
+            if (number >= 8 or not tick) and side_reads.allow(call, "operation"):
+                served.append(number)
+    assert served[:61] == [0, 1, 2, 3, *range(8, 64), 8]
+    assert 70 <= len(served) <= 4 + 300 / 4
 
 
 def test_deletes_share_a_list_too(cloud, engine):

@@ -24,6 +24,8 @@ class Filling:
     compute: Compute
     unmet: bool = False
     """Whether the group, as last reviewed, lacks VMs that it never got. No run limit explains those."""
+    _accepted: tuple[object, Json] | None = None
+    """The latest request while it is queued, and how the group stood when that was read."""
 
     def review(self, observed: _Group, spec: InstanceGroupSpec | None) -> _Group:
         """`observed`, with what the group's latest request says of it."""
@@ -34,7 +36,7 @@ class Filling:
         self.unmet = False
         if not spec.target_size or (observed.phase is Phase.READY and not short):
             return observed
-        request = max(self._requests(observed), key=_created, default={})
+        request = self._latest(observed)
         state = request.get("state")
         self.unmet = short and state != "SUCCEEDED"
         errors = errors_in(request.get("status")) or errors_in(dig(request, "status", "lastAttempt"))
@@ -48,6 +50,16 @@ class Filling:
             return observed
         status = observed.status.replace(last_error=why or observed.status.last_error)
         return replace(observed, phase=phase, detail=f"{detail}; {why}" if why else detail, status=status)
+
+    def _latest(self, observed: _Group) -> Json:
+        """A request that leaves the queue changes its group, so until then reading it is a side read."""
+        cloud, standing = self.compute.cloud, (observed.spec.target_size, observed.phase)
+        kept = self._accepted[1] if self._accepted and self._accepted[0] == standing else None
+        if kept and observed.phase is Phase.PENDING and not cloud.side_reads.allow(cloud.call, "requests"):
+            return kept
+        request = max(self._requests(observed), key=_created, default={})
+        self._accepted = (standing, request) if request.get("state") == "ACCEPTED" else None
+        return request
 
     def resize(self, observed: _Group, spec: InstanceGroupSpec) -> Operation:
         group, wanted = observed.spec.resource_id(), spec.target_size or 0

@@ -137,7 +137,8 @@ class InstanceGroupLifecycle(ComputeLifecycle[InstanceGroupSpec, InstanceGroupSt
     ) -> list[Json] | None:
         """Lists the VMs whenever they can end the wait, and otherwise periodically, for their errors."""
         decisive = summary.settled or summary.state == "FAILED" or (spec and spec.returns_when_queued())
-        if decisive or read is Read.REFRESH or self.call.clock.now() >= self._list_at:
+        due = self.call.clock.now() >= self._list_at
+        if decisive or read is Read.REFRESH or (due and self.cloud.side_reads.allow(self.call, "VMs")):
             self._managed = self.members.listed(group)
             if summary.settled and not replace(summary, managed=self._managed).lists_all:
                 self._managed = self.members.listed(group)

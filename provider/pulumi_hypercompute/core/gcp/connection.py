@@ -20,7 +20,7 @@ from .api_errors import ApiError, Cause, Json, from_response
 from .call import Call
 from .reading import unless_missing
 from .settings import Settings
-from .sharing import SharedBackoff, SharedList
+from .sharing import SharedBackoff, SharedList, SideReads
 
 T = TypeVar("T")
 
@@ -72,6 +72,10 @@ class Cloud:
 
     connection: Connection
     call: Call
+
+    @property
+    def side_reads(self) -> SideReads:
+        return self.connection.shared("side reads", SideReads)
 
     def send(self, quota: str, request: Callable[[], T]) -> T:
         """Runs one HTTP request until Google answers it. `request` must be safe to repeat.

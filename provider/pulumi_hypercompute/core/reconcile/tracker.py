@@ -131,6 +131,8 @@ class Tracker(Generic[S, T]):
             verdict = judge_readiness(seen, error.cause if error else None, seen=self.uid is not None)
             if verdict is Verdict.WAIT:
                 return _progress(operation, observed.detail if observed else "requested")
+            if verdict is not Verdict.DONE:
+                self.lifecycle.cloud.side_reads.release_all()
             if error and verdict is Verdict.OPERATION_FAILED:
                 raise error
             if observed is None:
@@ -161,7 +163,11 @@ class Tracker(Generic[S, T]):
         if observed.phase is not working and not done:
             return True
         waited = timers.unchanged("wait", None)
-        return timers.every("poll", _OPERATION_CHECK if conclusive else min(waited / 3, 60))
+        if timers.unchanged("poll", None) < (_OPERATION_CHECK if conclusive else min(waited / 3, 60)):
+            return False
+        if allowed := self.lifecycle.cloud.side_reads.allow(self.call, "operation"):
+            timers.reset("poll")
+        return allowed
 
     def converge(self, remaining: Callable[[Observed[S, T]], list[Difference]]) -> None:
         """Updates the object until `remaining` finds nothing and it carries our owner tag."""
@@ -309,8 +315,5 @@ class _Timers:
             self._started[key] = (value, self._now())
         return self._now() - self._started[key][1]
 
-    def every(self, key: str, seconds: float) -> bool:
-        """True once in each period."""
-        if due := self.unchanged(key, None) >= seconds:
-            del self._started[key]
-        return due
+    def reset(self, key: str) -> None:
+        del self._started[key]
