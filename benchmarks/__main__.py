@@ -18,6 +18,8 @@ from pulumi_hypercompute.sandbox.fence import shared_fence
 LINES: dict[str, Callable[[Rig], list[Result]]] = {
     "preview-100": previews.hundred,
     "preview-1000": previews.thousand,
+    "preview-costs": previews.costs,
+    "preview-native": previews.native,
     "preview-slices": previews.slices,
     "lag": waits.lag,
     "long-lag": waits.long_lag,
@@ -40,15 +42,15 @@ _TOGETHER = ("rate-limit", "reads", "fleet-reads", "long-lag", "fleet-traces")
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 run.py bench", description="Measures on the emulator.")
     parser.add_argument("lines", nargs="*", metavar="LINE", help=f"any of {', '.join(LINES)}; default: all")
-    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="runs of each preview (3)")
-    parser.add_argument("--write", action="store_true", help="record the run in docs/benchmarks.md")
+    parser.add_argument(
+        "--repeats", type=int, default=3, metavar="N", help="runs of a preview that has no fixed count (3)"
+    )
+    parser.add_argument("--write", action="store_true", help="record these lines in docs/benchmarks.md")
     options = parser.parse_args()
     if unknown := [name for name in options.lines if name not in LINES]:
         parser.error(f"there is no line {unknown[0]!r}. Choose from {', '.join(LINES)}.")
     if options.repeats < 1:
         parser.error(f"--repeats is {options.repeats}. Give 1 or more.")
-    if options.write and options.lines:
-        parser.error("--write records one whole run, so name no lines.")
     if sys.platform != "linux":
         parser.error("the benchmarks read /proc, so they need Linux.")
     return options
@@ -71,7 +73,7 @@ def _run(name: str, rig: Rig) -> list[Result] | None:
 def main() -> int:
     options = _options()
     names = [name for name in LINES if name in (options.lines or LINES)]
-    started, load = time.monotonic(), os.getloadavg()[0]
+    load = os.getloadavg()[0]
     with tempfile.TemporaryDirectory(prefix="hypercompute-bench-") as folder:
         rig = Rig(Path(folder), options.repeats)
         found = {name: _run(name, rig) for name in names if name not in _TOGETHER}
@@ -79,11 +81,14 @@ def main() -> int:
             found |= staggered(20, jobs)
     results = [result for name in names for result in found[name] or []]
     print(table(results))
-    if broken := [name for name in names if found[name] is None]:
-        print(f"error: could not measure {', '.join(broken)}. Nothing was written.", file=sys.stderr)
-        return 2
     if options.write:
-        page.write(results, page.conditions(options.repeats, time.monotonic() - started, load))
+        measured = {name: rows for name in names if (rows := found[name])}
+        page.write(list(LINES), page.record(measured, page.conditions(options.repeats), load))
+    if broken := [name for name in names if found[name] is None]:
+        print(
+            f"error: could not measure {', '.join(broken)}. No figure of theirs was written.", file=sys.stderr
+        )
+        return 2
     return int(any(result.met is False for result in results))
 
 

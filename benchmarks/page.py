@@ -1,44 +1,76 @@
-"""Writes a run into docs/benchmarks.md, and draws its chart."""
+"""Keeps the latest figures of each line, writes them into docs/benchmarks.md, and draws its chart."""
 
 import datetime
 import json
 import os
 import platform
 import re
+from dataclasses import asdict
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from benchmarks.results import Result, table
 from pulumi_hypercompute.sandbox import pulumi_cli
 from tests.support.peer_fence import installed
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
+RECORDED = Path(__file__).with_name("recorded.json")
 _START, _END = "<!-- results: written by `run.py bench --write` -->", "<!-- end of results -->"
 _COLUMN, _LABELS, _BARS, _ROW = 450, 115, 230, 18
 
 
-def conditions(repeats: int, seconds: float, load: float) -> str:
+def conditions(repeats: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     packages = [json.loads(file.read_bytes()) for file in installed("tofu").glob("conda-meta/*.json")]
     peer = {package["name"]: package["version"] for package in packages}
     return (
-        f"Measured on {datetime.date.today()}, in {seconds / 60:.1f} minutes, with `--repeats {repeats}`.\n"
+        f"Release {version('pulumi-hypercompute')} on {datetime.date.today()}, with `--repeats {repeats}`. "
         f"Hardware: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
-        f"{memory:.0f} GiB, {platform.system()}; load average {load:.1f} at the start.\n"
+        f"{memory:.0f} GiB, {platform.system()}. "
         f"Software: Python {platform.python_version()}, Pulumi CLI {pulumi_cli.find().version_text} and SDK "
         f"{version('pulumi')}, OpenTofu {peer['opentofu']} with Google's provider "
         f"{peer['terraform-provider-google']}."
     )
 
 
-def write(results: list[Result], about: str, page: Path = PAGE) -> None:
+def record(
+    measured: dict[str, list[Result]], about: str, load: float, file: Path = RECORDED
+) -> dict[str, Any]:
+    """Stores these lines' figures in place of their earlier ones, and returns those of all lines."""
+    recorded: dict[str, Any] = json.loads(file.read_bytes())
+    for line, results in measured.items():
+        rows = [{key: value for key, value in asdict(each).items() if value is not None} for each in results]
+        recorded[line] = {"conditions": about, "load": round(load, 1), "results": rows}
+    file.write_text(json.dumps(recorded, indent=1) + "\n", encoding="utf-8")
+    return recorded
+
+
+def write(lines: list[str], recorded: dict[str, Any], page: Path = PAGE) -> None:
     text, image = page.read_text(encoding="utf-8"), page.with_suffix(".svg")
     before, after = text[: text.index(_START)], text[text.index(_END) :]
-    picture = f"![The table's comparisons as bars. Shorter is better.]({image.name})"
-    image.write_text(chart([result for result in results if result.others]), encoding="utf-8")
-    page.write_text(f"{before}{_START}\n{about}\n\n{table(results)}\n\n{picture}\n{after}", encoding="utf-8")
+    results = [Result(**row) for line in lines if line in recorded for row in recorded[line]["results"]]
+    picture = f"![The table's comparisons as bars.]({image.name})"
+    body = "\n\n".join([table(results), _provenance(lines, recorded), picture])
+    # In the chart shorter is better, which leaves out what has a lower limit.
+    drawn = [result for result in results if result.others and result.at_least is None]
+    image.write_text(chart(drawn), encoding="utf-8")
+    page.write_text(f"{before}{_START}\n{body}\n{after}", encoding="utf-8")
+
+
+def _provenance(lines: list[str], recorded: dict[str, Any]) -> str:
+    runs: dict[str, list[str]] = {}
+    for line in lines:
+        if run := recorded.get(line):
+            runs.setdefault(run["conditions"], []).append(f"`{line}` ({run['load']})")
+        else:
+            runs.setdefault("Not measured yet.", []).append(f"`{line}`")
+    items = [f"- {', '.join(names)}: {about}" for about, names in runs.items()]
+    return "\n".join(
+        ["When each line was measured, with the load average at the start of its run:", "", *items]
+    )
 
 
 def chart(results: list[Result]) -> str:

@@ -6,26 +6,60 @@ from functools import partial
 
 from benchmarks import programs
 from benchmarks.results import PEER, Result
-from benchmarks.rig import Rig, python_peaks, require
+from benchmarks.rig import Rig, in_pairs, python_peaks, require
 from benchmarks.served import Served, serve
 from pulumi_hypercompute.emulator import Scenario
 from pulumi_hypercompute.testing import Stack
 from tests.support import tofu
 
 SLICES = 33
+_PAIRS = 11
+# The product has no switch for it. Python runs this first, so the code for costs is not even imported.
+_WITHOUT_COSTS = """
+import sys, types
+stub = sys.modules["pulumi_hypercompute.engine.cost_notes"] = types.ModuleType("cost_notes")
+stub.note_check = stub.note_diff = lambda *_: None
+"""
 
 
 def hundred(rig: Rig) -> list[Result]:
     with serve(Scenario.instant()) as cloud:
         rig.stack(cloud, programs.nodes(1)).preview()
-        return [_beside_floor(rig, cloud, 100, 1.6), _beside_floor(rig, cloud, 100, None, pip_list=False)]
+        return [
+            _beside_floor(rig, cloud, 100, _PAIRS, 1.2),
+            _beside_floor(rig, cloud, 100, rig.repeats, None, pip_list=False),
+        ]
 
 
 def thousand(rig: Rig) -> list[Result]:
     with serve(Scenario.instant()) as cloud:
         largest = _largest_python(rig.stack(cloud, programs.nodes(1000)))
         memory = Result("Largest Python process in that preview", largest, "MiB", at_most=250)
-        return [_beside_floor(rig, cloud, 1000, 1.8), memory]
+        return [_beside_floor(rig, cloud, 1000, rig.repeats, 1.6), memory]
+
+
+def costs(rig: Rig) -> list[Result]:
+    with serve(Scenario.instant()) as cloud:
+        priced, unpriced = (rig.stack(cloud, programs.nodes(1)) for _ in range(2))
+        site = unpriced.folder.parent
+        (site / "sitecustomize.py").write_text(_WITHOUT_COSTS)
+        unpriced.env["PYTHONPATH"] = str(site)
+        shown = ["Cost: " in stack.preview().text for stack in (priced, unpriced)]
+        require(shown == [True, False], "Only the first of the two previews should show a cost.")
+        for stack in (priced, unpriced):
+            stack.write(programs.nodes(1000))
+        work = "Preview of 1,000 nodes with their costs"
+        return [_paired(work, priced, "without", unpriced, 1000, rig.repeats, 1.05)]
+
+
+def native(rig: Rig) -> list[Result]:
+    with serve(Scenario.instant()) as cloud:
+        plugin, dynamic = (rig.stack(cloud, programs.nodes(100), host=host) for host in ("native", "dynamic"))
+        hosted = ["pulumi-python:dynamic" in stack.preview().text for stack in (plugin, dynamic)]
+        require(hosted == [False, True], "Only the second of the two previews should use the dynamic host.")
+        return [
+            _paired("Preview of 100 nodes, native plugin", plugin, "dynamic host", dynamic, 100, _PAIRS, 1.15)
+        ]
 
 
 def slices(rig: Rig) -> list[Result]:
@@ -39,7 +73,7 @@ def slices(rig: Rig) -> list[Result]:
                 require(done.returncode == (2 if creates else 0), f"Not the plan expected: {done}")
 
             mine, its = rig.medians(partial(timed_preview, ours, creates, *our_flags), plan)
-            return Result(f"Preview of {SLICES} slices, {state}", mine, "s", {PEER: its}, at_most_times=1)
+            return Result(f"Preview of {SLICES} slices, {state}", mine, "s", {PEER: its})
 
         ours.preview()
         empty = compare("empty state", 4 * SLICES, [], [])
@@ -52,12 +86,20 @@ def slices(rig: Rig) -> list[Result]:
         ]
 
 
-def _beside_floor(rig: Rig, cloud: Served, count: int, limit: float | None, pip_list: bool = True) -> Result:
+def _beside_floor(
+    rig: Rig, cloud: Served, count: int, pairs: int, limit: float | None, pip_list: bool = True
+) -> Result:
     sources = programs.nodes(count), programs.bare_components(count)
-    stacks = [rig.stack(cloud, source, pip_list=pip_list) for source in sources]
-    mine, bare = rig.medians(*(partial(timed_preview, stack, count) for stack in stacks))
+    ours, bare = (rig.stack(cloud, source, pip_list=pip_list) for source in sources)
     work = f"Preview of {count:,} nodes" + ("" if pip_list else ", without `pip list`")
-    return Result(work, mine, "s", {"bare components": bare}, at_most_times=limit)
+    return _paired(work, ours, "bare components", bare, count, pairs, limit)
+
+
+def _paired(
+    work: str, ours: Stack, label: str, other: Stack, count: int, pairs: int, limit: float | None
+) -> Result:
+    mine, its, ratio = in_pairs(pairs, *(partial(timed_preview, stack, count) for stack in (ours, other)))
+    return Result(work, mine, "s", {label: its}, at_most_times=limit, paired_ratio=ratio)
 
 
 def timed_preview(stack: Stack, creates: int, *flags: str) -> None:

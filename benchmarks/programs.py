@@ -24,7 +24,8 @@ _CLUSTER = """hc.Cluster(
 EXPORT_WHEN_NOTICED = """
 import time
 for name, resource in made.items():
-    pulumi.export(name, resource.id.apply(lambda _: time.time()))
+    waited_for = resource.group if isinstance(resource, hc.AcceleratorSlice) else resource
+    pulumi.export(name, waited_for.id.apply(lambda id: [id, time.time()]))
 """
 
 
@@ -38,6 +39,10 @@ def _many(count: int, prefix: str, declaration: str) -> str:
 
 def nodes(count: int) -> str:
     return _many(count, "node", _NODE)
+
+
+def queued_resources(count: int) -> str:
+    return _many(count, "run", _NODE.replace("TpuNode", "TpuQueuedResource"))
 
 
 def slices(count: int) -> str:

@@ -35,13 +35,15 @@ class Rig:
     folder: Path
     repeats: int
 
-    def stack(self, cloud: Served, program: str, *, pip_list: bool = True) -> Stack:
+    def stack(self, cloud: Served, program: str, *, pip_list: bool = True, host: str = "") -> Stack:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         python = folder / "python"
         python.write_text(_PYTHON.format(python=shlex.quote(sys.executable)))
         python.chmod(0o755)
         env = {"PULUMI_PYTHON_CMD": str(python), "PIP_DISABLE_PIP_VERSION_CHECK": "1"} if pip_list else {}
-        return Stack(folder / "project", cloud.address(), program, env=env)
+        return Stack(
+            folder / "project", cloud.address(), program, {"hypercompute:host": host} if host else {}, env=env
+        )
 
     def peer(self, cloud: Served, resources: str, label: str = PEER) -> Tofu:
         folder = tempfile.mkdtemp(dir=self.folder)
@@ -51,6 +53,16 @@ class Rig:
         """Seconds for each. They take turns, so that a slow spell of the machine falls on all."""
         rounds = [[timed(run) for run in contenders] for _ in range(self.repeats)]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def in_pairs(count: int, ours: Callable[[], object], other: Callable[[], object]) -> tuple[float, ...]:
+    """The median seconds of each, and the median of the pairs' ratios. They take turns to go first."""
+    pairs = []
+    for number in range(count):
+        step = -1 if number % 2 else 1
+        mine, its = [timed(run) for run in (ours, other)[::step]][::step]
+        pairs.append((mine, its, mine / its))
+    return tuple(statistics.median(column) for column in zip(*pairs, strict=True))
 
 
 def require(holds: object, otherwise: str) -> None:
