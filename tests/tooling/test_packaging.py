@@ -101,6 +101,8 @@ def test_the_demo_runs_from_an_empty_folder_and_leaves_nothing(installed, reques
     assert f"The program is {venv}" in text
     for seen in ("READY", "node_workers", "1 to update", "1 to replace", "1 replaced", "deleted"):
         assert seen in text
+    for seen in ("slot 2, spot in us-east1-d, is dead", "slot 2, spot in us-east1-d, is ready", "train-2-"):
+        assert seen in text
     assert "does not allow" not in text  # The warning of a host upgrade that fell back.
     assert list(tmp_path.iterdir()) == []
 

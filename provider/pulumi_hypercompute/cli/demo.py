@@ -1,5 +1,6 @@
 """`hypercompute demo`."""
 
+import itertools
 import shlex
 import shutil
 import tempfile
@@ -13,10 +14,12 @@ from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.sandbox.workspace import Sandbox, run
 
 _PROGRAM = "examples/quickstart"
-# Long enough to show progress, and about half the emulator's usual times.
+_PRIVATE = shutil.ignore_patterns(".*", "Pulumi.*.yaml")
+"""What is left in an example's folder by somebody who has tried it."""
+# Just long enough to show progress.
 _SCENARIO = """
-durations: {node_create: 2, node_delete: 1, policy: 0.3, template: 0.3, group_create: 2, group_delete: 1,
-            cluster_create: 4, cluster_update: 1, cluster_delete: 1}
+durations: {node_create: 1, node_delete: 0.2, policy: 0, template: 0, group_create: 1, group_delete: 0.2,
+            cluster_create: 2, cluster_update: 0.2, cluster_delete: 0.2}
 """
 _TOUR = {
     "Preview: nothing is called yet": ["pulumi preview"],
@@ -32,33 +35,55 @@ _TOUR = {
         "pulumi preview --diff --suppress-outputs",
         "pulumi up --yes --skip-preview --suppress-outputs",
     ],
-    "Read everything back: the preview is empty": [
-        "pulumi refresh --yes --skip-preview --suppress-outputs",
-        "pulumi preview --expect-no-changes",
-    ],
+    "Read everything back: the preview is empty": ["pulumi preview --refresh --expect-no-changes"],
     "Destroy": ["pulumi destroy --yes --skip-preview --suppress-outputs", "hypercompute emulator show"],
+}
+_FLEET = "examples/fleet"
+_NIGHT_SCENARIO = "durations: {node_create: 0.2, node_delete: 0}"
+_NIGHT = {
+    "A bad night for a fleet: its first zone is out of stock": [
+        "hypercompute emulator stock-out us-east5-b",
+        "pulumi up --yes --skip-preview --suppress-outputs",
+        "hypercompute emulator show",
+    ],
+    "Two slices are preempted, and `watch` heals the fleet": [
+        "hypercompute emulator preempt train-0-2",
+        "hypercompute emulator preempt train-2-2",
+        "hypercompute watch --once",
+    ],
+    "A new script is rolled out, new slices first": [
+        "hypercompute emulator restock us-east5-b",
+        "pulumi up --yes --skip-preview --suppress-outputs --config release=v2",
+        "hypercompute emulator show",
+    ],
 }
 
 
 def demo() -> None:
     """Tour the library: the real Pulumi CLI, an emulated cloud, and no account."""
-    console = Console(highlight=False)
-    with tempfile.TemporaryDirectory(prefix="hypercompute-demo-") as scratch:
-        folder = Path(scratch)
-        shutil.copy(_project() / "Pulumi.yaml", folder)
-        shutil.copytree(_project() / _PROGRAM, folder / _PROGRAM)
-        (folder / "scenario.yaml").write_text(_SCENARIO)
-        with Sandbox(folder).open(scenario=folder / "scenario.yaml") as variables:
-            started = time.monotonic()
-            console.print(Text(f"The program is {_project() / _PROGRAM / '__main__.py'}"), soft_wrap=True)
-            for number, (title, commands) in enumerate(_TOUR.items(), start=1):
-                console.print()
-                console.rule(f"{number}/{len(_TOUR)} {title}", align="left")
-                for command in commands:
-                    console.print(Text(f"$ {command}", style="bold"), soft_wrap=True)
-                    if status := run(shlex.split(command), variables, folder):
-                        raise HypercomputeError(f"The demo stopped: `{command}` exited with {status}.")
-    console.print(f"\nDone in {time.monotonic() - started:.0f} s. Nothing is left behind.")
+    console, started = Console(highlight=False), time.monotonic()
+    numbers = (f"{number + 1}/{len(_TOUR) + len(_NIGHT)}" for number in itertools.count())
+
+    def play(program: str, project_file: Path, scenario: str, steps: dict[str, list[str]], at: str) -> None:
+        with tempfile.TemporaryDirectory(prefix="hypercompute-demo-") as scratch:
+            folder = Path(scratch)
+            shutil.copytree(_project() / program, folder / at, dirs_exist_ok=True, ignore=_PRIVATE)
+            shutil.copy(project_file, folder)
+            (folder / "scenario.yaml").write_text(scenario)
+            with Sandbox(folder).open(scenario=folder / "scenario.yaml") as variables:
+                console.print(Text(f"The program is {_project() / program / '__main__.py'}"), soft_wrap=True)
+                for title, commands in steps.items():
+                    console.print()
+                    console.rule(f"{next(numbers)} {title}", align="left")
+                    for command in commands:
+                        console.print(Text(f"$ {command}", style="bold"), soft_wrap=True)
+                        if status := run(shlex.split(command), variables, folder):
+                            raise HypercomputeError(f"The demo stopped: `{command}` exited with {status}.")
+        console.print()
+
+    play(_PROGRAM, _project() / "Pulumi.yaml", _SCENARIO, _TOUR, at=_PROGRAM)
+    play(_FLEET, _project() / _FLEET / "Pulumi.yaml", _NIGHT_SCENARIO, _NIGHT, at=".")
+    console.print(f"Done in {time.monotonic() - started:.0f} s. Nothing is left behind.")
     console.print("Try a program of your own: [bold]hypercompute sandbox -- pulumi up")
 
 
