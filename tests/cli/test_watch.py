@@ -217,6 +217,26 @@ def test_a_lost_spot_node_is_asked_for_until_there_is_room(rig, deleted):
     assert rig.hooked[-1][-1].details["state"] == "READY"
 
 
+def test_a_deleted_node_that_cannot_be_made_again_holds_up_no_other(rig):
+    rig.deploy("Fleet", "train", **fleet(1))
+    rig.deploy("TpuNode", "solo", **NODE)
+    rig.engine.fork().destroy("solo")
+    rig.plan = edit("solo", labels={"a": "b"})
+    preempt(rig.cloud)
+    assert (rig.round(), rig.targets(), len(running(rig.cloud))) == (Outcome.FAILED, ["train"], 1)
+
+
+def test_the_provider_itself_refuses_to_heal_after_an_interrupted_destroy(rig):
+    rig.deploy("Fleet", "train", **fleet(2))
+    rig.cloud.inject(Fault("bad-request", "DELETE", path="-1-1$", times=None))
+    with pytest.raises(Failed):
+        rig.engine.destroy()
+    rig.engine.environ = rig.environ | {"HYPERCOMPUTE_HEAL_ONLY": "1"}
+    with pytest.raises(Failed, match="A destroy of the fleet had begun"):
+        rig.deploy("Fleet", "train", **fleet(2))
+    assert len(members(rig.cloud)) == 1
+
+
 def test_a_guarded_resource_holds_up_no_other(rig):
     rig.deploy("TpuNode", "kept", **NODE, deletion_policy="PREVENT")
     rig.deploy("TpuNode", "solo", **NODE)

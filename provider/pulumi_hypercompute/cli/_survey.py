@@ -13,7 +13,8 @@ from ..registry import lifecycle_of
 from .stack import DeployedStack, Resource
 
 _MAY_BE_SPOT = ("TpuNode", "TpuQueuedResource", "InstanceGroup")
-_DELETES = {Reason.DEAD: "delete what is dead", Reason.TIMEOUT: "delete what is past its time limit"}
+_HEAL = "heal the fleet"
+_DELETES = {Reason.DEAD: _HEAL, Reason.TIMEOUT: "give up on what is past its time limit"}
 GONE = "GONE"
 
 
@@ -101,7 +102,7 @@ def _survey_fleet(resource: Resource, live: StoredState[Any, Any], now: float) -
 
 def _in_words(action: Create | Delete) -> str:
     if isinstance(action, Create):
-        return "move back to a better option" if action.reason is Reason.MOVE_BACK else "fill what is empty"
+        return "move back to a better option" if action.reason is Reason.MOVE_BACK else _HEAL
     return _DELETES.get(action.reason, "delete what has a successor")
 
 

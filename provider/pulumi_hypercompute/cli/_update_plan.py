@@ -21,6 +21,10 @@ def name_of(urn: str) -> str:
     return urn.split("::", 3)[3]
 
 
+def _is_encrypted(value: Any) -> bool:
+    return '"ciphertext"' in json.dumps(value)
+
+
 def with_dependents(stack: DeployedStack, urns: Collection[str]) -> list[str]:
     """`urns`, and all that depends on them at any remove, in the state's order."""
     found: dict[str, None] = {}
@@ -61,6 +65,11 @@ class UpdatePlan:
         known = self._plans.keys() & self._entries.keys() - self._checks
         return {urn for urn in known if not _IN_PLACE.issuperset(self._plans[urn].get("steps") or ())}
 
+    def replaces_with_secrets(self) -> bool:
+        """Whether a resource that is made anew seems to differ in a value that is encrypted."""
+        diffs = ((self._plans[urn].get("goal") or {}).get("inputDiff") for urn in self.replacements())
+        return any(_is_encrypted(diff) for diff in diffs)
+
     def _differences(self, urn: str) -> Iterator[tuple[str, bool]]:
         """Each input or option that is not as deployed, and whether it comes from a watched resource."""
         entry, goal = self._entries[urn], self._plans[urn].get("goal")
@@ -76,7 +85,7 @@ class UpdatePlan:
                 new, old = (ResourceMeta.of(revealed(props)) for props in ({key: value or {}}, deployed))
                 if any(getattr(new, option) != getattr(old, option) for option in _OPTIONS):
                     yield "options", False
-            elif value != deployed.get(key):  # If they are equal, the difference is drift.
+            elif _is_encrypted(value) or revealed(value) != revealed(deployed.get(key)):  # Or it is drift.
                 yield (
                     key,
                     _UNKNOWN in json.dumps(value) or not self._moving.isdisjoint(sources.get(key) or ()),

@@ -83,8 +83,8 @@ class Watcher:
         """Raises HypercomputeError if the stack cannot be read."""
         self._outcome = Outcome.DONE
         try:
-            while self._look_and_heal():
-                pass
+            if self._look_and_heal(first=True):
+                self._look_and_heal(first=False)
         except _BusyError:
             self._emit(Event("locked", "Another run is changing the stack. Waiting for it to end."))
             return Outcome.LOCKED
@@ -96,8 +96,8 @@ class Watcher:
         self._outcome = Outcome.FAILED
         self._emit(Event(event, message, name))
 
-    def _look_and_heal(self) -> bool:
-        """True if it has healed some, and there is more to do at once."""
+    def _look_and_heal(self, first: bool) -> bool:
+        """What is gone is made again first, in a run of its own. True if other work was put off for that."""
         history, saved_at = self._pulumi.history(), self._program_saved_at()
         stack = DeployedStack.read(self._pulumi, clock=self._clock)
         if history and history[0].get("result") == "in-progress":
@@ -112,13 +112,14 @@ class Watcher:
             self._complain("The stack has no fleet and no spot resource. Run `pulumi up` first.")
             return False
         due = [each for each in self._survey(stack) if each.work or each.resource.urn in self._owed]
-        work = {(each.resource.urn, what) for each in due for what in (*each.work, *each.slices)}
         # A refresh would drop what is gone from the state, and a stockout would then make it forgotten.
-        batch = [each for each in due if each.gone] or due
+        gone, others = ([each for each in due if each.gone is which] for which in (True, False))
+        batch, more = (gone, bool(others)) if first and gone else (others, False)
+        work = {(each.resource.urn, what) for each in batch for what in (*each.work, *each.slices)}
         if work <= self._failed_work and self._clock.now() < self._not_before:
             self._outcome = Outcome.FAILED
             self._report_edits(self._edits)
-            return False
+            return more
         try:
             edits, doubts = self._compare_program(stack, history, saved_at)
             self._edits = edits
@@ -132,10 +133,10 @@ class Watcher:
             for resource in stack.resources:
                 message = resource.redact(message)
             self._complain(f"{message}\nThe next try is in {elapsed(pause)}, or when there is other work.")
-            return False
+            return more
         if healed or not batch:
             self._failures, self._failed_work, self._not_before = 0, set(), 0
-        return healed and len(batch) < len(due)
+        return more
 
     def _survey(self, stack: DeployedStack) -> list[Finding]:
         findings = []
@@ -186,8 +187,14 @@ class Watcher:
         return self._compared[1:]
 
     def _preview(self, stack: DeployedStack, file: Path, flags: list[str]) -> UpdatePlan:
-        self._run("preview", f"--save-plan={file}", *flags)
-        return UpdatePlan(json.loads(file.read_bytes()), stack, [each.urn for each in watched(stack)])
+        def preview(*more: str) -> UpdatePlan:
+            self._run("preview", f"--save-plan={file}", *flags, *more)
+            return UpdatePlan(json.loads(file.read_bytes()), stack, [each.urn for each in watched(stack)])
+
+        plan = preview()
+        # A resource that is made again may have its unedited secrets in the plan, and encrypted they never
+        # equal the state's. The file is in a private folder, which goes when the run ends.
+        return preview("--show-secrets") if plan.replaces_with_secrets() else plan
 
     def _run(self, verb: str, *flags: str) -> None:
         if self._stopped():
