@@ -128,7 +128,10 @@ def test_a_tpu_nodes_log_is_read_from_its_journal(engine, command, monkeypatch, 
     sudo.write_text(f'#!/bin/sh\nprintf "%s\\a\\n" "$*"\necho "{RUNNER} startup-script exit status 3"\n')
     sudo.chmod(0o755)
     monkeypatch.setenv("PATH", f"{sudo.parent}:{StandIn(tmp_path).path}")
-    text = command("logs train --ssh --allow-emulated --worker 1-2 --tail 9")
-    asked = r"-n journalctl --unit=google-startup-scripts.service --boot --no-pager --lines=9\x07"
+    text = command("logs train --ssh --allow-emulated --worker 1-2")
+    asked = r"-n journalctl --unit=google-startup-scripts.service --boot --no-pager --lines=all\x07"
     assert {f"[{name}/{worker}] {asked}" for worker in (1, 2)} < set(text.splitlines())
     assert f"The startup script failed with status 3 on {name}/1, {name}/2." in text
+    text = command("logs train --ssh --allow-emulated --worker 1 --tail 9 --follow")
+    assert "--lines=9 --follow" in text
+    assert "The startup script" not in text

@@ -77,7 +77,8 @@ def logs(
     unread = _read_serial(deployed, vms, port, follow, tail, output) if vms else []
     unread += _read_journals(workers, transport, follow, tail, output) if workers else []
     if port == 1:
-        skipped = {host.index for host in unread}
+        # The end of a journal may not show how its script ended.
+        skipped = {host.index for host in (*unread, *(workers if tail is not None else ()))}
         output.summarize([host for host in hosts if host.index not in skipped])
     if unread:
         raise HypercomputeError(f"The log of {_names(unread)} could not be read.")
