@@ -92,6 +92,12 @@ def test_a_fleet_is_a_range_whose_peak_has_its_surge_and_the_slice_that_moves_ba
     assert (cost.low, cost.high, cost.peak, cost.is_whole) == (32, 48 + 3 * 24, 48 + 6 * 24, True)
 
 
+@pytest.mark.parametrize(("options", "extra"), [(FLEET["options"][:2], 4), (FLEET["options"], 1)])
+def test_cover_adds_as_many_slices_as_the_last_option_takes(engine, options, extra):
+    (held,) = usage(engine, "Fleet", FLEET | {"options": options, "cover": True, "move_back_after": "5m"})
+    assert (held.chips(), held.chips(peak=True)) == (64, 64 + 16 * extra)
+
+
 def test_dynamic_nodes_count_at_the_dear_end_only(engine):
     cost = cost_of(usage(engine, "Cluster", cluster()))
     assert cost.low > 0

@@ -11,7 +11,7 @@ from ..core.schema import values
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.unknown import UNKNOWN
 from ..core.schema.usage import Holder, Offer, Pool, Unit, Usage, known, known_zones
-from ..tpu.shared.spec import known_shape
+from ..tpu.shared.usage import unit_of_type
 from .fields import MAX_SIZE, FleetFields, FleetOption, FleetStatus
 from .member_specs import api_of
 
@@ -57,9 +57,7 @@ class FleetHolder(Holder[FleetFields, FleetStatus]):
 
     def _node(self) -> Unit:
         written = str(self.spec.accelerator_type or "")
-        if (shape := known_shape(written)) is None:
-            return Unit(written or None)
-        return Unit(shape.accelerator_type, shape.generation, shape.chips, shape.hosts)
+        return unit_of_type(written) or Unit(written or None)
 
     def _slice(self) -> Unit:
         """Only the shape is parsed, so that an unknown in another argument hides nothing."""
