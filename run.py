@@ -3,7 +3,7 @@
 
 python3 run.py demo                 a tour of the library, on the emulator
 python3 run.py test [PYTEST ARGS]   ruff, mypy, import-linter and the tests
-python3 run.py test --peers         the tests that need gcloud, OpenTofu or TensorFlow
+python3 run.py test --peers         the tests that need gcloud, OpenTofu, Node.js or TensorFlow
 python3 run.py test --release       the tests that build the package and install it afresh
 python3 run.py bench [ARGS]         the benchmarks, beside OpenTofu
 python3 run.py COMMAND [ARGS]       any command, such as `hypercompute doctor`

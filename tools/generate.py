@@ -1,4 +1,4 @@
-"""Writes the typed resource classes, the lookup functions, the package's exports and the reference.
+"""Writes the typed resource classes, the lookups, the package's exports, the reference and the schema.
 
 python tools/generate.py
 """
@@ -6,9 +6,8 @@ python tools/generate.py
 from __future__ import annotations
 
 import ast
-import functools
 import inspect
-import itertools
+import keyword
 import re
 import subprocess
 import sys
@@ -19,10 +18,21 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pulumi_hypercompute.compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments
+from pulumi_hypercompute.core.gcp.settings import CONNECTION, DEFAULTS, MEANINGS, TYPES
 from pulumi_hypercompute.core.schema import values
+from pulumi_hypercompute.core.schema.docs import (
+    arguments,
+    attribute_docs,
+    blocks_in,
+    classes_in,
+    family,
+    field_docs,
+)
 from pulumi_hypercompute.core.schema.fields import Block, Change, Field, Flag, fields_of
 from pulumi_hypercompute.core.schema.spec import CloudSpec
 from pulumi_hypercompute.core.schema.spelling import snake
+from pulumi_hypercompute.plugin.schema import schema_text
+from pulumi_hypercompute.plugin.type_names import argument_roots, block_names, enum_names, pascal
 from pulumi_hypercompute.registry import KINDS, spec_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -69,46 +79,8 @@ EFFECTS = {
 }
 
 
-@functools.cache
-def classes_in(path: Path) -> dict[str, ast.ClassDef]:
-    """Parses a module, with no need to import what it imports, which may not be generated yet."""
-    module = ast.parse(path.read_text("utf-8"))
-    return {node.name: node for node in module.body if isinstance(node, ast.ClassDef)}
-
-
-def attribute_docs(definition: ast.ClassDef) -> dict[str, str]:
-    """The docstring under each attribute, which Python itself does not keep."""
-    return {
-        ast.unparse(one.target): " ".join(ast.literal_eval(other.value).split())
-        for one, other in itertools.pairwise(definition.body)
-        if isinstance(one, ast.AnnAssign) and isinstance(other, ast.Expr)
-    }
-
-
-def field_docs(block: type[Block]) -> dict[str, str]:
-    docs: dict[str, str] = {}
-    for base in reversed(block.__mro__):
-        if issubclass(base, Block):
-            docs |= attribute_docs(classes_in(Path(inspect.getfile(base)))[base.__name__])
-    return docs
-
-
-def family(block: type[Block]) -> str:
-    return block.__module__.split(".")[1]
-
-
 def summary(block: type[Block]) -> str:
     return " ".join((block.__doc__ or "").split("\n\n")[0].split())
-
-
-def arguments(block: type[Block]) -> list[Field]:
-    return [field for field in fields_of(block).values() if not field.has(Flag.COMPUTED)]
-
-
-def blocks_in(*roots: type[Block]) -> list[type[Block]]:
-    """The nested blocks, innermost first."""
-    nested = [field.type for root in roots for field in fields_of(root).values() if field.nested]
-    return list(dict.fromkeys(found for block in nested for found in (*blocks_in(block), block)))
 
 
 def is_sensitive(field: Field) -> bool:
@@ -214,6 +186,48 @@ def constructor(block: type[Block], plain: Iterable[str] = ()) -> Iterator[str]:
     yield f'        """\n        self._declare(resource_name, opts, {{{passed}}})'
 
 
+def provider_module() -> Iterator[str]:
+    inputs: dict[object, str] = {
+        str: "str",
+        bool: "bool",
+        list[str]: "Sequence[pulumi.Input[str]]",
+        dict[str, str]: "Mapping[str, pulumi.Input[str]]",
+    }
+    settings = {snake(key): key for key in DEFAULTS | CONNECTION}
+    yield f'"""The explicit provider. {NOTICE}"""\n{IMPORTS}\nfrom ._provider import ProviderBase'
+    yield '__all__ = ["Provider"]\nclass Provider(ProviderBase):'
+    yield docstring(
+        "A project and an identity for resources, components and lookups, with pulumi-gcp's setting names. "
+        "It takes nothing from the stack's gcp: configuration, and needs the native plugin.",
+        4,
+    )
+    yield "    def __init__(self, resource_name: str, opts: pulumi.ResourceOptions | None = None, *,"
+    for name, key in settings.items():
+        yield f"{name}: pulumi.Input[{inputs[TYPES.get(key, str)]}] | None = None,"
+    yield '    ) -> None:\n        """'
+    yield from (f"        :param {name}: {MEANINGS[key]}" for name, key in settings.items())
+    passed = "".join(f'"{name}": {name},' for name in settings)
+    yield f'        """\n        self._declare(resource_name, opts, {{{passed}}})'
+
+
+def input_names() -> dict[str, type[Block]]:
+    return {f"{block_names()[block]}Args": block for block in blocks_in(*argument_roots())}
+
+
+def inputs_module() -> Iterator[str]:
+    """The types that the program printed by `pulumi import` may name, as the schema names them."""
+    yield f'"""The types of nested arguments, and the enums. {NOTICE}"""\nimport enum'
+    for name, block in input_names().items():
+        alias = "" if name == f"{block.__name__}Args" else f" as {name}"
+        yield f"from ._{family(block)}_types import {block.__name__}Args{alias}"
+    yield f"__all__ = {[*input_names(), *enum_names().values()]!r}"
+    for (_, choices), name in enum_names().items():
+        yield f"class {name}(enum.StrEnum):"
+        for each in choices:  # Spelt as Pulumi does, which takes "IN" for a keyword.
+            member = snake(pascal(each))
+            yield f"    {member.upper()}{'_' * keyword.iskeyword(member)} = {each!r}"
+
+
 def lookups() -> list[ast.FunctionDef]:
     methods = classes_in(RESOURCES / "_queries.py")["Query"].body
     return [node for node in methods if isinstance(node, ast.FunctionDef) and not node.name.startswith("_")]
@@ -224,6 +238,7 @@ def lookups_module() -> Iterator[str]:
     yield f'''"""Lookups of TPUs, quota and reservations. {NOTICE}
 
 They run in the program's own process, during preview too. `project` and `zone` default to the stack's.
+With a `Provider` in `opts` they run in that provider, under its settings.
 A list covers every zone with `zone="-"`, or when the stack has no zone.
 """\n{IMPORTS}\nfrom ._invoke import invoke, invoke_output'''
     yield f"from .lookup_results import {', '.join(EXPORTS['resources.lookup_results'])}"
@@ -235,6 +250,9 @@ A list covers every zone with `zone="-"`, or when the stack has no zone.
         inputs = re.sub(r"Sequence\[\w+\]", r"pulumi.Input[\g<0>]", plain)
         inputs = re.sub(r"\b(str|int)\b", r"pulumi.Input[\1]", inputs)
         passed = ", ".join(f"{key}={key}" for key in re.findall(r"(\w+):", plain))
+        passed = f"{result}, opts, {passed}"
+        plain += ", opts: pulumi.InvokeOptions | None = None"
+        inputs += ", opts: pulumi.InvokeOptions | pulumi.InvokeOutputOptions | None = None"
         yield f'def {name}({plain}) -> {result}:\n    """{ast.get_docstring(method, clean=False)}"""'
         yield f"    return cast({result}, invoke({name!r}, {passed}))"
         yield f"def {name}_output({inputs}) -> pulumi.Output[{result}]:"
@@ -301,6 +319,8 @@ def index_page() -> Iterator[str]:
 
 def package_module() -> Iterator[str]:
     exported = EXPORTS | {f"resources.{snake(kind)}": [kind] for kind in (*KINDS, "AcceleratorSlice")}
+    exported["resources.provider"] = ["Provider"]
+    exported["resources._inputs"] = [*input_names(), *enum_names().values()]
     exported["resources.lookups"] = [each.name + form for each in lookups() for form in ("", "_output")]
     modules = {name: module for module in sorted(exported) for name in exported[module]}
     yield f'"""Pulumi resources for Google Cloud accelerator capacity.\n\n{NOTICE}\n"""'
@@ -337,6 +357,9 @@ def files() -> dict[Path, str]:
         PACKAGE / "__init__.py": package_module(),
         RESOURCES / "lookups.py": lookups_module(),
         RESOURCES / "accelerator_slice.py": slice_module(),
+        RESOURCES / "provider.py": provider_module(),
+        RESOURCES / "_inputs.py": inputs_module(),
+        REFERENCE / "schema.json": [schema_text()],
         REFERENCE / "README.md": index_page(),
         REFERENCE / "accelerator_slice.md": slice_page(),
     }

@@ -23,6 +23,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 GCLOUD = ["google-cloud-sdk=588"]
 TOFU = ["opentofu=1.11.5", "terraform-provider-google=7.33.0"]
+NODE = ["nodejs=22"]
+NODE_PACKAGES = ["@pulumi/pulumi@3.248.0", "typescript@5.9.3", "@types/node@22"]
 FRAMEWORKS = ["tensorflow-cpu==2.22.0", "jax==0.10.2"]
 
 
@@ -58,6 +60,19 @@ def openssh() -> Path:
     return from_conda_forge("openssh", ["openssh=10", "nss_wrapper=1.1"])
 
 
+def node() -> Path:
+    """A folder with Node.js in `bin`, and Pulumi's SDK in `node_modules`."""
+    prefix = cache_folder() / "peers" / "node"
+
+    def build() -> None:
+        conda.install(prefix, NODE)
+        npm = [f"{prefix}/bin/node", f"{prefix}/bin/npm", "install", f"--prefix={prefix}"]
+        quiet = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+        subprocess.run([*npm, *quiet, *NODE_PACKAGES], check=True, capture_output=True, text=True)
+
+    return install_once(prefix, [*NODE, *NODE_PACKAGES], build)
+
+
 def python() -> Path:
     # It runs this checkout's code, so it lives in this checkout.
     prefix = ROOT / ".cache" / "frameworks"
@@ -75,7 +90,7 @@ def python() -> Path:
     return interpreter
 
 
-PEERS = {"gcloud": gcloud, "tofu": tofu, "python": python, "openssh": openssh}
+PEERS = {"gcloud": gcloud, "tofu": tofu, "node": node, "python": python, "openssh": openssh}
 
 
 def main() -> None:

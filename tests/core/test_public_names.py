@@ -4,6 +4,7 @@
 """
 
 import base64
+import enum
 import importlib
 import inspect
 import pickle
@@ -40,7 +41,7 @@ def keys(hint, path):
 def described(name, thing):
     yield name
     is_class = inspect.isclass(thing)
-    if not (is_class and (issubclass(thing, Exception) or hasattr(thing, "model_fields"))):
+    if not (is_class and (issubclass(thing, Exception | dict | enum.Enum) or hasattr(thing, "model_fields"))):
         for parameter in inspect.signature(thing).parameters.values():
             yield f"{name}({parameter.name})"
             yield from (f"{name}({key})" for key in keys(parameter.annotation, parameter.name))
@@ -95,7 +96,7 @@ def registration(resource):
 def stored_names():
     """What a state file says about a resource's type. The pickle names a function and a kind."""
     for name, resource in inspect.getmembers(hc, inspect.isclass):
-        if issubclass(resource, pulumi.Resource):
+        if issubclass(resource, pulumi.Resource) and resource is not hc.Provider:
             type_token, provider = registration(resource)
             yield f"state: {name} has type {type_token}"
             if provider:

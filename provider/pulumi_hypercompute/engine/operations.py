@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from ..core.gcp.settings import CONNECTION
 from ..core.reconcile.state import DesiredState, StoredState
+from ..core.schema.differ import prefixes
 from ..core.schema.fields import Flag, fields_of, holds
 from ..core.schema.losses import losses_of
 from ..core.schema.merging import as_inputs
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import relative
 from ..errors import HypercomputeError, RefusedError
-from . import cost_notes, planning, successor
+from . import RECORD_KEY, cost_notes, planning, successor
 from .deletions import DeletionNote
 from .limits.guard import guard_of
 from .ownership import identify
@@ -128,6 +129,13 @@ def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:
             cost_notes.note_diff(request, plan, stored)
         if not plan.replaces:
             request.runtime.claims.add(stored.id, stored.uid, stored.claim_id)
+    if stored.id in request.runtime.imported:  # An import fails on any change, so the rest must wait.
+        return plan
+    if old.imported:  # What an import made secret may stay so.
+        hidden = {*old.secrets, *request.olds[RECORD_KEY].get("sealed", ())}
+        old = replace(old, secrets=[path for path in new.secrets if hidden.intersection(prefixes(path))])
+        if all(request.runtime.settings({}).get(key) == value for key, value in new.connection.items()):
+            old = replace(old, connection=new.connection)  # The provider has them anyway.
     # Only an update stores these in the outputs, which are all that a refresh or a delete is given.
     return replace(plan, changes=plan.changes or _for_later(old) != _for_later(new))
 
@@ -189,12 +197,18 @@ def lookup(request: RequestContext, registration: Registration) -> Result:
     raise HypercomputeError(f"The {request.noun} does not exist.", "Check the id.")
 
 
-def _read_unmanaged(request: RequestContext) -> Result | None:
+def full_name(request: RequestContext) -> str:
+    """The id that a user gave, as a full resource name."""
     resource_id, collection = relative(request.id.strip()), getattr(request.spec, "collection", r"\w+")
     if not re.fullmatch(rf"projects(/\w[-\w.:~+]*)+/{collection}/\w[-\w.~+]*", resource_id):
         raise RefusedError(
             f'"{request.id}" is not the id of any {request.noun}.', "Give the full name, from projects/ on."
         )
+    return resource_id
+
+
+def _read_unmanaged(request: RequestContext) -> Result | None:
+    resource_id = full_name(request)
     stored = request.driver(None).get(resource_id)
     return Result(resource_id, request.outputs(stored)) if stored else None
 

@@ -41,6 +41,8 @@ class Runtime:
         """The cloud name of each resource that the other host stored, by URN path."""
         self.only_moving: set[str] = set()
         """The owners of those among them that have no other change."""
+        self.imported: set[str] = set()
+        """The ids that this run has imported."""
         self.warned: set[tuple[str, str]] = set()
         self.run: dict[str, float] = {}
         """`Registration.run`, once a program has sent it."""

@@ -34,6 +34,7 @@ _META_KEYS = {
     "retained": "retained",
     "create_first": "create_first",
     "lacks_input": "lacks_input",
+    "imported": "imported",
 }
 """The key under which each attribute of ResourceMeta is stored. A key never changes."""
 
@@ -67,6 +68,8 @@ class ResourceMeta:
     """The option `delete_before_replace=False`."""
     lacks_input: bool = False
     """An argument comes from a resource that has failed in this run, so Pulumi will skip this one."""
+    imported: bool = False
+    """It was imported, and has had no update since."""
 
     @classmethod
     def of(cls, props: Props) -> ResourceMeta:

@@ -45,6 +45,11 @@ def read_properties(
     )
 
 
+def for_other_languages(message: str) -> str:
+    """A message for a program that cannot pass on the `gcp:` keys, as our Python classes do."""
+    return message.replace("pulumi config set gcp:", f"pulumi config set {NAMESPACE}")
+
+
 def _from_urn(urn: str, config: ProviderConfig, last_stack: str) -> Registration:
     stack, project, place = urn_on(DYNAMIC, urn).removeprefix("urn:pulumi:").split("::", 2)
     # A provider is not told the organization. This name is that of every self-managed backend.

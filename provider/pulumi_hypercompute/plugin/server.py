@@ -25,7 +25,7 @@ def main() -> None:
     server = grpc.server(
         ThreadPoolExecutor(THREADS), options=[("grpc.max_receive_message_length", _MAX_MESSAGE)]
     )
-    protocol().add_ResourceProviderServicer_to_server(Servicer(runtime, engine), server)
+    protocol().add_ResourceProviderServicer_to_server(Servicer(runtime, engine, sys.argv[-1]), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)  # The CLI reads the first line.

@@ -10,6 +10,7 @@ import grpc
 from google.protobuf.empty_pb2 import Empty
 from pulumi.runtime import proto
 
+from ..core.gcp.settings import CREDENTIALS
 from ..core.schema.spelling import snake
 from ..engine import RECORD_KEY, operations, serving
 from ..engine.casing import camel_path
@@ -18,11 +19,13 @@ from ..engine.planning import Plan
 from ..engine.previewing import outputs_of_update
 from ..engine.request import Level, RequestContext, RequestError, Verb
 from ..engine.runtime import Runtime
+from ..engine.secrecy import wrap
 from ..engine.state import NATIVE_FORMAT, Props
 from ..engine.tokens import DYNAMIC, urn_on
+from ..engine.unimportable import refuse_import
 from ..errors import HypercomputeError, RefusedError
 from ..host.rpc import error_details, log_entry
-from .registration import ProviderConfig, read_properties
+from .registration import ProviderConfig, for_other_languages, read_properties
 from .wire import from_struct, marked_like, revealed, root_of, to_diff, to_stored
 
 
@@ -48,8 +51,8 @@ class _HostRequest:
 class Servicer(proto.ResourceProviderServicer):
     """Handshake stays unimplemented, since an answer to it would override the one to Configure."""
 
-    def __init__(self, runtime: Runtime, engine: Any) -> None:
-        self.runtime, self.engine = runtime, engine
+    def __init__(self, runtime: Runtime, engine: Any, engine_address: str = "") -> None:
+        self.runtime, self.engine, self.engine_address = runtime, engine, engine_address
         self.config = ProviderConfig()
         self._sends_snake_case = False
 
@@ -57,7 +60,12 @@ class Servicer(proto.ResourceProviderServicer):
         return proto.PluginInfo(version=version("pulumi-hypercompute"))
 
     def CheckConfig(self, request: Any, context: Any) -> Any:
-        return proto.CheckResponse(inputs=request.news)
+        """Makes credentials secret, however the program or the configuration gave them."""
+        given = from_struct(request.news)
+        plain = {key: wrap(given[key]) for key in CREDENTIALS if isinstance(given.get(key), str)}
+        reply = proto.CheckResponse(inputs=request.news)
+        reply.inputs.update(plain)
+        return reply
 
     def DiffConfig(self, request: Any, context: Any) -> Any:
         """Never a replacement, for which Pulumi would replace every resource without asking for its diff."""
@@ -69,6 +77,26 @@ class Servicer(proto.ResourceProviderServicer):
         self.runtime.configure(values.get)
         return proto.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
+    # What these three need is imported late, since most runs call none of them.
+
+    def GetSchema(self, request: Any, context: Any) -> Any:
+        from .schema import schema_text
+
+        return proto.GetSchemaResponse(schema=schema_text())
+
+    def Invoke(self, request: Any, context: Any) -> Any:
+        from .invokes import invoke
+
+        with _reporting(context):
+            reply: Props = {"return": invoke(request.tok, from_struct(request.args), self.runtime)}
+            return proto.InvokeResponse(**reply)
+
+    def Construct(self, request: Any, context: Any) -> Any:
+        from .construct import construct
+
+        with _reporting(context):
+            return construct(request, self.engine_address, self.config.values)
+
     def Cancel(self, request: Any, context: Any) -> Any:
         self.runtime.interrupted.set()
         return Empty()
@@ -78,6 +106,8 @@ class Servicer(proto.ResourceProviderServicer):
         self._sends_snake_case |= RECORD_KEY in news
         with self.serving("plan", request, context, olds, news) as served:
             inputs, errors = serving.check(served)
+            if RECORD_KEY not in news:
+                errors = list(map(for_other_languages, errors))
             if errors:  # Naming the property would make Pulumi print its whole value, secrets included.
                 return proto.CheckResponse(failures=[proto.CheckFailure(reason=error) for error in errors])
             return proto.CheckResponse(inputs=to_stored(served.kind, inputs))
@@ -105,6 +135,9 @@ class Servicer(proto.ResourceProviderServicer):
 
     def Read(self, request: Any, context: Any) -> Any:
         olds = from_struct(request.properties)
+        if not request.HasField("inputs"):  # An import, perhaps of a component, which has no spec.
+            with _reporting(context):
+                refuse_import(request.urn.split("::")[2].rpartition(":")[2])
         with self.serving("read", request, context, olds, None) as served:
             if (found := self._read(request, served)) is None:
                 return proto.ReadResponse()
@@ -118,7 +151,9 @@ class Servicer(proto.ResourceProviderServicer):
         if served.registration is None:
             return operations.refresh(served)
         if not request.HasField("inputs"):
-            raise RefusedError("It cannot be imported.", "Pass name= and adopt=True instead.")
+            from ..engine.importing import import_object  # Late: a preview loads no Google library.
+
+            return import_object(served, served.registration)
         return operations.lookup(served, served.registration)
 
     def Delete(self, request: Any, context: Any) -> Any:
@@ -155,6 +190,14 @@ class Servicer(proto.ResourceProviderServicer):
             saved = (partial[0], to_stored(kind, partial[1])) if partial else (None, {})
             context.set_trailing_metadata(error_details(str(error), *saved))
             context.abort(grpc.StatusCode.UNKNOWN, str(error))
+
+
+@contextlib.contextmanager
+def _reporting(context: Any) -> Iterator[None]:
+    try:
+        yield
+    except HypercomputeError as error:
+        context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
 
 def _refuse_missed_ignores(served: RequestContext, plan: Plan, ignored: list[str]) -> None:

@@ -19,6 +19,7 @@ from ._hosts import add_aliases, alias_child_of_lookup, chosen_host, respell_opt
 from ._mocks import warn_under_mocks
 from ._options import apply_options
 from ._outputs import Deferred, prepare
+from ._provider import check_import
 
 _Init = TypeVar("_Init", bound=Callable[..., None])
 
@@ -52,12 +53,11 @@ def refuse_unsupported_options(name: str, opts: pulumi.ResourceOptions) -> None:
         raise pulumi.RunError(
             f"{name}: a gcp.Provider{' (inherited from the parent)' if inherited else ''} cannot be used, "
             "as its settings and credentials do not reach this library. Leave it out of the options, pass "
-            "project= and the location as arguments, and set credentials in the stack's gcp: configuration."
+            "project= and the location as arguments, and set credentials in the stack's gcp: configuration. "
+            "Or use this package's own Provider."
         )
     if opts.import_:
-        raise pulumi.RunError(
-            f"{name}: Pulumi cannot import dynamic resources. Pass name= and adopt=True instead."
-        )
+        check_import(name, opts)
 
 
 class _EndingWith(list[Any]):

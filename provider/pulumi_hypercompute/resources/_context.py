@@ -14,6 +14,7 @@ from ..engine.tokens import DYNAMIC, types_on
 from . import _sdk
 from ._missing import lacks_input
 from ._options import for_provider
+from ._provider import explicit_provider
 from ._source import source_of
 
 _RUN = {"declared": 0, "parallel": 0}
@@ -67,6 +68,8 @@ def context(type_token: str, name: str, props: dict[str, Any], opts: pulumi.Reso
     known: dict[str, Any] = (
         _shared_context() | {"name": name, "place": f"{type_token}::{name}"} | for_provider(name, opts)
     )
+    if explicit_provider(opts):  # As in pulumi-gcp, it takes nothing from the stack's `gcp:` keys.
+        known |= {"config": {}, "withheld": [], "secret_settings": []}
     if opts.id is not None:  # What is only read is never checked, so its context is stored as it is.
         config = {key: value for key, value in known["config"].items() if key not in known["secret_settings"]}
         known = {key: known[key] for key in ("name", "withheld", "timeouts")} | {"config": config}

@@ -12,6 +12,7 @@ from ..core.schema import values
 from ..core.schema.spelling import snake
 from ._arguments import with_outputs
 from ._option_paths import OptionPaths
+from ._provider import explicit_provider
 
 _NO_PLUGIN = "has no effect, since the installed pulumi-hypercompute is the provider. Leave it out."
 _UNASKED = (
@@ -39,6 +40,8 @@ def apply_options(
     warnings = [
         f"{option} {text}" for option, text in WARNINGS.items() if getattr(opts, option, None) is not None
     ]
+    if opts.provider is not None and opts.provider is explicit_provider(opts):
+        warnings.remove(f"provider {_NO_PLUGIN}")
     if opts.custom_timeouts is not None:
         limits = timeout_seconds(name, opts.custom_timeouts, warnings)
         opts.custom_timeouts = pulumi.CustomTimeouts()

@@ -13,11 +13,13 @@ from ..compute.slice.spec import SHAPE_ARGUMENTS, SliceArguments
 from ..core.gcp.settings import Settings
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.unknown import has_unknown
+from ..engine.unimportable import INSTEAD_OF_IMPORT
 from ..errors import RefusedError
 from ._arguments import outputs_as_unknown, with_outputs
 from ._automation import program_environ
 from ._base import refuse_unsupported_options
 from ._context import stack_config
+from ._provider import ProviderBase, default_provider_config, explicit_provider, with_location
 from ._slice_options import SliceOptions
 from .instance_group import InstanceGroup, InstanceResult
 from .instance_template import InstanceTemplate
@@ -70,10 +72,15 @@ class AcceleratorSliceBase(pulumi.ComponentResource):
         arguments |= vars(self).pop("_unknown_kwargs")
         given = with_outputs({key: value for key, value in arguments.items() if not _is_unset(value)}, name)
         opts = opts or pulumi.ResourceOptions()
+        if opts.import_:
+            raise _refusal(name, [f"A slice cannot be imported. {INSTEAD_OF_IMPORT['AcceleratorSlice']}"])
         refuse_unsupported_options(name, opts)
         late, diags = _Outputs(name), Diagnostics(ParseContext())
         options = SliceOptions(opts, tuple(AcceleratorSliceBase.__annotations__), diags)
-        spec = _validate(name, given, late, diags.errors)
+        provider = explicit_provider(opts)
+        given = with_location(provider._location, given) if isinstance(provider, ProviderBase) else given
+        config = {} if provider else stack_config() | default_provider_config()
+        spec = _validate(name, given, late, diags.errors, config)
         parts = parts_of(given, spec, late)
         super().__init__("hypercompute:index:AcceleratorSlice", name, None, options.of_component())
         for warning in (*diags.warnings, *advice_for(spec)):
@@ -141,9 +148,11 @@ def _refusal(name: str, faults: list[str]) -> pulumi.RunError:
     return pulumi.RunError("\n  ".join([f'AcceleratorSlice "{name}":', *dict.fromkeys(faults)]))
 
 
-def _validate(name: str, given: dict[str, Any], late: Late, faults: list[str]) -> SliceArguments:
+def _validate(
+    name: str, given: dict[str, Any], late: Late, faults: list[str], config: dict[str, str]
+) -> SliceArguments:
     """Reports all faults at once. The children validate each Output once it is known."""
-    settings = Settings(stack_config(), program_environ())
+    settings = Settings(config, program_environ())
     context = ParseContext(name, "", settings.get("project"), settings.get("region"), settings.get("zone"))
     diags = Diagnostics(context, faults)
     for key in SHAPE_ARGUMENTS:

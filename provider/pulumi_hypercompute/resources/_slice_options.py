@@ -16,6 +16,7 @@ from ..core.schema.fields import fields_of
 from ..core.schema.parsing import Diagnostics
 from ..core.schema.paths import PropertyPath
 from ..core.schema.spelling import snake
+from ._provider import explicit_provider
 
 INHERITED = (
     *("parent", "aliases", "protect", "providers"),
@@ -48,6 +49,7 @@ class SliceOptions:
             self.diags.error("replace_on_changes", fix)
         for name, value in vars(self.opts).items():
             handled = name in (*INHERITED, *FOR_ALL, *FOR_THE_GROUP, *BY_PATH, *REFUSED)
+            handled |= name == "provider" and value is explicit_provider(self.opts)
             if not handled and not name.startswith("_") and value is not None:
                 self.diags.warn(name, "a slice does not pass this option to its resources; leave it out")
         for text in self.opts.ignore_changes or ():

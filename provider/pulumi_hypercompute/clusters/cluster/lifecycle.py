@@ -8,6 +8,7 @@ from ...core.gcp.operations import Operation
 from ...core.reconcile.gcloud import gcloud
 from ...core.reconcile.lifecycle import Listed, Machines, Observed, Read, edited
 from ...core.schema.differ import Difference
+from ...core.schema.fields import dump
 from ...core.schema.owner_tags import OwnerTag, split_labels
 from ...core.schema.references import last
 from ...core.schema.values import counted
@@ -54,6 +55,16 @@ class ClusterLifecycle(ClusterEditor[ClusterSpec, ClusterStatus]):
         if read is Read.REFRESH and spec and spec.slurm:
             return replace(observed, machines=self._count(ClusterView(resource_id, cluster), spec.slurm))
         return observed
+
+    def observe_for_import(self, resource_id: str) -> ObservedCluster | None:
+        """Without the entries of ComputeResources, and in v1beta if the cluster has what v1 cannot show."""
+        if (found := self.observe(resource_id, None, Read.FULL)) is None:
+            return None
+        stable = self.observe(resource_id, found.spec, Read.FULL)
+        beta = self.observe(resource_id, found.spec.replace(api_version="v1beta"), Read.FULL)
+        if stable and beta and dump(stable.spec) != dump(beta.spec):
+            return replace(beta, spec=beta.spec.replace(api_version="v1beta"))
+        return stable
 
     def _count(self, view: ClusterView, slurm: Slurm) -> Machines:
         logins = Machines(len(view.login.get("instances", [])), slurm.login_nodes.count, "login node")

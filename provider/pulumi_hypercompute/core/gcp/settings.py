@@ -41,6 +41,29 @@ CONNECTION = {
 }
 """The `gcp:` keys that say how to reach Google, and as whom."""
 
+CREDENTIALS = ("credentials", "accessToken")
+TYPES: dict[str, object] = {
+    "defaultLabels": dict[str, str],
+    "impersonateServiceAccountDelegates": list[str],
+    "scopes": list[str],
+    "userProjectOverride": bool,
+}
+"""The type of each setting that is not a string."""
+MEANINGS = dict.fromkeys(CONNECTION, "The URL of that API, in place of Google's.") | {
+    "project": "The project of resources that name none.",
+    "region": "The region of resources that name none.",
+    "zone": "The zone of resources that name none.",
+    "defaultLabels": "Labels for every resource that has labels.",
+    "credentials": "A service account's key: its JSON, or the path of its file.",
+    "accessToken": "An OAuth 2.0 access token.",
+    "impersonateServiceAccount": "The service account to act as.",
+    "impersonateServiceAccountDelegates": "The chain of service accounts that leads to that one.",
+    "scopes": "The OAuth 2.0 scopes to ask for.",
+    "billingProject": "The project that pays for API quota, if the user project is overridden.",
+    "userProjectOverride": "Whether calls name the project that pays for API quota.",
+    "universeDomain": "Any domain other than googleapis.com needs custom endpoints.",
+}
+
 _ENDPOINT_KEYS = {"tpu": "tpuV2", "cloudquotas": "cloudQuotas", "iamcredentials": "iamCredentials"}
 _VERSION_PATH = re.compile(r"(/compute)?/(v[0-9]\w*|beta|alpha)$")
 

@@ -121,6 +121,10 @@ class Lifecycle(abc.ABC, Generic[S, T]):
     def observe(self, resource_id: str, spec: S | None, read: Read) -> Observed[S, T] | None:
         """Reads the object, without waiting. `spec` says what ready means; `.get()` has none."""
 
+    def observe_for_import(self, resource_id: str) -> Observed[S, T] | None:
+        """Reads the object, with a spec that a program could declare."""
+        return self.observe(resource_id, None, Read.FULL)
+
     @abc.abstractmethod
     def list_all(self, project: str) -> Iterable[Listed[S, T]]: ...
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from .references import Ref
 from .unknown import UNKNOWN
+from .values import Choice
 
 Path = tuple[str, ...]
 _M = TypeVar("_M")
@@ -124,6 +125,12 @@ class Field:
     @functools.cached_property
     def reference(self) -> Ref | None:
         return self.marker(Ref)
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The values that it takes, if they are a fixed list."""
+        parser = self.marker(Parse)
+        return parser.normalize.options if parser and isinstance(parser.normalize, Choice) else ()
 
     def change(self, inherited: Change) -> Change:
         return self.marker(Change) or inherited

@@ -47,7 +47,7 @@ def _merge_entries(field: Field, ours: Any, theirs: Any, differ: Differ, drift: 
     return None if ours is None and not items else _rebuilt(field, items)
 
 
-def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ()) -> B:
+def rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ()) -> B:
     """A copy in which each field has the value that `visit` returns, outermost first."""
     values = {}
     for name, field in fields_of(type(block)).items():
@@ -55,13 +55,13 @@ def _rewrite(block: B, visit: Callable[[Field, str, Any], Any], path: Path = ())
         value = visit(field, dotted(here), getattr(block, name))
         if field.nested and field.container and value:
             items = entries(field, value).items()
-            value = _rebuilt(field, {key: _rewrite(item, visit, (*here, key)) for key, item in items})
+            value = _rebuilt(field, {key: rewrite(item, visit, (*here, key)) for key, item in items})
         elif field.nested and not field.container and value is not None:
-            value = _rewrite(value, visit, here)
+            value = rewrite(value, visit, here)
         values[name] = value
     return type(block)(**values)
 
 
 def as_inputs(block: B, given: Collection[str]) -> B:
     """`block` without server defaults and computed fields: the inputs that would produce it."""
-    return _rewrite(block, lambda field, at, value: None if field.filled_in and at not in given else value)
+    return rewrite(block, lambda field, at, value: None if field.filled_in and at not in given else value)

@@ -76,17 +76,21 @@ def boolean(value: Any) -> bool:
     return word in ("true", "yes", "1")
 
 
-def choice(*options: str, **aliases: str) -> Callable[[Any], str]:
+class Choice:
     """One of `options`, whatever its case, hyphens and underscores."""
-    known = {_letters(word): meaning for word, meaning in ({o: o for o in options} | aliases).items()}
 
-    def normalize(value: Any) -> str:
-        word = text(value)
-        if _letters(word) not in known:
+    def __init__(self, *options: str, **aliases: str) -> None:
+        self.options = options
+        self._known = {_letters(word): to for word, to in ({o: o for o in options} | aliases).items()}
+
+    def __call__(self, value: Any) -> str:
+        word, options = text(value), self.options
+        if _letters(word) not in self._known:
             raise ValueError(f"use one of {', '.join(options)}; {did_you_mean(word, options)}".strip("; "))
-        return known[_letters(word)]
+        return self._known[_letters(word)]
 
-    return normalize
+
+choice = Choice
 
 
 def matching(pattern: str, fix: str, first: Callable[[Any], str] = text) -> Callable[[Any], str]:

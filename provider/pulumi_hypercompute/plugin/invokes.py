@@ -1,0 +1,62 @@
+"""Serves the lookups as invokes. Each public method of `Query` is one."""
+
+import inspect
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import pulumi
+
+from ..core.schema.spelling import camel
+from ..core.schema.values import did_you_mean
+from ..engine.redaction import Redactor
+from ..engine.runtime import Runtime
+from ..engine.state import ResourceMeta
+from ..errors import RefusedError
+from ..resources._invoke import run_lookup
+from ..resources._lookup_wire import lookup_token, result_to_wire
+from ..resources._queries import Query
+from .registration import for_other_languages
+from .wire import revealed
+
+
+def lookups() -> dict[str, Callable[..., Any]]:
+    return {name: each for name, each in vars(Query).items() if inspect.isfunction(each) and name[0] != "_"}
+
+
+def parameters(method: Callable[..., Any]) -> dict[str, Any]:
+    """The type of each of a lookup's arguments. Those that admit None are optional."""
+    own = {name: hint for name, hint in typing.get_type_hints(method).items() if name != "return"}
+    return own | {"zone": str | None, "project": str | None}
+
+
+def invoke(token: str, marked: dict[str, Any], runtime: Runtime) -> dict[str, Any]:
+    """Runs a lookup under the provider's settings. Its arguments and result are in camelCase."""
+    arguments, secret_paths = revealed(marked)
+    names = {lookup_token(name): name for name in lookups()}
+    if token not in names:
+        raise RefusedError(f"This release has no function {token}.", f"It has {', '.join(names)}.")
+    hints = parameters(lookups()[names[token]])
+    known = {camel(name): name for name in hints}
+    problems = [
+        f"{key}: no such argument; {did_you_mean(key, known) or 'use one of ' + ', '.join(known)}"
+        for key in arguments
+        if key not in known
+    ]
+    problems += [
+        f"{key}: this argument is required"
+        for key, name in known.items()
+        if arguments.get(key) is None and types.NoneType not in typing.get_args(hints[name])
+    ]
+    if problems:
+        raise RefusedError("\n".join(problems))
+    given = {name: arguments.get(key) for key, name in known.items()}
+    try:
+        return result_to_wire(run_lookup(names[token], runtime.settings({}), **given))
+    except pulumi.RunError as error:
+        secrets = [
+            *runtime.secret_config(ResourceMeta(), None),
+            *(str(arguments[key]) for key in secret_paths & arguments.keys()),
+        ]
+        raise RefusedError(Redactor(secrets).redact(for_other_languages(str(error)))) from None

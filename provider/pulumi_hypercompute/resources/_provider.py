@@ -1,0 +1,77 @@
+"""The base class of `Provider`, and which provider a resource or a lookup gets."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.settings import get_monitor
+
+from ..core.gcp.settings import CONNECTION, CREDENTIALS, DEFAULTS
+from ..core.schema.spelling import camel
+from ..engine.tokens import NATIVE
+from ._arguments import with_outputs
+from ._hosts import chosen_host
+
+PACKAGE = "hypercompute"
+USE_NATIVE = "Run `pulumi config set hypercompute:host native`."
+
+
+def _on_dynamic_host() -> bool:
+    return chosen_host() != NATIVE and not isinstance(get_monitor(), MockMonitor)
+
+
+def check_import(name: str, opts: pulumi.ResourceOptions) -> None:
+    """Refuses `import_` where it cannot work, or would read as another identity than the stack's."""
+    if _on_dynamic_host():
+        raise pulumi.RunError(
+            f"{name}: import_ needs the native plugin. {USE_NATIVE} Or pass name= and adopt=True instead."
+        )
+    passed_on = CONNECTION if explicit_provider(opts) else default_provider_config()
+    for key in CONNECTION:
+        if key not in passed_on and pulumi.runtime.get_config(f"gcp:{key}"):
+            raise pulumi.RunError(f"{name}: an import cannot see gcp:{key}. Set {PACKAGE}:{key} as well.")
+
+
+class ProviderBase(pulumi.ProviderResource):
+    def _declare(self, name: str, opts: pulumi.ResourceOptions | None, arguments: dict[str, Any]) -> None:
+        if _on_dynamic_host():
+            raise pulumi.RunError(f"{name}: a Provider needs the native plugin. {USE_NATIVE}")
+        given = with_outputs({camel(key): each for key, each in arguments.items() if each is not None}, name)
+        self._location = {key: given[key] for key in ("project", "region", "zone") if key in given}
+        # Pulumi takes a provider's settings as text.
+        props: dict[str, Any] = {
+            key: pulumi.Output.from_input(value).apply(_as_text) for key, value in given.items()
+        }
+        props |= {key: pulumi.Output.secret(props[key]) for key in CREDENTIALS if key in props}
+        # An explicit provider is sent no configuration, and needs this to tell whose an imported object is.
+        props |= {"owner": owner} if (owner := pulumi.runtime.get_config(f"{PACKAGE}:owner")) else {}
+        super().__init__(PACKAGE, name, props, opts)
+
+
+def _as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+
+def explicit_provider(opts: pulumi.ResourceOptions | pulumi.InvokeOptions | None) -> Any:
+    """The provider of this package that the options name or inherit. None means the default provider."""
+    if opts is None:
+        return None
+    listed = getattr(opts, "providers", None) or ()
+    for each in (opts.provider, *(listed.values() if isinstance(listed, Mapping) else listed)):
+        if getattr(each, "package", None) == PACKAGE:
+            return each
+    return opts.parent.get_provider(f"{PACKAGE}:index:Any") if opts.parent else None
+
+
+def default_provider_config() -> dict[str, str]:
+    """The settings under `hypercompute:` that have pulumi-gcp's names. Only the native plugin takes them."""
+    keys = DEFAULTS | CONNECTION if chosen_host() == NATIVE else {}
+    return {key: value for key in keys if (value := pulumi.runtime.get_config(f"{PACKAGE}:{key}"))}
+
+
+def with_location(settings: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    """A component's arguments, with its provider's project, and zone or region, where it has none."""
+    place = () if arguments.keys() & {"zone", "region"} else ("zone",) if "zone" in settings else ("region",)
+    return {key: settings[key] for key in ("project", *place) if key in settings} | arguments
