@@ -11,14 +11,16 @@ import typer
 
 from ._table import table
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer()
 
 _VARIABLE = "HYPERCOMPUTE_EMULATOR_HOST"
 Address = Annotated[
     str | None, typer.Option("--address", envvar=_VARIABLE, metavar="HOST:PORT", help="The running emulator.")
 ]
-Name = Annotated[str, typer.Argument(help="A name from `show`: in full, or a suffix that only one has.")]
-Zone = Annotated[str, typer.Argument(help="Such as us-east5-b.")]
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="A name from `show`: in full, or a suffix that only one has.")
+]
+Zone = Annotated[str, typer.Argument(metavar="ZONE", help="Such as us-east5-b.")]
 
 
 def _fail(message: str) -> NoReturn:
@@ -29,12 +31,21 @@ def _fail(message: str) -> NoReturn:
 @app.callback(invoke_without_command=True)
 def serve(
     context: typer.Context,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default, a free port.")] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    scenario: Annotated[Path | None, typer.Option(help="A file of limits, durations and faults.")] = None,
-    state: Annotated[Path | None, typer.Option(help="A file that keeps the cloud between runs.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="PORT", help="By default, a free port.")
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="HOST", help="The address to listen on.")] = "127.0.0.1",
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file of limits, durations and faults.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file that keeps the cloud between runs.")
+    ] = None,
 ) -> None:
-    """Serve Cloud TPU, Compute Engine and Hypercompute Cluster locally, or act on a running emulator."""
+    """Serve the emulated cloud, or act on one that is running.
+
+    With no command, it serves Cloud TPU, Compute Engine and Hypercompute Cluster.
+    """
     if context.invoked_subcommand:
         if port is not None or scenario or state or host != "127.0.0.1":
             command = context.invoked_subcommand
@@ -104,14 +115,14 @@ def show(
 
 @app.command()
 def preempt(name: Name, address: Address = None) -> None:
-    """Preempt the machines of a node, a queued resource or a group."""
+    """Preempt a node, a queued resource or a group."""
     _send(address, "preempt", {"name": name})
     typer.echo(f"Preempted {name}.")
 
 
 @app.command()
 def fail_slice(name: Name, address: Address = None) -> None:
-    """Terminate the VMs of a slice, so that its topology is FAILED."""
+    """Terminate the VMs of a slice. Its topology becomes FAILED."""
     _send(address, "fail-slice", {"name": name})
     typer.echo(f"Terminated the VMs of {name}.")
 
@@ -122,7 +133,7 @@ def schedule_maintenance(
     starts_in: Annotated[str, typer.Option("--in", metavar="DURATION", help="When its window opens.")] = "7d",
     address: Address = None,
 ) -> None:
-    """Announce maintenance to a node, a queued resource, a group or a VM."""
+    """Announce maintenance. It takes a node, a queued resource, a group or a VM."""
     _send(address, "schedule-maintenance", {"name": name, "starts_in": starts_in})
     typer.echo(f"Maintenance of {name} starts in {starts_in}.")
 
@@ -130,7 +141,7 @@ def schedule_maintenance(
 @app.command()
 def make_faulty(
     name: Name,
-    worker: Annotated[int, typer.Option(min=0, help="Which of its workers.")] = 0,
+    worker: Annotated[int, typer.Option(min=0, metavar="N", help="Which of its workers.")] = 0,
     address: Address = None,
 ) -> None:
     """Make the host of one worker go bad."""
@@ -140,7 +151,7 @@ def make_faulty(
 
 @app.command()
 def stock_out(zone: Zone, address: Address = None) -> None:
-    """Start a stockout: the zone allocates no more capacity."""
+    """Start a stockout in a zone. The zone allocates no more capacity."""
     _send(address, "stock-out", {"zone": zone})
     typer.echo(f"{zone} is out of capacity.")
 
@@ -154,7 +165,8 @@ def restock(zone: Zone, address: Address = None) -> None:
 
 @app.command()
 def advance(
-    duration: Annotated[str, typer.Argument(help="Such as 90, 45m or 7d.")], address: Address = None
+    duration: Annotated[str, typer.Argument(metavar="DURATION", help="Such as 90, 45m or 7d.")],
+    address: Address = None,
 ) -> None:
     """Move the emulator's clock forward."""
     _send(address, "advance", {"duration": duration})
@@ -163,13 +175,19 @@ def advance(
 
 @app.command()
 def fault(
-    kind: Annotated[str | None, typer.Argument(help="Such as 503, lose-reply or operation-fails.")] = None,
-    method: Annotated[str | None, typer.Option(help="Only calls with this HTTP method.")] = None,
-    path: Annotated[str | None, typer.Option(help="Only calls whose path matches this regex.")] = None,
-    times: Annotated[int, typer.Option(min=1, help="How many calls fail.")] = 1,
+    kind: Annotated[
+        str | None, typer.Argument(metavar="KIND", help="Such as 503, lose-reply or operation-fails.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="Only calls with this HTTP method.")
+    ] = None,
+    path: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="Only calls whose path matches this regex.")
+    ] = None,
+    times: Annotated[int, typer.Option(min=1, metavar="N", help="How many calls fail.")] = 1,
     always: Annotated[bool, typer.Option("--always", help="Every matching call fails.")] = False,
-    skip: Annotated[int, typer.Option(min=0, help="How many calls to let through first.")] = 0,
-    message: Annotated[str | None, typer.Option(help="The error's text.")] = None,
+    skip: Annotated[int, typer.Option(min=0, metavar="N", help="How many calls to let through first.")] = 0,
+    message: Annotated[str | None, typer.Option(metavar="TEXT", help="The error's text.")] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Remove all faults instead.")] = False,
     address: Address = None,
 ) -> None:

@@ -75,7 +75,9 @@ def report_faulty(
             "--reason", metavar="REASON", case_sensitive=False, help=f"One of {', '.join(Behavior)}."
         ),
     ] = None,
-    description: Annotated[str, typer.Option(help="What you saw, for Google.", show_default=False)] = "",
+    description: Annotated[
+        str, typer.Option(metavar="TEXT", help="What you saw, for Google.", show_default=False)
+    ] = "",
     yes: Yes = False,
     no_wait: NoWait = False,
     timeout: Timeout = "2h",

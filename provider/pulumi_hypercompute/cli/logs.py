@@ -55,9 +55,9 @@ def logs(
     cwd: CwdOption = Path(),
     as_json: JsonOption = False,
 ) -> None:
-    """Show the serial output of VMs, or the startup script's log of TPU nodes.
+    """Show the boot and startup script logs of VMs and TPU nodes.
 
-    A TPU node has no serial output, so its log is read over SSH, as by `run`.
+    A VM's log is its serial output. A TPU node has none, so its log is read over SSH, as by `run`.
     """
     transport = Transport(ssh, user, key_file, ssh_options or (), internal_ip, iap)
     deployed = DeployedStack.read(Pulumi(cwd.resolve(), stack))

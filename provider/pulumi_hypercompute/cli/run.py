@@ -30,13 +30,18 @@ from .stack import CwdOption, DeployedStack, JsonOption, Pulumi, StackOption
 
 
 def run(
-    name: Annotated[str, typer.Argument(help="A node, queued resource, slice, group or fleet.")],
-    command: Annotated[list[str], typer.Argument(help="After --, a program and its arguments.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A node, queued resource, slice, group or fleet.")
+    ],
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="After --, a program and its arguments.")
+    ],
     launch: Annotated[
         Framework | None, typer.Option(help="Start one job, with this framework's launch settings.")
     ] = None,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="The job's port. Default: the framework's.")
+        int | None,
+        typer.Option(min=1, max=65535, metavar="PORT", help="The job's port. Default: the framework's."),
     ] = None,
     full_tpu_variables: Annotated[
         bool, typer.Option("--full-tpu-variables", help="For a job that cannot reach the metadata server.")
@@ -47,15 +52,22 @@ def run(
     ] = None,
     worker: WorkerOption = None,
     slices: Annotated[
-        list[str] | None, typer.Option("--slice", help="The slices that make up the job, as in 0,2-5.")
+        list[str] | None,
+        typer.Option("--slice", metavar="SLICES", help="The slices that make up the job, as in 0,2-5."),
     ] = None,
     each: Annotated[bool, typer.Option("--each", help="Make each slice a job of its own.")] = False,
     parallel: Annotated[
-        int | None, typer.Option(min=1, help=f"The most workers at once. Default: all, up to {MOST_AT_ONCE}.")
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help=f"The most workers at once. Default: all, up to {MOST_AT_ONCE}."
+        ),
     ] = None,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop all when one fails.")] = False,
     grace: Annotated[
-        int, typer.Option(min=0, max=86_400, help="Seconds from SIGINT to SIGTERM, and then to SIGKILL.")
+        int,
+        typer.Option(
+            min=0, max=86_400, metavar="SECONDS", help="Seconds from SIGINT to SIGTERM, and then to SIGKILL."
+        ),
     ] = sessions.GRACE_SECONDS,
     ssh: SshOption = False,
     user: UserOption = None,

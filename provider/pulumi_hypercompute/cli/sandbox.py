@@ -12,11 +12,17 @@ from pulumi_hypercompute.sandbox.workspace import Sandbox, run, say
 def sandbox(
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="-- COMMAND...", help="Such as: pulumi up", show_default=False),
+        typer.Argument(
+            metavar="COMMAND",
+            help="After --, a program and its arguments, such as `pulumi up`.",
+            show_default=False,
+        ),
     ] = None,
     scenario: Annotated[
         Path | None,
-        typer.Option(help="A file of capacity, quota, durations and faults. It stays until a reset."),
+        typer.Option(
+            metavar="FILE", help="A file of capacity, quota, durations and faults. It stays until a reset."
+        ),
     ] = None,
     reset: Annotated[
         bool, typer.Option("--reset", help="First forget the emulated cloud, the stacks and the scenario.")
@@ -25,7 +31,10 @@ def sandbox(
         bool, typer.Option("--online", help="Let other providers use your credentials and the real network.")
     ] = False,
 ) -> None:
-    """Run a command against the emulator, with a private Pulumi backend. Both last between runs."""
+    """Run a command against an emulated cloud.
+
+    The command gets a private Pulumi backend. The cloud and the backend last between runs.
+    """
     if not command and (scenario or not reset):
         raise HypercomputeError("There is no command to run.", "Try: hypercompute sandbox -- pulumi up")
     box = Sandbox(Path.cwd())
@@ -34,7 +43,8 @@ def sandbox(
         say("Reset: the emulated cloud is empty, and there are no stacks.")
     if not command:
         return
-    if command[0] == "pulumi":
+    # Any other command may be an Automation API script, which brings a project of its own.
+    if Path(command[0]).stem in ("pulumi", "hypercompute", "bash", "zsh", "fish", "sh"):
         box.make_project()
     with box.open(scenario=scenario, online=online) as variables:
         if online:

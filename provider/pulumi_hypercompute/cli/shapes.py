@@ -28,11 +28,17 @@ _COLUMNS = {
 
 def shapes(
     query: Annotated[
-        str, typer.Argument(help="A generation (v5e, a3), type (v5p-512), topology (4x4) or machine type.")
+        str,
+        typer.Argument(
+            metavar="QUERY", help="A generation (v5e, a3), type (v5p-512), topology (4x4) or machine type."
+        ),
     ] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Print accelerator types with their topology, chips, hosts and machine type. It makes no call."""
+    """List accelerator types and their shapes.
+
+    Each row has the topology, chips, hosts and machine type. It makes no call.
+    """
     word = query.strip().lower()
     rows = _gpu_rows(word)
     try:

@@ -61,9 +61,12 @@ def find(store: Store, name: str, *kinds: str) -> Record:
     if found:
         names = " or ".join(each.name for each in found)
         raise EmulatorError(f"{name!r} could be {names}. Give the full name.")
-    close = difflib.get_close_matches(name.rpartition("/")[2], [each.short_name for each in candidates], n=1)
-    what = "object" if len(kinds) > 4 else " or ".join(kinds)
-    hint = f" Did you mean {close[0]}?" if close else ""
+    short, known = name.rpartition("/")[2], sorted(each.short_name for each in candidates)
+    # People give the name in their program, which starts a generated name and those of a fleet's members.
+    close = [each for each in known if each.startswith(f"{short}-")][:8]
+    close = close or difflib.get_close_matches(short, known, n=1)
+    what = "object" if len(kinds) > 4 else " or ".join(kinds).replace("-", " ")
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
     raise EmulatorError(f"There is no {what} named {name!r}.{hint}")
 
 

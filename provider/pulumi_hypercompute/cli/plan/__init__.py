@@ -19,14 +19,21 @@ from .review import review
 def plan(
     flags: Annotated[
         list[str] | None,
-        typer.Argument(help="After --, flags for `pulumi preview`, such as --refresh.", show_default=False),
+        typer.Argument(
+            metavar="FLAGS",
+            help="After --, flags for `pulumi preview`, such as --refresh.",
+            show_default=False,
+        ),
     ] = None,
     stack: StackOption = None,
     cwd: CwdOption = Path(),
     as_json: JsonOption = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a comment for a pull request.")] = False,
 ) -> None:
-    """Preview the stack's chips and cost before and after, and every loss, worst first. Changes nothing."""
+    """Preview the stack's chips, cost and losses.
+
+    It shows the totals before and after, and then every change, worst first. It changes nothing.
+    """
     if as_json and markdown:
         raise HypercomputeError("--json excludes --markdown.", "Keep one of the two.")
     _refuse_other_stack(flags or [])

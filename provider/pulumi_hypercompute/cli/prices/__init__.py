@@ -19,12 +19,15 @@ from .updating import update_file
 
 
 def prices(
-    query: Annotated[list[str] | None, typer.Argument(help=QUERY_HELP, show_default=False)] = None,
+    query: Annotated[
+        list[str] | None, typer.Argument(metavar="QUERY", help=QUERY_HELP, show_default=False)
+    ] = None,
     update: Annotated[
         bool, typer.Option("--update", help="Read Google's Billing Catalog into the file.")
     ] = False,
     file: Annotated[
-        Path | None, typer.Option(help=f"A price file. Default: {SETTING}, or for --update prices.csv.")
+        Path | None,
+        typer.Option(metavar="FILE", help=f"A price file. Default: {SETTING}, or for --update prices.csv."),
     ] = None,
     stack: StackOption = None,
     cwd: CwdOption = Path(),

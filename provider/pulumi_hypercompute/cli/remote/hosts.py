@@ -13,7 +13,9 @@ from .transport import Worker
 
 WorkerOption = Annotated[
     list[str] | None,
-    typer.Option("--worker", "-w", help="Workers by number or name, as in 0,2-5. Default: all."),
+    typer.Option(
+        "--worker", "-w", metavar="WORKERS", help="Workers by number or name, as in 0,2-5. Default: all."
+    ),
 ]
 AllowEmulatedOption = Annotated[
     bool,

@@ -12,9 +12,10 @@ import typer
 from ...errors import HypercomputeError
 
 SshOption = Annotated[bool, typer.Option("--ssh", help="Connect with plain OpenSSH, not through gcloud.")]
-UserOption = Annotated[str | None, typer.Option("--user", help="The account on the workers.")]
+UserOption = Annotated[str | None, typer.Option("--user", metavar="USER", help="The account on the workers.")]
 KeyFileOption = Annotated[
-    Path | None, typer.Option("--ssh-key-file", exists=True, dir_okay=False, help="The private key.")
+    Path | None,
+    typer.Option("--ssh-key-file", exists=True, dir_okay=False, metavar="FILE", help="The private key."),
 ]
 SshOptionsOption = Annotated[
     list[str] | None,
