@@ -138,10 +138,10 @@ def test_a_name_that_is_wrong_or_ambiguous_is_explained(cloud):
         cloud.ok("POST", f"/v2/projects/demo/locations/{zone}/nodes?nodeId=train", node())
     with pytest.raises(EmulatorError, match="Did you mean train"):
         cloud.preempt("trian")
-    cloud.ok("POST", "/v2/projects/demo/locations/us-east5-b/nodes?nodeId=eval-fd2f7eb6-0-1", node())
-    with pytest.raises(EmulatorError, match="Did you mean eval-fd2f7eb6-0-1"):
-        cloud.preempt("eval")
     with pytest.raises(EmulatorError, match="Give the full name"):
         cloud.preempt("train")
     cloud.preempt("us-east5-a/nodes/train")
     assert [row.state for row in cloud.objects()] == ["PREEMPTED", "CREATING"]
+    cloud.ok("POST", "/v2/projects/demo/locations/us-east5-b/nodes?nodeId=eval-fd2f7eb6-0-1", node())
+    with pytest.raises(EmulatorError, match="Did you mean eval-fd2f7eb6-0-1"):
+        cloud.preempt("eval")
