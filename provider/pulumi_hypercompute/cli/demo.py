@@ -60,7 +60,7 @@ _NIGHT = {
 
 
 def demo() -> None:
-    """Tour the library: the real Pulumi CLI, an emulated cloud, and no account."""
+    """Tour the library on an emulated cloud. It runs the real Pulumi CLI, and needs no account."""
     console, started = Console(highlight=False), time.monotonic()
     numbers = (f"{number + 1}/{len(_TOUR) + len(_NIGHT)}" for number in itertools.count())
 

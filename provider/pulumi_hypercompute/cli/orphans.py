@@ -22,11 +22,16 @@ def orphans(
     cwd: CwdOption = Path(),
     project: Annotated[
         list[str] | None,
-        typer.Option(help="A Google Cloud project to search, beside those that the stack names."),
+        typer.Option(
+            metavar="PROJECT", help="A Google Cloud project to search, beside those that the stack names."
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the cloud objects that have this stack's owner tag but are not in its state. Deletes nothing."""
+    """List cloud objects that the stack has lost track of.
+
+    They have its owner tag, but are not in its state. It deletes nothing.
+    """
     from ..engine.orphans import find_orphans
 
     pulumi = Pulumi(cwd.resolve(), stack)

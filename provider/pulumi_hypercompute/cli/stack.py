@@ -29,9 +29,12 @@ from ..registry import spec_of
 if TYPE_CHECKING:
     from ..core.gcp.connection import Cloud
 
-StackOption = Annotated[str | None, typer.Option("--stack", "-s", help="Default: the selected stack.")]
+StackOption = Annotated[
+    str | None, typer.Option("--stack", "-s", metavar="STACK", help="Default: the selected stack.")
+]
 CwdOption = Annotated[
-    Path, typer.Option("--cwd", "-C", exists=True, file_okay=False, help="The project's folder.")
+    Path,
+    typer.Option("--cwd", "-C", exists=True, file_okay=False, metavar="FOLDER", help="The project's folder."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -67,7 +70,7 @@ class Pulumi:
         if done.returncode:
             hint = "Run this in a Pulumi project, or pass --cwd and --stack."
             raise HypercomputeError(
-                f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip()}",
+                f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip().removeprefix('error: ')}",
                 "" if "passphrase" in done.stderr else hint,
             )
         return done.stdout.strip()

@@ -34,10 +34,15 @@ def watch(
     once: Annotated[
         bool, typer.Option("--once", help="Run one round. Exits 1 if work is left undone.")
     ] = False,
-    every: Annotated[str, typer.Option(help="The time between rounds, such as 30s or 5m.")] = "30s",
+    every: Annotated[
+        str, typer.Option(metavar="DURATION", help="The time between rounds, such as 30s or 5m.")
+    ] = "30s",
     on_change: Annotated[
         str | None,
-        typer.Option(help="A shell command to run after a change. It gets the changes as JSON on stdin."),
+        typer.Option(
+            metavar="COMMAND",
+            help="A shell command to run after a change. It gets the changes as JSON on stdin.",
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:
