@@ -85,7 +85,9 @@ class Registered(Exception):
 def registration(resource):
     """The type token that a class registers, and the pickled provider that it stores, if any."""
 
-    def stop(self, type_token, name, custom, props=None, *args, **options):
+    def stop(self, type_token, name, custom, props=None, opts=None, *args, **options):
+        for transform in (opts and opts.transformations) or ():  # The last one adds the provider.
+            props = transform(pulumi.ResourceTransformationArgs(self, type_token, name, props, opts)).props
         raise Registered(type_token, (props or {}).get("__provider"))
 
     with mock.patch.object(pulumi.Resource, "__init__", stop), pytest.raises(Registered) as caught:

@@ -71,10 +71,11 @@ import pulumi_hypercompute as hc
 config = pulumi.Config()
 lab = hc.Provider(
     "lab", project="lab", zone=pulumi.Output.from_input("us-east5-b"), access_token=config.require("token"),
-    default_labels={"team": config.require("team")}, user_project_override=True,
+    default_labels={"team": "a"}, user_project_override=True,
 )
 node = hc.TpuNode("node", accelerator_type="v6e-4", opts=pulumi.ResourceOptions(provider=lab))
-hc.TpuNode("home", accelerator_type="v6e-4")
+moved = hc.Provider("home", project="demo", zone="us-east1-d") if config.get("moved") else None
+hc.TpuNode("home", accelerator_type="v6e-4", opts=pulumi.ResourceOptions(provider=moved))
 hc.AcceleratorSlice("pod", accelerator_type="v6e-16", opts=pulumi.ResourceOptions(providers=[lab]))
 after = pulumi.InvokeOutputOptions(provider=lab, depends_on=[node])
 pulumi.export("chips", hc.get_node_output(node.name, opts=after).chips)
@@ -84,10 +85,7 @@ pulumi.export("type", hc.get_accelerator_type("v6e-4", opts=pulumi.InvokeOptions
 
 def test_a_provider_serves_resources_components_and_lookups(hypercompute_stack, hypercompute_emulator):
     cloud = hypercompute_emulator
-    stack = hypercompute_stack(PROVIDERS, config={"token": TOKEN, "team": "a", "gcp:zone": "us-east1-d"})
-    assert "Run `pulumi config set hypercompute:host native`." in stack.preview(check=False).text
-
-    stack.set_config("hypercompute:host", "native")
+    stack = hypercompute_stack(PROVIDERS, config=NATIVE | {"token": TOKEN, "gcp:zone": "us-east1-d"})
     stack.up()
     names = sorted(row.name for row in cloud.objects())
     assert [name.split("/")[1] for name in names] == ["demo", *["lab"] * 4]
@@ -96,5 +94,6 @@ def test_a_provider_serves_resources_components_and_lookups(hypercompute_stack, 
     assert TOKEN not in json.dumps(stack.state())
 
     stack.set_config("token", "another-token")
-    assert stack.up().changes == {"update": 1}  # The provider alone.
+    stack.set_config("moved", "yes")
+    assert stack.up().changes == {"create": 1, "update": 1}  # The two providers alone.
     assert sorted(row.name for row in cloud.objects()) == names
