@@ -94,6 +94,12 @@ def test_a_provider_serves_resources_components_and_lookups(hypercompute_stack, 
     assert TOKEN not in json.dumps(stack.state())
 
     stack.set_config("token", "another-token")
+    assert stack.up().changes == {"update": 1}  # The provider alone.
+    sent = len(cloud.requests)
+
     stack.set_config("moved", "yes")
-    assert stack.up().changes == {"create": 1, "update": 1}  # The two providers alone.
+    moved = stack.up(check=False)
+    assert moved.changes == {"create": 1}
+    assert moved.returncode == 0 or "only because it has another provider" in moved.text  # By the CLI's age.
+    assert not [each for each in cloud.requests[sent:] if is_write(each)]
     assert sorted(row.name for row in cloud.objects()) == names

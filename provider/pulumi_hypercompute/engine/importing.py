@@ -36,7 +36,10 @@ def import_object(request: RequestContext, registration: Registration) -> Result
     runtime, resource_id = request.runtime, full_name(request)
     stack = stack_key(*registration.stack, registration.owner_setting or runtime.default_owner)
     meta = request.meta = ResourceMeta(
-        owner=owner_key(stack, registration.urn_path), emulated=runtime.emulated, imported=True
+        owner=owner_key(stack, registration.urn_path),
+        emulated=runtime.emulated,
+        imported=True,
+        provider=runtime.provider,
     )
     driver: Any = request.driver(None)
     if (observed := driver.lifecycle.observe_for_import(resource_id)) is None:

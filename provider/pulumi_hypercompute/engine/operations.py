@@ -101,7 +101,9 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
 
 def _meta(registration: Registration, runtime: Runtime) -> ResourceMeta:
     connection = {key: value for key, value in registration.config.items() if key in CONNECTION}
-    return replace(registration.options, emulated=runtime.emulated, connection=connection)
+    return replace(
+        registration.options, emulated=runtime.emulated, connection=connection, provider=runtime.provider
+    )
 
 
 def diff(request: RequestContext, purpose: Purpose) -> planning.Plan:

@@ -41,6 +41,10 @@ class Runtime:
         """The cloud name of each resource that the other host stored, by URN path."""
         self.only_moving: set[str] = set()
         """The owners of those among them that have no other change."""
+        self.provider = ""
+        """The URN path of the explicit provider that this process is."""
+        self.diffed: set[str] = set()
+        """The owners of the resources whose diff Pulumi has asked for."""
         self.imported: set[str] = set()
         """The ids that this run has imported."""
         self.warned: set[tuple[str, str]] = set()

@@ -13,7 +13,7 @@ from .ignoring import with_ignored
 from .operations import Purpose, Result
 from .planning import Plan
 from .request import RequestContext
-from .state import NATIVE_FORMAT, Props, read_stored
+from .state import NATIVE_FORMAT, Props, ResourceMeta, read_stored
 
 MOVE_FIRST = "Move the stack in a `pulumi up` of its own, then try again."
 
@@ -24,6 +24,8 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         request.news = with_ignored(request.news, request.olds, registration.ignored)
         if "*" in registration.ignored:  # The dynamic host is sent the stored inputs then, and nothing else.
             request.use_stored_inputs()
+    if registration and not request.olds:
+        _refuse_replacement_for_provider(request, registration.urn_path)
     inputs, errors = operations.check(request)
     if registration and request.changes_host:
         moving[registration.urn_path] = request.olds.get("name")
@@ -39,7 +41,21 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
     return inputs, errors
 
 
+def _refuse_replacement_for_provider(request: RequestContext, urn_path: str) -> None:
+    """An older CLI replaces whatever moves to or from an explicit provider. All that shows of it is a
+    second check with no diff before it."""
+    runtime = request.runtime
+    old = ResourceMeta.of(runtime.stored_inputs.get(urn_path, {}))
+    if old.owner and old.provider != runtime.provider and old.owner not in runtime.diffed:
+        raise RefusedError(
+            f"This Pulumi CLI would replace the {request.noun}, only because it has another provider.",
+            "To keep it, upgrade the CLI, or run `pulumi state delete URN` and give it import_=ID. "
+            "A renamed provider needs an alias. To replace it, run `pulumi up --replace URN`.",
+        )
+
+
 def diff(request: RequestContext) -> Plan:
+    request.runtime.diffed.add(request.meta.owner)
     purpose = _purpose(request)
     plan = operations.diff(request, purpose)
     if purpose is Purpose.PLAN and request.changes_host and not (plan.changes or request.meta.lacks_input):

@@ -35,6 +35,7 @@ _META_KEYS = {
     "create_first": "create_first",
     "lacks_input": "lacks_input",
     "imported": "imported",
+    "provider": "provider",
 }
 """The key under which each attribute of ResourceMeta is stored. A key never changes."""
 
@@ -70,6 +71,8 @@ class ResourceMeta:
     """An argument comes from a resource that has failed in this run, so Pulumi will skip this one."""
     imported: bool = False
     """It was imported, and has had no update since."""
+    provider: str = ""
+    """The URN path of its explicit provider."""
 
     @classmethod
     def of(cls, props: Props) -> ResourceMeta:

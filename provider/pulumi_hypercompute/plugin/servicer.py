@@ -61,6 +61,8 @@ class Servicer(proto.ResourceProviderServicer):
 
     def CheckConfig(self, request: Any, context: Any) -> Any:
         """Makes credentials secret, however the program or the configuration gave them."""
+        place = request.urn.split("::", 2)[-1]
+        self.runtime.provider = "" if place.partition("::")[2].startswith("default") else place
         given = from_struct(request.news)
         plain = {key: wrap(given[key]) for key in CREDENTIALS if isinstance(given.get(key), str)}
         reply = proto.CheckResponse(inputs=request.news)
