@@ -44,12 +44,12 @@ def test_a_night_of_watching(hypercompute_stack, hypercompute_emulator):
     stack.up()
     before = stack.outputs()
     cloud.fail_slice(before["members"][0])
-    cloud.preempt(before["solo"])
 
     raced = hypercompute(stack, "watch", "--once", RACE="1")
     assert raced.returncode == 1 and "violates plan" in raced.stdout, raced.stdout + raced.stderr
     assert len([row for row in cloud.objects() if row.kind == "group"]) == 2
 
+    cloud.preempt(before["solo"])  # Not earlier, or the refused `up` would stop its replacement at any point.
     healed = hypercompute(stack, "watch", "--once", "--on-change=cat > changes.json")
     assert healed.returncode == 0, healed.stdout + healed.stderr
     assert {json.loads(line)["event"] for line in healed.stdout.splitlines()} == {"change", "run"}
