@@ -152,6 +152,7 @@ def of_topology(generation: Generation, topology: str) -> Shape:
     )
 
 
+@functools.lru_cache(maxsize=256)
 def of_type(accelerator_type: str) -> Shape | None:
     """The shape of "v5e-8", "v5p-4x4x8" and the like, or None for a generation that is not known.
 

@@ -106,7 +106,11 @@ class Field:
         return next((found for found in reversed(self.markers) if isinstance(found, kind)), None)
 
     def has(self, flag: Flag) -> bool:
-        return flag in self.markers
+        return flag in self._flags
+
+    @functools.cached_property
+    def _flags(self) -> tuple[Flag, ...]:
+        return tuple(marker for marker in self.markers if isinstance(marker, Flag))
 
     @functools.cached_property
     def nested(self) -> bool:
@@ -156,7 +160,7 @@ class Block:
     @classmethod
     def flagged(cls, flag: Flag) -> list[str]:
         """The names of the fields that have `flag`."""
-        return [name for name, field in fields_of(cls).items() if field.has(flag)]
+        return list(_flagged(cls, flag))
 
     def replace(self, **values: Any) -> Self:
         """A shallow copy with some fields changed."""
@@ -172,6 +176,11 @@ B = TypeVar("B", bound=Block)
 def cached(function: _F) -> _F:
     """`functools.cache` that keeps the signature, as mypy does not always see that a class is `Hashable`."""
     return typing.cast(_F, functools.cache(function))
+
+
+@cached
+def _flagged(block: type[Block], flag: Flag) -> list[str]:
+    return [name for name, field in fields_of(block).items() if field.has(flag)]
 
 
 @cached

@@ -106,7 +106,7 @@ def rule(*fills: str) -> Callable[[_Rule], _Rule]:
 def parse(block: type[B], raw: dict[str, Any], diags: Diagnostics) -> B:
     """Parses `raw` into a block, which must not be used if `diags` has errors afterwards."""
     fields = fields_of(block)
-    arguments = [name for name, declared in fields.items() if not declared.has(Flag.COMPUTED)]
+    arguments = _arguments(block)
     for key in sorted(raw.keys() - fields.keys()):
         fix = block.hints.get(key) or values.did_you_mean(key, arguments)
         diags.error(key, f"no such argument; {fix or 'use one of ' + ', '.join(arguments)}")
@@ -131,6 +131,11 @@ def parse(block: type[B], raw: dict[str, Any], diags: Diagnostics) -> B:
     for name in _rules(block):
         _apply(getattr(parsed, name), parsed, diags)
     return parsed
+
+
+@cached
+def _arguments(block: type[Block]) -> list[str]:
+    return [name for name, declared in fields_of(block).items() if not declared.has(Flag.COMPUTED)]
 
 
 @cached
