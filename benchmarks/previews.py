@@ -24,10 +24,22 @@ stub.note_check = stub.note_diff = lambda *_: None
 
 def hundred(rig: Rig) -> list[Result]:
     with serve(Scenario.instant()) as cloud:
-        rig.stack(cloud, programs.nodes(1)).preview()
+        ours, empty = (
+            rig.stack(cloud, each(100)) for each in (programs.nodes, programs.empty_dynamic_resources)
+        )
+        ours.preview()
         return [
             _beside_floor(rig, cloud, 100, _PAIRS, 1.2),
             _beside_floor(rig, cloud, 100, rig.repeats, None, pip_list=False),
+            _paired(
+                "Preview of 100 nodes, beside a provider that does nothing",
+                ours,
+                "empty provider",
+                empty,
+                100,
+                rig.repeats,
+                None,
+            ),
         ]
 
 

@@ -60,6 +60,15 @@ def fleet(size: int, shape: str = 'accelerator_type="v6e-8"', zones: Sequence[st
     return f"import pulumi_hypercompute as hc\n{declaration}\n"
 
 
+def empty_dynamic_resources(count: int) -> str:
+    """The least that a dynamic provider can cost: it starts Pulumi's host, and checks nothing."""
+    return (
+        "from pulumi import dynamic\nclass Empty(dynamic.ResourceProvider): pass\nprovider = Empty()\n"
+        "class Node(dynamic.Resource): pass\n"
+        f'for number in range({count}):\n    Node(provider, f"node{{number}}", {{}})\n'
+    )
+
+
 def bare_components(count: int) -> str:
     return (
         f"import pulumi\nfor number in range({count}):\n"
