@@ -151,7 +151,10 @@ def test_what_is_dead_holds_nothing_and_its_successor_is_new(cloud, engine):
 
 def test_a_fleet_counts_with_its_surge(engine):
     engine.settings = {"maxChips": "16"}
-    assert "would hold 24 chips" in failure(engine.up, "Fleet", "f", **fleet(2, max_surge=1))
+    text = failure(engine.up, "Fleet", "f", **fleet(2, max_surge=1))
+    assert "would hold 24 chips" in text
+    assert "includes 8 more chips that it may hold to roll (max_surge)." in text
+    assert "includes" not in failure(engine.up, "Fleet", "f", **fleet(3))
     engine.up("Fleet", "f", **fleet(1, max_surge=1))
     assert "would hold 17 chips" in failure(engine.up, NODE, "a", **node(1))
 

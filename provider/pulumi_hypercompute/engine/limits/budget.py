@@ -50,6 +50,7 @@ class Budget:
         self._ledger = Ledger(self._weigh_entry)
         self._released: dict[str, int] = {}
         self._secret: set[str] = set()
+        self._surge_hints: dict[str, list[str]] = {}
         self._to_come, self._in_planning, self._progress_at = 0, 0, clock.now()
         self._deferred: tuple[str, str] | None = None
         """The owner of the last step that was deferred, and what to call it."""
@@ -95,6 +96,7 @@ class Budget:
                 self._clock.now(),
             )
             self._secret |= {owner} if step.is_secret else set()
+            self._surge_hints[owner] = _explain_surge(step)
             self._judge_kinds(step, steady if steady is not None else step.live.usage if step.live else ())
             if grows := self._grows(line):
                 if isinstance(start, RefusedError):
@@ -245,7 +247,7 @@ class Budget:
             message = f"The stack would cost {figures}, and {NAMESPACE}maxUsdPerHour is ${most:,.2f}."
         else:
             return None
-        hints = ["Ask for less, or raise the setting."]
+        hints = [*self._surge_hints.get(owner, ()), "Ask for less, or raise the setting."]
         hints += ["The old one counts too, because of delete_before_replace=False."] if overlaps else []
         return RefusedError(message, " ".join([*hints, _LATER] if others.chips else hints))
 
@@ -316,6 +318,16 @@ class Budget:
         if self.settings.max_usd_per_hour is not None and not cost_of(usages, self._prices).is_whole:
             self._uncounted.setdefault("maxUsdPerHour", set()).add(entry.name)
         return self._weigh(usages, entry.holder.spec)
+
+
+def _explain_surge(step: Step) -> list[str]:
+    """Why a resource counts for more than its size, if it does."""
+    usages = step.new.at_most()
+    if not (extra := total_chips(usages, peak=True) - total_chips(usages)):
+        return []
+    causes = ["to roll (max_surge)"] if any(each.surge for each in usages) else []
+    causes += ["to move back (move_back_after, cover)"] if any(each.move_back for each in usages) else []
+    return [f"That includes {counted(extra, 'more chip')} that it may hold {' and '.join(causes)}."]
 
 
 def _grown(before: Usages, after: Usages, key: Callable[[Offer], Hashable]) -> list[Offer]:
