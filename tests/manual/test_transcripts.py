@@ -29,7 +29,7 @@ def test_the_readme_shows_the_real_preview(hypercompute_stack):
     program = first_block("README.md", "python")
     stack = hypercompute_stack(program)
     stack.up()
-    stack.write(program.replace("v6e-16", "v6e-32", 1))
+    stack.write(program.replace("size=4", "size=3"))
     printed = stack.preview("--suppress-outputs").text
     assert printed.strip().endswith(first_block("README.md", "text").strip())
 
