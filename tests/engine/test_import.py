@@ -76,6 +76,24 @@ def test_an_untagged_object_matches_its_own_arguments_and_can_be_edited_and_dest
     assert resource_id not in [row.name for row in cloud.objects()]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"accelerator_type": "v6e-8"}, {"accelerator_type": "v6e-16"}),
+        (
+            {"accelerator_config": {"type": "V5P", "topology": "4x4x32"}},
+            {"accelerator_config": {"type": "V5P", "topology": "4x4x4"}},
+        ),
+    ],
+)
+def test_a_nodes_shape_is_printed_once_so_that_one_edit_changes_it(before, after, cloud, engine):
+    resource_id = made_by_hand(cloud, "TpuNode", zone="us-east5-a", **before)
+    program = printed(engine, imported(engine, "TpuNode", "it", resource_id))
+    assert {key: program[key] for key in program if key.startswith("accelerator_")} == before
+    assert engine.preview("TpuNode", "it", **program).op == "same"
+    assert engine.preview("TpuNode", "it", **program | after).op == "replace"
+
+
 def test_the_first_update_tags_the_object_and_removes_only_what_the_program_drops(cloud, engine):
     metadata = {"ssh-keys": "someone:ssh-rsa AAAA", "mode": "train"}
     resource_id = made_by_hand(cloud, "TpuNode", **NODE, labels={"a": "1", "b": "2"}, metadata=metadata)

@@ -15,6 +15,7 @@ from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.references import Location, last
 from ..core.schema.spec import CloudSpec
 from ..errors import RefusedError
+from ..tpu.shared.spec import NodeFields, known_shape
 from .operations import Result, full_name
 from .request import RequestContext
 from .state import Registration, ResourceMeta, write_inputs
@@ -147,6 +148,12 @@ def _arguments(kind: str, live: CloudSpec, location: Location) -> CloudSpec:
     given = rewrite(live, stated)
     if getattr(given, "versions", None):  # A group takes its template in one of two forms.
         given = given.replace(instance_template=None)
+    if (
+        isinstance(given, NodeFields) and given.accelerator_config
+    ):  # With both forms, an edit of one is refused.
+        usual = known_shape(given.accelerator_type or "")
+        is_usual = usual and usual.topology == given.accelerator_config.topology
+        given = given.replace(accelerator_config=None) if is_usual else given.replace(accelerator_type=None)
     return given
 
 
