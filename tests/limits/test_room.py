@@ -1,9 +1,13 @@
 """Quota before deletion, and pre-flight."""
 
+from concurrent import futures
+from types import SimpleNamespace
+
 import pytest
 
 from pulumi_hypercompute.emulator import Fault, Scenario
 from pulumi_hypercompute.engine.limits import survey
+from pulumi_hypercompute.engine.runtime import Runtime
 from tests.limits.programs import ZONE, fleet, held, node
 from tests.support.checks import failure, writes
 
@@ -62,6 +66,29 @@ def test_quota_that_cannot_be_read_gets_a_warning(cloud, engine):
     engine.up(NODE, "a", **node(8))
     cloud.inject(Fault("permission", path="quotaInfos", times=None))
     assert "without a check of quota (permission denied" in engine.up(NODE, "a", **node(16)).text
+
+
+def test_a_slow_start_of_googles_libraries_does_not_skip_the_check(engine, monkeypatch):
+    engine.up(NODE, "a", **node(16))
+    now, connection = [0], Runtime.connection
+
+    def slow_at_first(*arguments):
+        now[0] = 1000
+        return connection(*arguments)
+
+    def wait(reads, timeout):
+        return futures.wait(reads, timeout) if timeout else pytest.fail("No time was left for the read.")
+
+    def started(read, connect, **keywords):
+        connect()
+        return start(read, connect, **keywords)
+
+    start = survey._started
+    monkeypatch.setattr(Runtime, "connection", slow_at_first)
+    monkeypatch.setattr(survey, "_started", started)
+    monkeypatch.setattr(survey, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(survey, "futures", SimpleNamespace(Future=futures.Future, wait=wait))
+    assert "needs 32 chips" in failure(engine.up, NODE, "a", **node(32))
 
 
 def test_no_quota_is_read_for_a_create_a_shrink_a_dead_node_or_with_the_check_off(cloud, engine):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
 import time
@@ -84,8 +85,14 @@ class Survey:
         self, places: Iterable[Place], connect: Callable[[], Cloud]
     ) -> tuple[dict[Place, list[Bound]], list[str]]:
         """The bounds of each place, and what could not be read."""
-        places, began = list(places), time.monotonic()
+        places = list(places)
         wanted = {key: read for place in places for key, read in self._wanted(place)}
+        if wanted and not self._whole:
+            # On a busy machine, loading Google's libraries would use up the time of the check that guards
+            # running chips. A failure comes again in each read, which reports it.
+            with _LOADING, contextlib.suppress(HypercomputeError):
+                connect()
+        began = time.monotonic()
         for key in wanted.keys() - self._reads.keys():
             if self._left > 0:
                 self._reads[key] = (
