@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from pulumi_hypercompute.cli import main
-from pulumi_hypercompute.cli._watcher import Outcome, Watcher
 from pulumi_hypercompute.cli.watch import keep_watching
+from pulumi_hypercompute.cli.watch.watcher import Outcome, Watcher
 from pulumi_hypercompute.emulator import Fault, Scenario
 from pulumi_hypercompute.errors import HypercomputeError
 from tests.fleet.kit import A, B, fleet, ids, members, option, running, scripts, spot, zones

@@ -41,6 +41,10 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _SLICE = "hypercompute:index:AcceleratorSlice"
 
 
+def name_of(urn: str) -> str:
+    return urn.split("::", 3)[3]
+
+
 @dataclass(frozen=True)
 class Pulumi:
     """The Pulumi CLI, aimed at one stack."""
@@ -110,7 +114,7 @@ class Resource:
     @property
     def name(self) -> str:
         """The logical name. A slice's group has the slice's."""
-        return self.urn.split("::", 3)[3]
+        return name_of(self.urn)
 
     @property
     def in_slice(self) -> bool:

@@ -13,16 +13,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.gcp.call import Clock, SystemClock
-from ..core.schema import values
-from ..errors import HypercomputeError
-from ._terminal import printable
-from .stack import CwdOption, Pulumi, StackOption
+from ...core.gcp.call import Clock, SystemClock
+from ...core.schema import values
+from ...errors import HypercomputeError
+from .._durations import seconds_of
+from .._terminal import printable
+from ..stack import CwdOption, Pulumi, StackOption
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ._watcher import Event, Watcher
+    from .watcher import Event, Watcher
 
 _LOCK_LIMIT = 600
 """Seconds for which `--once` waits at a locked stack."""
@@ -47,14 +48,9 @@ def watch(
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:
     """Keep the stack's fleets and spot resources whole. It heals and moves back, and deploys no edit."""
-    from ._watcher import Event, Watcher
+    from .watcher import Event, Watcher
 
-    try:
-        interval = values.seconds(values.duration(every))
-    except ValueError as error:
-        raise HypercomputeError(f'--every is "{every}": {error}.') from None
-    if interval < 1:
-        raise HypercomputeError(f'--every is "{every}".', "Give at least 1s.")
+    interval = seconds_of("--every", every)
     hook_failed = False
 
     def emit(event: Event) -> None:
@@ -89,7 +85,7 @@ def keep_watching(
     stopped: Callable[[], bool],
 ) -> bool:
     """Runs rounds until it is stopped. Returns whether the last one left no work undone."""
-    from ._watcher import Event, Outcome
+    from .watcher import Event, Outcome
 
     started, outcome = clock.now(), watcher.round()  # A stack that was never readable is a mistake.
     while not once or (outcome is Outcome.LOCKED and clock.now() - started < _LOCK_LIMIT):

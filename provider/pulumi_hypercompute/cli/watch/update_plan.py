@@ -7,18 +7,14 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from ..engine import RECORD_KEY
-from ..engine.exported import revealed
-from ..engine.state import ResourceMeta
-from .stack import DeployedStack
+from ...engine import RECORD_KEY
+from ...engine.exported import revealed
+from ...engine.state import ResourceMeta
+from ..stack import DeployedStack
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _IN_PLACE = {"same", "update", "read", "refresh"}
 _OPTIONS = ("timeouts", "replace_on", "retained", "create_first", "connection")
-
-
-def name_of(urn: str) -> str:
-    return urn.split("::", 3)[3]
 
 
 def _is_encrypted(value: Any) -> bool:

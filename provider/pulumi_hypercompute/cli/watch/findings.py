@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..core.reconcile.state import Claims, StoredState
-from ..engine.deletions import DeletionNote
-from ..errors import RefusedError
-from ..fleet.model import Create, Delete, Patch, Reason
-from ..fleet.planner import plan
-from ..fleet.snapshot import cooldowns_of, members_of
-from ..registry import lifecycle_of
-from .stack import DeployedStack, Resource
+from ...core.reconcile.state import Claims, StoredState
+from ...engine.deletions import DeletionNote
+from ...errors import RefusedError
+from ...fleet.model import Create, Delete, Patch, Reason
+from ...fleet.planner import plan
+from ...fleet.snapshot import cooldowns_of, members_of
+from ...registry import lifecycle_of
+from ..stack import DeployedStack, Resource
 
 _MAY_BE_SPOT = ("TpuNode", "TpuQueuedResource", "InstanceGroup")
 _HEAL = "heal the fleet"
@@ -68,7 +68,7 @@ def slices_of(resource: Resource, stored: StoredState[Any, Any] | None = None) -
 
 def survey(stack: DeployedStack, resource: Resource) -> Finding:
     """Reads one resource as a refresh would. Raises RefusedError if it is not for `watch` to heal."""
-    from ..core.reconcile.driver import Driver
+    from ...core.reconcile.driver import Driver
 
     stored = resource.stored
     if resource.entry.get("pendingReplacement"):

@@ -15,15 +15,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ..core.gcp.call import Clock
-from ..core.gcp.settings import HEAL_ONLY_VARIABLE
-from ..core.schema.references import Location, last
-from ..core.schema.values import elapsed
-from ..errors import HypercomputeError
-from ..sandbox.pulumi_cli import find_project
-from ._survey import Finding, Slice, changes, slices_of, survey, watched
-from ._update_plan import UpdatePlan, name_of, with_dependents
-from .stack import DeployedStack, Pulumi, Resource
+from ...core.gcp.call import Clock
+from ...core.gcp.settings import HEAL_ONLY_VARIABLE
+from ...core.schema.references import Location, last
+from ...core.schema.values import elapsed
+from ...errors import HypercomputeError
+from ...sandbox.pulumi_cli import find_project
+from ..stack import DeployedStack, Pulumi, Resource, name_of
+from .findings import Finding, Slice, changes, slices_of, survey, watched
+from .update_plan import UpdatePlan, with_dependents
 
 _BACK_OFF = (60, 120, 240, 480, 600)
 _MESSAGE, _MESSAGE_BESIDE_EDITS = "hypercompute watch", "hypercompute watch, leaving edits out"
