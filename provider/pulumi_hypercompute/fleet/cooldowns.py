@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .model import Block, History, Offering
+from .model import Cooldown, History, Offering
 
 STOCKOUT = 60
 QUOTA = 5 * 60
@@ -16,17 +16,17 @@ _SHORT_LIVES_AN_HOUR = 3
 _HOUR = 3600
 
 
-def _flaps(block: Block) -> bool:
+def _flaps(block: Cooldown) -> bool:
     return len(block.short_lives) >= _SHORT_LIVES_AN_HOUR and block.until != math.inf
 
 
 class Cooldowns:
-    def __init__(self, blocks: Iterable[Block] = ()) -> None:
+    def __init__(self, blocks: Iterable[Cooldown] = ()) -> None:
         self._blocks = {(block.scope, block.capacity): block for block in blocks}
         self._tried: dict[int, set[Offering]] = defaultdict(set)
 
     def history(self, now: float) -> History:
-        def lasts(block: Block) -> bool:
+        def lasts(block: Cooldown) -> bool:
             return now < max(block.until, block.last_until, *(at + _HOUR for at in block.short_lives))
 
         blocks = (replace(b, last_resort=_flaps(b)) for b in self._blocks.values() if lasts(b))
@@ -79,7 +79,7 @@ class Cooldowns:
                     tried -= {each for each in tried if block.covers(each)}
 
     def _block(self, scope: str, offering: Offering, reason: str, until: float, **more: object) -> None:
-        block = Block(scope=scope, capacity=offering.capacity, reason=reason, until=until)
+        block = Cooldown(scope=scope, capacity=offering.capacity, reason=reason, until=until)
         earlier = self._blocks.get((scope, offering.capacity), block)
         if earlier.until > until:
             reason, until = earlier.reason, earlier.until

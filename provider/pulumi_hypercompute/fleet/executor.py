@@ -9,11 +9,24 @@ from dataclasses import dataclass, field, replace
 from ..core.gcp.api_errors import ApiError, Cause
 from ..core.gcp.call import READ_LIMIT, Pending
 from ..core.gcp.operations import Operation
-from ..core.schema.references import region_of
+from ..core.schema.references import last, region_of
 from ..errors import CancelledError, HypercomputeError, RefusedError, TimedOutError
 from .inventory import IN_FLIGHT, Inventory, Request
 from .members import Found
-from .model import PENDING, RUNNING, Action, Block, Create, Delete, Health, History, Patch, Policy, Reason
+from .model import (
+    GONE,
+    PENDING,
+    RUNNING,
+    Action,
+    Cooldown,
+    Create,
+    Delete,
+    Health,
+    History,
+    Patch,
+    Policy,
+    Reason,
+)
 from .planner import outdated, plan, queue_limit, serving
 from .wording import describe_options
 
@@ -110,7 +123,7 @@ class Executor:
     def _history(self) -> History:
         history = self.cooldowns.history(now := self.call.wall_time)
         silent = tuple(
-            Block(
+            Cooldown(
                 scope=each.zone,
                 capacity=each.capacity,
                 reason=f"the zone does not answer ({why})",
@@ -120,6 +133,10 @@ class Executor:
             if (why := self.inventory.silent.get(each.zone))
         )
         return replace(history, blocks=history.blocks + silent)
+
+    def _closed(self) -> list[Cooldown]:
+        """What will not be asked for again in this run."""
+        return [block for block in self._history().blocks if block.until == math.inf]
 
     def _plan(self) -> list[Action]:
         inventory = self.inventory
@@ -179,17 +196,17 @@ class Executor:
                     and isinstance(request.action, Create)
                     and request.action.reason is Reason.MOVE_BACK
                 )
-                last = member.offering in self.policy.options[-1].offerings
+                on_last_option = member.offering in self.policy.options[-1].offerings
                 if self.call.wall_time - member.since < _PROMPT:
                     return True
-                if not (last or moving) and queue_limit(self.policy, member.offering) is not None:
+                if not (on_last_option or moving) and queue_limit(self.policy, member.offering) is not None:
                     return True
             elif request or member.health in (Health.PROVISIONING, Health.DELETING):
                 return True
         return False
 
     def _fail_if_hopeless(self) -> None:
-        closed = [block for block in self._history().blocks if block.until == math.inf]
+        closed = self._closed()
         room = sum(
             option.max_slices
             for option in self.policy.options
@@ -243,7 +260,7 @@ class Executor:
                 spec = api.prepare(inventory.limited(self.call.remaining), action.offering)
                 cloud, spec = (
                     inventory.limited(_REQUEST_LIMIT),
-                    spec.replace(name=resource_id.rpartition("/")[2]),
+                    spec.replace(name=last(resource_id)),
                 )
                 cloud.call.stop_if_cancelled()
                 sent = True
@@ -268,7 +285,7 @@ class Executor:
             return found.health is not Health.READY
         assert isinstance(action, Delete)
         health = self.inventory.health_of(found, action.member)[0]
-        return health not in (action.member.health, Health.DEAD, Health.DELETING) and self.policy.size > 0
+        return health not in (action.member.health, *GONE) and self.policy.size > 0
 
     def _take_outcome(self, action: Action, resource_id: str, outcome: _Outcome) -> None:
         inventory, error = self.inventory, outcome.error
@@ -343,7 +360,7 @@ class Executor:
         members, policy = list(self.inventory.members.values()), self.policy
         if self._ready() < policy.size:
             self.call.warn(f"The fleet has {self._ready()} of {policy.size} slices ready:\n{self.report()}")
-        elif closed := [block for block in self._history().blocks if block.until == math.inf]:
+        elif closed := self._closed():
             self.call.warn("\n".join(f"No {b.capacity} in {b.scope}: {b.reason}" for b in closed))
         if stale := outdated(policy, members):
             self.call.warn(f"{len(stale)} of the fleet's members are outdated, and were left running.")

@@ -16,7 +16,7 @@ from ..core.reconcile.verdicts import Poll, Verdict, judge_readiness, judge_upda
 from ..errors import HypercomputeError, TimedOutError
 from .cooldowns import Cooldowns
 from .members import Found, MemberApi
-from .model import PENDING, RUNNING, Action, Create, Delete, Health, Member, Patch, Reason
+from .model import GONE, PENDING, RUNNING, Action, Create, Delete, Health, Member, Patch, Reason
 from .snapshot import slot_and_serial
 
 T = TypeVar("T")
@@ -30,6 +30,12 @@ _STALE = 30
 """Seconds after which a silent zone, or one that is about to be asked for a slice, is listed again."""
 _SECONDS_A_READ = 1.05
 _FIRST_SECONDS = 2
+"""Seconds at the start of a run in which zones are listed without a pause."""
+_REQUESTED = "requested"
+"""The detail of a member whose create was sent, and that has not been seen. It is stored."""
+
+NO_SUCH_ZONE = (Cause.ZONE_CLOSED, Cause.NOT_FOUND, Cause.INVALID)
+"""How a list fails in a zone that the project cannot use."""
 
 
 @dataclass
@@ -70,7 +76,7 @@ class Inventory:
         self.serials: dict[int, int] = defaultdict(int)
         for member in self.members.values():
             self.serials[member.slot] = max(self.serials[member.slot], member.serial)
-            if member.detail == "requested":  # It may yet appear.
+            if member.detail == _REQUESTED:  # It may yet appear.
                 self.requests[member.id] = Request(
                     Create(member.slot, member.offering, Reason.FILL), member.since
                 )
@@ -183,7 +189,7 @@ class Inventory:
         cause = error.cause if isinstance(error, ApiError) else Cause.TRANSIENT
         if cause is Cause.CREDENTIALS or (cause is Cause.PERMISSION and not known):
             raise error
-        if cause in (Cause.ZONE_CLOSED, Cause.NOT_FOUND, Cause.INVALID) and not known:
+        if cause in NO_SUCH_ZONE and not known:
             for offering in self.apis[0].wanted:
                 if offering.zone == zone:
                     self.cooldowns.closed(offering, error.message)
@@ -191,8 +197,8 @@ class Inventory:
             return
         self.silent[zone] = error.message
         for member in map(self.members.__getitem__, known):
-            if member.health not in (Health.UNKNOWN, Health.DEAD, Health.DELETING):
-                detail = "requested" if member.detail == "requested" else "its zone does not answer"
+            if member.health not in (Health.UNKNOWN, *GONE):
+                detail = _REQUESTED if member.detail == _REQUESTED else "its zone does not answer"
                 self.members[member.id] = replace(
                     member, health=Health.UNKNOWN, since=self.call.wall_time, detail=detail
                 )
@@ -256,7 +262,7 @@ class Inventory:
         """Ends a request that has had its effect, or has failed."""
         error, request.seen = request.error, True
         if isinstance(request.action, Create):
-            if member.health in (Health.DEAD, Health.DELETING):
+            if member.health in GONE:
                 self._refused.add(member.id)
                 lost = ApiError(Cause.STOCKOUT, f"a new slice was lost before it was ready: {member.detail}")
                 self._fail(member.id, found.observed.error or error or lost)
@@ -264,20 +270,17 @@ class Inventory:
                 del self.requests[member.id]
             return
         applied = member.patched if isinstance(request.action, Patch) else False
-        verdict = judge_update(self._poll_of(request, found), applied=applied)
+        poll = self._poll_of(request, found)
+        verdict = judge_update(poll, applied=applied)
+        still_dead = verdict is Verdict.UNUSABLE and poll.phase is Phase.DEAD and not poll.running
         if verdict is Verdict.DONE or (isinstance(request.action, Patch) and member.health is Health.DEAD):
             del self.requests[member.id]
-        elif found.observed.phase is not Phase.DELETING and (error or verdict is Verdict.NOT_APPLIED):
+        elif found.observed.phase is not Phase.DELETING and (
+            error or verdict is Verdict.NOT_APPLIED or still_dead
+        ):
             self._fail(
                 member.id, error or ApiError(Cause.INTERNAL, "the request was accepted, and had no effect")
             )
-            self.members[member.id] = replace(member, health=found.health)
-        elif (
-            verdict is Verdict.UNUSABLE
-            and found.observed.phase is Phase.DEAD
-            and not self._poll_of(request, found).running
-        ):
-            self._fail(member.id, ApiError(Cause.INTERNAL, "the request was accepted, and had no effect"))
             self.members[member.id] = replace(member, health=found.health)
 
     def health_of(self, found: Found, before: Member | None) -> tuple[Health, bool]:
@@ -302,11 +305,7 @@ class Inventory:
             self._note_death(before)
         current, patched = (before.current, before.patched) if before else (False, False)
         fresh = request is not None and isinstance(request.action, Create) and current
-        if (
-            not fresh
-            and health not in (Health.DEAD, Health.DELETING)
-            and (request or found.id not in self.found)
-        ):
+        if not fresh and health not in GONE and (request or found.id not in self.found):
             rolls, patches = self._lacks(found)
             # What takes a new member cannot drift, so a member that was current and met no edit still is.
             current, patched = current or not rolls, not patches
@@ -349,7 +348,7 @@ class Inventory:
             offering=action.offering,
             health=Health.PROVISIONING,
             since=now,
-            detail="requested",
+            detail=_REQUESTED,
             chips=main.chips,
             hosts=main.hosts,
         )

@@ -13,7 +13,7 @@ from ..core.schema.unknown import NotKnownError, has_unknown
 from ..tpu.shared.losses import NodeLosses
 from .fields import FleetFields, FleetStatus, MemberFields
 from .member_specs import MemberSpec, member_specs
-from .model import RUNNING, Action, Block, Create, Delete, Health, Member, Policy, Reason
+from .model import GONE, RUNNING, Action, Cooldown, Create, Delete, Health, Member, Policy, Reason
 from .planner import outdated, plan
 from .snapshot import cooldowns_of, members_of
 from .wording import describe_plan
@@ -25,7 +25,6 @@ _CAUSES = {
     Reason.SUPERSEDED: "Removing a slot's second member",
     Reason.TIMEOUT: "Giving up on a member that is overdue",
 }
-_GONE = (Health.DEAD, Health.DELETING)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def forecast(current: FleetFields, status: FleetStatus, wanted: FleetFields, now
     members, sure = _after_edit(current, members_of(status), wanted)
     actions = plan(policy, members, cooldowns.history(now), now)
     deleted = {action.member: action.reason for action in actions if isinstance(action, Delete)}
-    staying = [member for member in members if member not in deleted and member.health not in _GONE]
+    staying = [member for member in members if member not in deleted and member.health not in GONE]
     if len(staying) < len(members):
         then = plan(policy, staying, cooldowns.history(now), now)
         actions = [*itertools.filterfalse(_fills, actions), *filter(_fills, then)]
@@ -56,7 +55,7 @@ def forecast(current: FleetFields, status: FleetStatus, wanted: FleetFields, now
     released = [
         (member, reason, reason is Reason.SHRINK or (sure and reason is Reason.ROLL and not policy.max_surge))
         for member, reason in deleted.items()
-        if member.health not in _GONE
+        if member.health not in GONE
     ]
     stale = outdated(policy, staying)
     rolls = policy.may_disrupt and (policy.max_surge or policy.size > policy.min_ready)
@@ -78,7 +77,7 @@ def _fills(action: Action) -> bool:
     return isinstance(action, Create) and action.reason is Reason.FILL
 
 
-def _is_futile(action: Action, refusals: list[Block]) -> bool:
+def _is_futile(action: Action, refusals: list[Cooldown]) -> bool:
     if not (isinstance(action, Create) and action.reason is Reason.MOVE_BACK):
         return False
     return all(any(block.covers(each) for block in refusals) for each in (action.offering, *action.fallbacks))
@@ -118,7 +117,7 @@ def _lacks(before: MemberSpec, after: MemberSpec) -> tuple[bool, bool]:
 
 def release_losses(members: Sequence[Member], certain: bool, cause: str = "The change") -> Iterator[Loss]:
     running = [member for member in members if member.health in RUNNING]
-    unsure = [member for member in members if member.health not in (*RUNNING, *_GONE)]
+    unsure = [member for member in members if member.health not in (*RUNNING, *GONE)]
     for group, sure in ((running, certain), (unsure, False)):
         if group:
             hosts, chips = [m.hosts or 0 for m in group], [m.chips or 0 for m in group]
@@ -138,7 +137,7 @@ class FleetLosses(Losses[FleetFields, FleetStatus]):
     def has_work(self, wanted: FleetFields) -> bool:
         with contextlib.suppress(NotKnownError):
             ahead = self._forecast(wanted)
-            unsettled = any(member.health in (Health.PROVISIONING, *_GONE) for member in ahead.members)
+            unsettled = any(member.health in (Health.PROVISIONING, *GONE) for member in ahead.members)
             return bool(ahead.actions) or unsettled or self.status.ready < ahead.policy.min_ready
         return True
 
@@ -155,7 +154,7 @@ class FleetLosses(Losses[FleetFields, FleetStatus]):
         yield from dict.fromkeys(self._patch_losses(wanted))
 
     def _patch_losses(self, wanted: FleetFields) -> Iterator[Loss]:
-        held = {member.offering for member in members_of(self.status) if member.health not in _GONE}
+        held = {member.offering for member in members_of(self.status) if member.health not in GONE}
         for offering, before in member_specs(self.current).items():
             if offering in held and before.template is None:
                 nodes = NodeLosses(before.machine, self.status)

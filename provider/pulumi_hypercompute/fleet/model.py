@@ -72,6 +72,7 @@ class Health(enum.Enum):
 
 PENDING = (Health.QUEUED, Health.PROVISIONING)
 RUNNING = (Health.READY, Health.REPAIRING)
+GONE = (Health.DEAD, Health.DELETING)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +98,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Block:
+class Cooldown:
     """Why one kind of capacity is not asked for, or asked for last, somewhere."""
 
     scope: str
@@ -122,7 +123,7 @@ class Block:
 class History:
     """What has gone wrong lately. Losing it is harmless."""
 
-    blocks: tuple[Block, ...] = ()
+    blocks: tuple[Cooldown, ...] = ()
     tried: dict[int, set[Offering]] = field(default_factory=dict)
     """What each slot has asked for in this pass, so that it reaches the last option however slow they are."""
 

@@ -27,7 +27,14 @@ SILENCE_LIMIT = 15 * 60
 PROVISIONING_LIMIT = 60 * 60
 """Seconds that a member may spend provisioning, or being repaired."""
 
-_WORTH = {Health.READY: 0, Health.UNKNOWN: 1, Health.REPAIRING: 2, Health.PROVISIONING: 3, Health.QUEUED: 4}
+_KEEP_ORDER = {
+    Health.READY: 0,
+    Health.UNKNOWN: 1,
+    Health.REPAIRING: 2,
+    Health.PROVISIONING: 3,
+    Health.QUEUED: 4,
+}
+"""The healths of a live member. Where some must go, those with the lowest number stay."""
 
 
 def plan(policy: Policy, members: Sequence[Member], history: History, now: float) -> list[Action]:
@@ -38,7 +45,7 @@ def plan(policy: Policy, members: Sequence[Member], history: History, now: float
 def outdated(policy: Policy, members: Iterable[Member]) -> set[Member]:
     """The live members that differ from the arguments, or that the options no longer have room for."""
     option_of, held, found = _option_numbers(policy), Counter[int](), set()
-    for member in sorted((m for m in members if m.health in _WORTH), key=_seniority):
+    for member in sorted((m for m in members if m.health in _KEEP_ORDER), key=_seniority):
         if (number := option_of.get(member.offering)) is None or not member.current:
             found.add(member)
         else:
@@ -69,7 +76,7 @@ def _option_numbers(policy: Policy) -> dict[Offering, int]:
 
 
 def _seniority(member: Member) -> tuple[int, float, int]:
-    return _WORTH[member.health], member.since, member.slot
+    return _KEEP_ORDER[member.health], member.since, member.slot
 
 
 class _Round:
@@ -143,7 +150,7 @@ class _Round:
                 self.slots[member.slot].append(member)
                 self.held[member.offering] += 1
         for slot in self.slots.values():
-            slot.sort(key=lambda member: (_WORTH[member.health], self._rank(member), member.serial))
+            slot.sort(key=lambda member: (_KEEP_ORDER[member.health], self._rank(member), member.serial))
 
     def _settle_slots(self) -> None:
         """Leaves each slot its best member, and at most one more: a successor, or one that it succeeds."""
@@ -174,7 +181,7 @@ class _Round:
     def _shrink(self) -> None:
         """A slot whose zone does not answer is not counted, so that no ready member goes in its place."""
         known = [slot for slot in self.slots.values() if slot[0].health is not Health.UNKNOWN]
-        known.sort(key=lambda slot: (_WORTH[slot[0].health], self._rank(slot[0]), _seniority(slot[0])))
+        known.sort(key=lambda slot: (_KEEP_ORDER[slot[0].health], self._rank(slot[0]), _seniority(slot[0])))
         for slot in reversed(known[self.policy.size :]):
             for member in slot[::-1]:
                 self._release(member, Reason.SHRINK)
@@ -200,7 +207,7 @@ class _Round:
         policy = self.policy
         has_budget = bool(policy.max_surge or policy.max_unavailable)
         alone = [slot[0] for slot in self.slots.values() if len(slot) == 1 and slot[0] in self.outdated]
-        alone.sort(key=lambda member: (-_WORTH[member.health], member.slot))
+        alone.sort(key=lambda member: (-_KEEP_ORDER[member.health], member.slot))
         given_up = sum(m.health is not Health.DEAD for members in self.leaving.values() for m in members)
         filling = max(policy.size - len(self.slots), 0)
         surge = policy.size + policy.max_surge + self._moving() - sum(map(len, self.slots.values()))
@@ -272,7 +279,7 @@ class _Round:
         self.held[candidates[0]] += 1
         return True
 
-    def _candidates(self, slot: int, options: Sequence[Option], desperate: bool) -> list[Offering]:
+    def _candidates(self, slot: int, options: Sequence[Option], allow_last_resort: bool) -> list[Offering]:
         policy, tried = self.policy, self.history.tried.get(slot, ())
         place = region_of if policy.within == "region" else str
         home = {place(each.zone) for each in +self.held if each in self.option_of} if policy.within else ()
@@ -284,5 +291,5 @@ class _Round:
                     (each for each in allowed if each not in tried),
                     key=lambda each: (each in self.cooled, self.held[each] if policy.spread else 0),
                 )
-        last_resorts = [each for each in found if desperate and each in self.last_resorts]
+        last_resorts = [each for each in found if allow_last_resort and each in self.last_resorts]
         return [each for each in found if each not in self.blocked] + last_resorts

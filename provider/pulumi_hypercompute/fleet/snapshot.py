@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .cooldowns import Cooldowns
 from .fields import FleetBlock, FleetMember, FleetStatus
-from .model import Block, Health, Member, Offering, Policy
+from .model import Cooldown, Health, Member, Offering, Policy
 from .planner import outdated, serving
 
 REPLACEMENT, PATCH = "replacement", "patch"
@@ -19,7 +19,7 @@ def slot_and_serial(fleet_name: str, resource_id: str) -> tuple[int, int] | None
     return (int(match[1]), int(match[2])) if match else None
 
 
-def _text(seconds: float) -> str:
+def _timestamp(seconds: float) -> str:
     return datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -49,7 +49,7 @@ def members_of(status: FleetStatus) -> list[Member]:
 
 def cooldowns_of(status: FleetStatus) -> Cooldowns:
     return Cooldowns(
-        Block(
+        Cooldown(
             scope=each.zone,
             capacity=each.capacity,
             reason=each.reason,
@@ -80,9 +80,9 @@ def status_of(policy: Policy, members: Iterable[Member], cooldowns: Cooldowns, n
                 zone=zone,
                 capacity=capacity,
                 reason=block.reason,
-                until=_text(min(block.until, now + _DAY)),
-                last_until=_text(block.last_until) if block.last_until > block.until else None,
-                short_lives=list(map(_text, block.short_lives)),
+                until=_timestamp(min(block.until, now + _DAY)),
+                last_until=_timestamp(block.last_until) if block.last_until > block.until else None,
+                short_lives=list(map(_timestamp, block.short_lives)),
             )
             for (zone, capacity), block in sorted(blocked.items())
         ],
@@ -98,7 +98,7 @@ def _output(member: Member, fits: bool) -> FleetMember:
         reservation=member.offering.reservation,
         state=member.health.name,
         detail=member.detail,
-        since=_text(member.since),
+        since=_timestamp(member.since),
         up_to_date=fits and member.current and member.patched,
         needs=REPLACEMENT if not member.current else None if member.patched else PATCH,
         chips=member.chips,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..core.schema.values import counted, elapsed
-from .model import Action, Create, Delete, Health, History, Member, Patch, Policy, Reason
+from .model import GONE, Action, Create, Delete, Health, History, Member, Patch, Policy, Reason
 from .planner import outdated, serving
 
 _LISTED = 8
@@ -56,7 +56,7 @@ def describe_plan(policy: Policy, members: Sequence[Member], actions: Sequence[A
     start = f", starting from {len(serving(members, policy.size))} ready" if members else ""
     text = [f"The plan for {counted(policy.size, 'slice')}{start}:"]
     text += [f"  {slots(numbers)}: {words}" for words, numbers in lines.items()]
-    held = {member.slot for member in members if member.health not in (Health.DEAD, Health.DELETING)}
+    held = {member.slot for member in members if member.health not in GONE}
     if len(held) > policy.size and not policy.may_disrupt:
         text.append(f'  deletion_policy="PREVENT" keeps all {len(held)} members')
     if any(offering.capacity == "flex-start" for option in policy.options for offering in option.offerings):

@@ -3,12 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from ...core.gcp.api_errors import ApiError, Cause
+from ...core.gcp.api_errors import ApiError
 from ...core.gcp.connection import Cloud
 from ...core.schema.values import counted
 from ...errors import HypercomputeError, TimedOutError
 from ...fleet.compute_members import ComputeMembers
 from ...fleet.fields import FleetMember
+from ...fleet.inventory import NO_SUCH_ZONE
 from ...fleet.member_specs import api_of, member_specs
 from ...fleet.members import Found
 from ...fleet.snapshot import slot_and_serial
@@ -17,8 +18,6 @@ from ..stack import Resource
 from .members import members_in
 from .model import UNKNOWN, Live, Member
 from .silence import why_unread
-
-_NO_SUCH_ZONE = (Cause.ZONE_CLOSED, Cause.NOT_FOUND, Cause.INVALID)
 
 
 def fleet_live(cloud: Cloud, resource: Resource) -> Live:
@@ -74,7 +73,7 @@ def _in_zone(cloud: Cloud, resource: Resource, zone: str) -> tuple[list[Member],
                 ours = [each for each in listed if each.observed.owner in (stored.owner, stored.uid)]
                 members += [_member(cloud, spec.name, each) for each in ours if each.observed.owner]
     except HypercomputeError as error:
-        if isinstance(error, ApiError) and error.cause in _NO_SUCH_ZONE and not known:
+        if isinstance(error, ApiError) and error.cause in NO_SUCH_ZONE and not known:
             return [], ""
         if not isinstance(error, ApiError | TimedOutError):
             raise
