@@ -26,6 +26,9 @@ KINDS = {
 }
 """Each kind and its folder, in an order in which they can be deleted. Pulumi state stores the names."""
 
+SOURCE_KINDS = ("InstanceTemplate", "InstanceGroup")
+"""The kinds from which others take their machine type."""
+
 
 def spec_of(kind: str) -> type[Spec]:
     spec: type[Spec] = _load(kind, "spec", f"{kind}Spec")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import functools
 import threading
-import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from ..core.reconcile.state import StoredState
 from ..core.schema.spec import Spec
 from ..core.schema.usage import Holder, Unit, Usage, holder_of, total_chips, with_source
 from ..core.schema.values import counted
+from ..registry import SOURCE_KINDS
 from . import plan_report
 from .holdings import Figures, public_holder, recorded_secrets
 from .planning import Plan
@@ -27,12 +27,11 @@ PREFIX = "Cost: "
 LINES = 20
 """After this many lines only a change unlike those shown gets one, and after twice as many only a record."""
 _AnyHolder = Holder[Any, Any]
-_SOURCES = ("InstanceTemplate", "InstanceGroup")
 
 
 def note_check(request: RequestContext, registration: Registration, spec: Spec, inputs: Props) -> None:
     """Notes a create. A stored resource waits for its diff, unless Pulumi replaces it without one."""
-    run, place = _run(request.runtime), registration.urn_path
+    run, place = request.runtime.shared(_Run), registration.urn_path
     run.sources[place] = registration.source
     if request.olds or place in run.settled:
         return
@@ -44,9 +43,9 @@ def note_check(request: RequestContext, registration: Registration, spec: Spec, 
 
 
 def note_diff(request: RequestContext, plan: Plan, stored: StoredState[Any, Any]) -> None:
-    run, secrets = _run(request.runtime), request.secret_paths
+    run, secrets = request.runtime.shared(_Run), request.secret_paths
     place = request.runtime.checked.get(request.meta.owner) or request.host.urn.split("::", 2)[-1]
-    if not (plan.changes or request.kind in _SOURCES or run.report):
+    if not (plan.changes or request.kind in SOURCE_KINDS or run.report):
         run.settle(request, place)
         return
     before = after = public_holder(request.spec, None, request.olds, secrets)
@@ -85,7 +84,7 @@ class _Run:
         diff: tuple[Plan, StoredState[Any, Any]] | None = None,
     ) -> None:
         before, after = before and with_source(before, self._by_id), self._linked(after, place)
-        if request.kind in _SOURCES:
+        if request.kind in SOURCE_KINDS:
             self._by_name.setdefault(f"{request.kind}::{place.partition('::')[2]}", {})[place] = after
             if diff and before:
                 self._by_id[request.id] = before if diff[0].replaces else after
@@ -142,13 +141,6 @@ class _Run:
             line = f"the changes to {self._changed:,} resources {'save' if self._added < 0 else 'add'} about"
         line += f" {cost_wording.hourly(usd)}/h ({cost_wording.monthly(usd)}/month), leaving out deletions"
         _log(request, line + (f" and {counted(unpriced, 'resource')} with no price." if unpriced else "."))
-
-
-_RUNS: weakref.WeakKeyDictionary[Runtime, _Run] = weakref.WeakKeyDictionary()
-
-
-def _run(runtime: Runtime) -> _Run:
-    return _RUNS.get(runtime) or _RUNS.setdefault(runtime, _Run(runtime))
 
 
 def _log(request: RequestContext, line: str) -> None:

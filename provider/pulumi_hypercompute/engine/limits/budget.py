@@ -16,9 +16,10 @@ from ...core.schema.spec import Spec
 from ...core.schema.usage import Offer, total_chips, with_source
 from ...core.schema.values import counted
 from ...errors import CancelledError, RefusedError
+from ...registry import SOURCE_KINDS
 from ..stack_settings import NAMESPACE, StackSettings
 from .ledger import Amount, Ledger, Line
-from .snapshot import SOURCES, Entry, Snapshots
+from .snapshot import Entry, Snapshots
 from .step import AnyHolder, Step, Usages, project_of
 
 _ROUNDING = 1e-6
@@ -64,9 +65,9 @@ class Budget:
             entries = self._snapshots.fresh()
         except RefusedError as error:
             return error
-        current = [entry for entry in entries if entry.id and not entry.doomed]
+        current = [entry for entry in entries if entry.id and not entry.pending_delete]
         for entry in current:
-            if entry.kind in SOURCES:
+            if entry.kind in SOURCE_KINDS:
                 self._sources.setdefault(entry.id, entry.holder)
         self._ledger.open(entries)
         return {key: entry for entry in current for key in (entry.meta.owner, entry.place)}

@@ -16,11 +16,12 @@ from ...core.schema.spec import Spec
 from ...core.schema.unknown import has_unknown
 from ...core.schema.usage import holder_of
 from ...errors import HypercomputeError
+from ...registry import SOURCE_KINDS
 from ..planning import Plan
 from ..request import RequestContext
 from ..runtime import Runtime
 from ..state import Registration, ResourceMeta
-from .snapshot import SOURCES, Snapshots
+from .snapshot import Snapshots
 from .step import AnyHolder, Step, Stored
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ class Guard:
     def _survey(self) -> Survey:
         from .survey import Survey
 
-        return Survey(whole=False)
+        return Survey(preflight=False)
 
     def checked(
         self, request: RequestContext, registration: Registration, spec: Spec, meta: ResourceMeta
@@ -126,7 +127,7 @@ class Guard:
 
     def note(self, request: RequestContext, stored: Stored, keep: bool = False) -> None:
         """Remembers a template or a group, for those that refer to it. `keep` leaves a newer one alone."""
-        needed = request.kind in SOURCES and (self._budget or self._preflight or self._deploying)
+        needed = request.kind in SOURCE_KINDS and (self._budget or self._preflight or self._deploying)
         if needed and not (keep and stored.id in self._sources):
             self._sources[stored.id] = holder_of(stored.spec, stored.status)
 

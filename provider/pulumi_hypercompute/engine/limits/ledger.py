@@ -109,11 +109,11 @@ class Ledger:
         """An update under way is listed twice, under one owner and one cloud name."""
         objects: dict[object, Amount] = {}
         for entry in entries:
-            key = entry.meta.owner, entry.props.get("name"), entry.doomed and entry.id
+            key = entry.meta.owner, entry.props.get("name"), entry.pending_delete and entry.id
             objects[key] = objects.get(key, Amount()) | self.weigh(entry)
         return sum(objects.values(), Amount())
 
 
 def _is_apart(entry: Entry, line: Line) -> bool:
     """Whether it is left over from an earlier replacement, so that the step does not count it."""
-    return entry.doomed and entry.id != line.old_id
+    return entry.pending_delete and entry.id != line.old_id

@@ -145,7 +145,7 @@ class Preflight:
     """Sums the needs of the resources that one preview has seen so far."""
 
     def __init__(self) -> None:
-        self._survey = Survey(whole=True)
+        self._survey = Survey(preflight=True)
         self._declared, self._added = Chips(), Chips()
         self._unread: set[str] = set()
 

@@ -13,9 +13,6 @@ from ..state import Props, ResourceMeta, migrate, read_desired, read_stored
 from ..tokens import DYNAMIC, urn_on
 from .step import AnyHolder, Stored, holds_chips
 
-SOURCES = ("InstanceTemplate", "InstanceGroup")
-"""The kinds from which others take their machine type."""
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -26,7 +23,7 @@ class Entry:
     id: str
     """Empty for an operation that is under way, whose `props` are its inputs."""
     props: Props
-    doomed: bool
+    pending_delete: bool
     """Whether it has a successor, and Pulumi has yet to delete it."""
     has_dependents: bool
 
@@ -60,8 +57,8 @@ def _entries(deployment: Mapping[str, Any]) -> list[Entry]:
         if RECORD_KEY in (props or {}) and resource_id is not None:
             kind, path = each["type"].rpartition(":")[2], urn_on(DYNAMIC, each["urn"]).split("::", 2)[2]
             plain = migrate(kind, exported.revealed(props))
-            name, doomed = path.partition("::")[2], bool(each.get("delete"))
-            entries.append(Entry(kind, name, path, resource_id, plain, doomed, each["urn"] in needed))
+            name, pending_delete = path.partition("::")[2], bool(each.get("delete"))
+            entries.append(Entry(kind, name, path, resource_id, plain, pending_delete, each["urn"] in needed))
     return entries
 
 

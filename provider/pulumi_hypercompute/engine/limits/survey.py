@@ -75,9 +75,9 @@ class _NotReadError(Exception):
 class Survey:
     """Makes each read once, in parallel with the others that a resource needs."""
 
-    def __init__(self, whole: bool) -> None:
-        """`whole` is pre-flight: it also reads use and offered types, and has one time limit for all."""
-        self._whole = whole
+    def __init__(self, preflight: bool) -> None:
+        """Pre-flight also reads use and offered types, and has one time limit for all."""
+        self._preflight = preflight
         self._reads: dict[Hashable, tuple[futures.Future[Any], float]] = {}
         self._left = TIME_LIMIT - _MARGIN
 
@@ -96,12 +96,12 @@ class Survey:
         for key in wanted.keys() - self._reads.keys():
             if self._left > 0:
                 self._reads[key] = (
-                    _started(wanted[key], connect, retrying=not self._whole),
+                    _started(wanted[key], connect, retrying=not self._preflight),
                     began + self._left,
                 )
         for future, deadline in [self._reads[key] for key in wanted if key in self._reads]:
             futures.wait([future], max(deadline - time.monotonic(), 0))
-        self._left -= (time.monotonic() - began) * self._whole
+        self._left -= (time.monotonic() - began) * self._preflight
         unread: dict[str, None] = {}
         found: dict[Place, list[Bound]] = {place: [] for place in places}
         for place in places:
@@ -117,11 +117,11 @@ class Survey:
         if quota:
             for name in quota.ids(zone).values():
                 yield (project, name), (reading.quota_info, project, quota, name)
-            if self._whole and is_zone(zone):
+            if self._preflight and is_zone(zone):
                 yield (project, api, zone), (reading.used_in, project, api, zone)
         if place.reservation:
             yield place.reservation, (_RESERVATIONS[place.pool], place.reservation)
-        if self._whole and _is_listed(place):
+        if self._preflight and _is_listed(place):
             wanted = place.offer.unit.type
             yield (project, zone, wanted), (reading.is_offered, project, api, zone, wanted)
 
@@ -153,7 +153,7 @@ class Survey:
             if info and (limit := reading.limit_in(info, quota, where)) is not None:
                 chips, used = limit // quota.per_chip, 0
                 zones = {each.zone for each in places if where in (each.zone, region_of(each.zone), GLOBAL)}
-                for zone in filter(is_zone, zones if self._whole else ()):
+                for zone in filter(is_zone, zones if self._preflight else ()):
                     try:
                         used += self._answer((place.project, quota.api, zone), "the use of quota")[quota]
                     except _NotReadError as error:
@@ -168,18 +168,18 @@ class Survey:
         if not (name := place.reservation):
             return
         found, subject = self._answer(name, "the reservation"), f"reservation {last(name)}"
-        doubt = "" if self._whole else "a reservation may change, or be another project's"
+        doubt = "" if self._preflight else "a reservation may change, or be another project's"
         if found is None:
             yield Bound(name, 0, f"{subject} does not exist in {name.split('/')[3]}", doubt)
         elif not found.is_ready:
             yield Bound(name, 0, f"{subject} is {found.state}", "it may be ready in time")
         elif found.chips is not None:
-            used = (found.chips_in_use or 0) * self._whole
+            used = (found.chips_in_use or 0) * self._preflight
             yield Bound(name, found.chips, f"{subject} has {counted(found.chips, 'chip')}", doubt, used)
 
     def _offered(self, place: Place, *_: object) -> Iterator[Bound]:
         key = place.project, place.zone, place.offer.unit.type
-        if self._whole and _is_listed(place) and not self._answer(key, "the offered types"):
+        if self._preflight and _is_listed(place) and not self._answer(key, "the offered types"):
             yield Bound(key, 0, f"{place.zone} does not offer {place.offer.unit.type}")
 
 
