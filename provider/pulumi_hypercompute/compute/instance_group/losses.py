@@ -8,7 +8,7 @@ from ...core.schema.differ import Difference
 from ...core.schema.losses import IF_SERVED, Loss, Losses, Lost, between
 from ...core.schema.references import last
 from ...core.schema.unknown import UNKNOWN
-from . import mixed_losses
+from . import mixed_losses, stateful_losses
 from .blocks import Instance, InstanceGroupStatus
 from .spec import InstanceGroupSpec
 
@@ -24,7 +24,7 @@ def _policy(spec: InstanceGroupSpec, name: str) -> Any:
 class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
     def of_delete(self) -> Iterator[Loss]:
         deleted = list(self._shrink(0, certain=True, cause="The change"))
-        yield from (*deleted, *mixed_losses.stateful_disks(self.current, [], deleted, []))
+        yield from (*deleted, *stateful_losses.disks(self.current, [], deleted, []))
         if self._takes_resize_requests():
             cause = "If a resize request has added VMs since the last refresh, the change"
             yield Loss(Lost.VM, amount=None, certain=False, cause=cause)
@@ -32,18 +32,22 @@ class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
 
     def of_update(self, wanted: InstanceGroupSpec, changes: list[Difference]) -> Iterator[Loss]:
         edited = {change.path[0]: change for change in changes}
-        staying, shrunk, rolled = len(self._vms()), [], []
-        if (size := edited.get("target_size")) and size.new is not None:
-            staying = min(staying, 0 if size.uncertain else size.new)
-            shrunk = list(self._shrink(staying, not size.uncertain, "Shrinking the group"))
-        if (kind := _policy(wanted, "type")) is UNKNOWN or kind == "PROACTIVE":
-            rolled = list(self._roll_out(wanted, edited, staying))
+        kind = _policy(wanted, "type")
+        rolls = (kind is UNKNOWN or kind == "PROACTIVE") and bool(
+            edited.keys() & {*_ROLLED_OUT, "update_policy"}
+        )
         if mixed_losses.is_mixed(self.current, changes):
-            shrunk, rolled = mixed_losses.of_update(self.current, self.status, wanted, changes)
-        yield from (*shrunk, *rolled, *mixed_losses.stateful_disks(self.current, changes, shrunk, rolled))
+            shrunk, rolled = mixed_losses.of_update(self.current, self.status, changes, rolls)
+        else:
+            staying, shrunk = len(self._vms()), []
+            if (size := edited.get("target_size")) and size.new is not None:
+                staying = min(staying, 0 if size.uncertain else size.new)
+                shrunk = list(self._shrink(staying, not size.uncertain, "Shrinking the group"))
+            rolled = list(self._roll_out(wanted, edited, staying)) if rolls else []
+        yield from (*shrunk, *rolled, *stateful_losses.disks(self.current, changes, shrunk, rolled))
 
     def delete_notes(self) -> Iterator[str]:
-        return mixed_losses.delete_notes(self.current)
+        return stateful_losses.delete_notes(self.current)
 
     def _vms(self) -> list[Instance]:
         """The VMs, with a pending one for each that the group is aiming at and the state does not list."""
@@ -77,8 +81,6 @@ class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
         self, wanted: InstanceGroupSpec, edited: dict[str, Difference], staying: int
     ) -> Iterator[Loss]:
         """A proactive group replaces every VM that is out of date, also from before this edit."""
-        if not edited.keys() & {*_ROLLED_OUT, "update_policy"}:
-            return
         vms, template = self._vms(), wanted.instance_template
         outdated = [
             vm
@@ -100,7 +102,11 @@ class InstanceGroupLosses(Losses[InstanceGroupSpec, InstanceGroupStatus]):
         yield from between(Lost.CHIPS, running * each, most * each)
 
     def update_notes(self, wanted: InstanceGroupSpec, changes: list[Difference]) -> Iterator[str]:
-        yield from mixed_losses.notes(self.current, changes)
+        yield from stateful_losses.update_notes(self.current, changes)
+        if any(change.path[0] == "target_pools" and change.old for change in changes):
+            yield "The VMs stop getting traffic from any target pool that is no longer listed."
+        if any(change.path[0] == "named_ports" and change.old for change in changes):
+            yield "A backend service that uses a port which is changed or no longer listed loses its traffic."
         edited = {change.path[0]: change for change in changes}
         size = edited.get("target_size")
         if size and not size.uncertain and size.new > self.status.current_size:
