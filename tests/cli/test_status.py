@@ -64,6 +64,23 @@ def test_only_what_holds_chips_costs_and_the_users_prices_count(
     assert entry["zones"] == [OTHER_ZONE, ZONE]
 
 
+@pytest.mark.parametrize("project_file", ["Pulumi.yaml", "Pulumi.json"])
+@pytest.mark.parametrize("written", ["own.csv", "~/own.csv"])
+def test_the_price_file_is_found_from_the_project_or_the_home_folder(
+    engine, command, monkeypatch, tmp_path, written, project_file
+):
+    kit.node(engine, capacity="spot")
+    (tmp_path / "own.csv").write_text("accelerator,region,capacity,usd_per_hour\nv6e,*,spot,0.5\n")
+    (tmp_path / project_file).touch()
+    (tmp_path / "program").mkdir()
+    stack = kit.deployed(engine)
+    stack.config |= {"hypercompute:prices": written}
+    monkeypatch.setattr(DeployedStack, "read", lambda *_: stack)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (entry,) = command.json(f"status -C {tmp_path / 'program'}")
+    assert entry["usd_per_hour"] == 8.0
+
+
 def test_check_fails_for_what_is_short_or_unknown(engine, cloud, command):
     assert command.json("status --check") == []
     made = kit.node(engine, capacity="spot")

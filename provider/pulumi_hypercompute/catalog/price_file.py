@@ -36,7 +36,7 @@ _MONTHS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y", "%b %y")
 def project_of(folder: Path) -> Path | None:
     """The Pulumi project that a folder is in."""
     here = folder.resolve()
-    marks = (each / name for each in (here, *here.parents) for name in ("Pulumi.yaml", "Pulumi.yml"))
+    marks = (each / f"Pulumi.{kind}" for each in (here, *here.parents) for kind in ("yaml", "yml", "json"))
     return next((mark.parent for mark in marks if mark.exists()), None)
 
 

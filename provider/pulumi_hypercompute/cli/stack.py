@@ -27,6 +27,7 @@ from ..errors import HypercomputeError
 from ..registry import spec_of
 
 if TYPE_CHECKING:
+    from ..catalog.prices import Prices
     from ..core.gcp.connection import Cloud
 
 StackOption = Annotated[
@@ -173,6 +174,12 @@ class DeployedStack:
     @property
     def settings(self) -> Settings:
         return self.runtime.settings({})
+
+    def prices(self, folder: Path) -> Prices:
+        """The shipped prices, under those of the stack's price file. `folder` is in the project."""
+        from ..catalog import price_file
+
+        return price_file.load(self.config.get("hypercompute:prices", "").strip(), folder)
 
     def find(self, name: str, kinds: Iterable[str] = ()) -> Resource:
         """The resource with a logical name or a URN, among `kinds` if given. A slice is its InstanceGroup."""

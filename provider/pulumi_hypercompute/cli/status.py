@@ -51,7 +51,7 @@ def status(
             typer.echo(
                 f"warning: {each.id} was replaced, and is not shown. `pulumi up` deletes it.", err=True
             )
-        return entries(deployed, name, _prices(deployed, pulumi.folder))
+        return entries(deployed, name, deployed.prices(pulumi.folder))
 
     found = read()
     if not watch:
@@ -75,14 +75,6 @@ def _readings(first: list[Entry], read: Callable[[], list[Entry]], every: int) -
             yield read()
         except HypercomputeError as error:
             typer.echo(f"error: {printable(error.message)} Trying again in {elapsed(every)}.", err=True)
-
-
-def _prices(deployed: DeployedStack, folder: Path) -> Prices:
-    from ..catalog import price_file
-    from ..sandbox.pulumi_cli import find_project
-
-    path, project = deployed.config.get("hypercompute:prices", "").strip(), find_project(folder)
-    return price_file.load((project.parent if project else folder) / path if path else None)
 
 
 def entries(deployed: DeployedStack, name: str | None, prices: Prices) -> list[Entry]:

@@ -39,7 +39,7 @@ def plan(
     _refuse_other_stack(flags or [])
     pulumi = Pulumi(cwd.resolve(), stack)
     deployed = DeployedStack.read(pulumi)
-    prices = price_file.load(deployed.config.get("hypercompute:prices", "").strip(), pulumi.folder)
+    prices = deployed.prices(pulumi.folder)
     with tempfile.TemporaryDirectory(prefix="hypercompute-plan-") as folder:
         (report := Path(folder, "report")).touch()
         digest = _preview(pulumi, flags or [], report)
