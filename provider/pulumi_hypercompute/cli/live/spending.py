@@ -8,7 +8,7 @@ from ...catalog.prices import Prices
 from ...catalog.units import vm_unit
 from ...core.schema.references import last
 from ...core.schema.usage import Offer, Unit, Usage
-from ...tpu.shared.spec import known_shape
+from ...tpu.shared.usage import unit_of_type
 from .model import UNKNOWN, Live, Member
 
 _HOLDING = ("PROVISIONING", "STAGING", "RUNNING", "REPAIRING", "ACTIVE")
@@ -28,9 +28,7 @@ def hourly_cost(live: Live, prices: Prices) -> Cost:
 
 def _units(member: Member) -> Iterator[tuple[Unit, str]]:
     if member.machine_type is None:
-        shape = known_shape(member.accelerator_type or "")
-        unit = Unit(shape.accelerator_type, shape.generation, shape.chips, shape.hosts) if shape else Unit()
-        yield unit, member.zone
+        yield unit_of_type(member.accelerator_type or "") or Unit(), member.zone
         return
     for host in member.hosts:
         if host.state in _HOLDING:

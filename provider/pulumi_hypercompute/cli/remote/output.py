@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
+from ...core.schema.values import counted
 from .._terminal import printable
 from .sessions import Session, Stream
 
@@ -67,7 +68,7 @@ def summary(sessions: Sequence[Session]) -> str:
     for session in sessions:
         by_problem[session.problem].append(session.worker)
     succeeded, total = len(by_problem.pop("", [])), len(sessions)
-    lines = [f"The command succeeded on {succeeded} of {total} worker{'s' * (total != 1)}."]
+    lines = [f"The command succeeded on {succeeded} of {counted(total, 'worker')}."]
     for problem, workers in by_problem.items():
         named = ", ".join(each.label if workers[4:] else f"{each.label} ({each.host})" for each in workers)
         lines.append(f"  Worker{'s' * (len(workers) > 1)} {named} {problem}.")

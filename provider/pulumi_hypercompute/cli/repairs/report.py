@@ -12,6 +12,7 @@ from ...core.gcp.operations import Operation
 from ...core.schema.losses import Loss, Lost
 from ...core.schema.mapper import dig
 from ...errors import RefusedError
+from ..live import MISSING
 from .base import STOPPED, Outcome, Remedy
 
 _FAMILIES = ("A3 High", "A3 Edge", "A3 Mega", "A3 Ultra", "A4", "A4X", "A4X Max")
@@ -59,7 +60,7 @@ class Report(Remedy):
 
     def poll(self, cloud: Cloud, operation: Operation) -> Outcome | Pending:
         name, vm = self.host.name, Compute(cloud).get(self.host.id)
-        state = vm["status"] if vm else "MISSING"
+        state = vm["status"] if vm else MISSING
         self._went_down |= state != "RUNNING" or self.has_booted(vm or {})
         # Deleting the VM fails the report, so a VM that is gone is no sign of success.
         if operation.error and not (vm and self._went_down):
@@ -73,6 +74,6 @@ class Report(Remedy):
             return Outcome(state, f"{taken}, which fails the slice. {self.replacement()}")
         if state == "RUNNING":
             return Outcome(state, f"Google has accepted the report, and {name} is RUNNING again.")
-        if state in (*STOPPED, "MISSING") and not self.restarts:
+        if state in (*STOPPED, MISSING) and not self.restarts:
             return Outcome(state, f"{taken}, and the VM is {state}. {self.alternative()}")
         return Pending(f"{state}, while Google repairs the host")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from ...catalog import price_file
+from ...catalog.cost_wording import hourly
 from ...catalog.costs import cost_of
 from ...catalog.prices import priced_as
 from ...catalog.units import vm_unit
@@ -243,9 +244,9 @@ class Budget:
             "maxUsdPerHour" in grows
             and own.usd + others.usd > (most := settings.max_usd_per_hour or 0) + _ROUNDING
         ):
-            figures = f"${own.usd + others.usd:,.2f}/h, ${own.usd:,.2f}/h of it for this resource"
+            figures = f"{hourly(own.usd + others.usd)}/h, {hourly(own.usd)}/h of it for this resource"
             figures = "too much with this resource" if owner in self._secret else f"up to {figures}"
-            message = f"The stack would cost {figures}, and {NAMESPACE}maxUsdPerHour is ${most:,.2f}."
+            message = f"The stack would cost {figures}, and {NAMESPACE}maxUsdPerHour is {hourly(most)}."
         else:
             return None
         hints = [*self._surge_hints.get(owner, ()), "Ask for less, or raise the setting."]
@@ -289,7 +290,7 @@ class Budget:
             what = "; ".join(() if step.is_secret else cost.missing)
             raise RefusedError(
                 f"The {step.spec.noun} has no price{f' ({what})' if what else ''}, and "
-                f"{NAMESPACE}maxUsdPerHour is ${self.settings.max_usd_per_hour:,.2f}.",
+                f"{NAMESPACE}maxUsdPerHour is {hourly(self.settings.max_usd_per_hour or 0)}.",
                 "Give one in a CSV file with the columns accelerator,region,capacity,usd_per_hour, and run "
                 f"`pulumi config set {NAMESPACE}prices FILE`."
                 + ("" if cost.missing else " A group must state machine_type=, capacity= and target_size=."),
