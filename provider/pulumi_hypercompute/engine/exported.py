@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import RefusedError
+from . import SECRET_KEY, SECRET_MARK
 
-_SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
 _TIME_LIMIT = 300
 
 
@@ -72,6 +72,6 @@ def revealed(value: Any) -> Any:
         return [revealed(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if value.get(_SIGNATURE) == _SECRET:
+    if value.get(SECRET_KEY) == SECRET_MARK:
         return revealed(json.loads(value["plaintext"]) if "plaintext" in value else value.get("value"))
     return {key: shown for key, item in value.items() if (shown := revealed(item)) is not None}

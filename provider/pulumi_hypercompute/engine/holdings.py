@@ -12,6 +12,7 @@ from ..core.schema.spec import Spec
 from ..core.schema.unknown import UNKNOWN
 from ..core.schema.usage import Holder, holder_of, total_chips
 from . import RECORD_KEY
+from .secrecy import converted_at
 from .state import Props
 
 
@@ -40,9 +41,10 @@ def public_holder(
 ) -> Holder[Any, Any]:
     """The holder of new inputs, of stored outputs, or with both of an update. Each secret is an unknown."""
     wanted, current = (
-        load(spec, _masked(props, secret_paths, UNKNOWN)) if props else None for props in (inputs, outputs)
+        load(spec, converted_at(props, secret_paths, lambda _: UNKNOWN)) if props else None
+        for props in (inputs, outputs)
     )
-    status = load(spec.Status, _masked(outputs, secret_paths, None)) if outputs else None
+    status = load(spec.Status, converted_at(outputs, secret_paths, lambda _: None)) if outputs else None
     if wanted is None:
         assert current is not None
         return holder_of(current, status)
@@ -53,13 +55,3 @@ def recorded_secrets(stored: Props) -> set[str]:
     """The paths that stored inputs or outputs say are secret."""
     record = stored.get(RECORD_KEY, {})
     return {path for key in ("secrets", "concealed", "sealed") for path in record.get(key, ())}
-
-
-def _masked(value: Any, paths: Collection[str], mask: Any, where: str = "") -> Any:
-    if where in paths:
-        return mask
-    if not (paths and isinstance(value, dict)):
-        return value
-    return {
-        key: _masked(item, paths, mask, f"{where}.{key}" if where else key) for key, item in value.items()
-    }

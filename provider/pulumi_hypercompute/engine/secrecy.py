@@ -18,12 +18,10 @@ from ..core.schema.fields import Block, Flag, cached, dump, fields_of
 from ..core.schema.parsing import Diagnostics, ParseContext, parse
 from ..core.schema.spec import CloudSpec, Spec
 from ..core.schema.unknown import UNKNOWN, NotKnownError
-from . import RECORD_KEY, SECRET_KEY
+from . import RECORD_KEY, SECRET_KEY, SECRET_MARK
 from .redaction import PLACEHOLDER, Redactor
 from .state import Props, Registration, ResourceMeta
 
-_MARK = {SECRET_KEY: "1b47061264138c4ac30d75fd1eb44270"}
-"""How Pulumi's protocol marks a secret."""
 _SHAPE = ("chips", "hosts", "topology")
 """These stay in clear when they are derived from a secret."""
 
@@ -77,7 +75,7 @@ class Secrets:
         ignored = {path.partition(".")[0] for path in self._registration.ignored}
         self._sealed |= {path for path in before if path.partition(".")[0] in ignored}
         in_id = set(self._spec.flagged(Flag.IN_ID))
-        masked = _mapped(arguments, (self._given | self._sealed) - in_id, lambda _: UNKNOWN)
+        masked = converted_at(arguments, (self._given | self._sealed) - in_id, lambda _: UNKNOWN)
         public = parse(self._spec, masked, Diagnostics(context))
 
         def differences(one: Spec, other: Spec) -> Iterator[tuple[str, set[str]]]:
@@ -94,7 +92,7 @@ class Secrets:
         for path, texts in derived:
             self._sealed.add(path)
             self._values |= texts
-        clear = _mapped(_arguments(self._olds), before | self._given, lambda _: None)
+        clear = converted_at(_arguments(self._olds), before | self._given, lambda _: None)
         stored = dict(_at(clear, self._sealed))
         return sorted({path for path, texts in derived if texts.intersection(self._texts(stored.get(path)))})
 
@@ -131,7 +129,7 @@ class Secrets:
                 record[key] = wrap(value) if any(map(tells, texts)) or finder.repeated_in(texts) else value
         if elsewhere := kept.union(*copies.values()) - self._values_at(plain, given):
             record["secret_values"] = wrap(sorted(elsewhere))
-        marked: Props = _mapped(plain, hidden, wrap)
+        marked: Props = converted_at(plain, hidden, wrap)
         return marked | {RECORD_KEY: record | ({"sealed": sealed} if sealed else {})}
 
     def _copies(
@@ -171,7 +169,7 @@ class Secrets:
         """`values`, without those that the program itself gives in clear."""
         if not values:
             return set()
-        shown = self._texts(_mapped(_arguments(props), self._given | self._sealed, lambda _: None))
+        shown = self._texts(converted_at(_arguments(props), self._given | self._sealed, lambda _: None))
         return set(values) - Redactor(values).repeated_in(shown)
 
     def _texts(self, value: Any) -> Iterator[str]:
@@ -219,7 +217,7 @@ def _arguments(props: Props) -> Props:
 
 def wrap(value: Any) -> Props:
     """Marks a value as a secret."""
-    return {**_MARK, "value": value}
+    return {SECRET_KEY: SECRET_MARK, "value": value}
 
 
 def _join(where: str, key: str) -> str:
@@ -235,13 +233,13 @@ def _at(value: Any, paths: Collection[str], where: str = "") -> Iterator[tuple[s
             yield from _at(item, paths, _join(where, key))
 
 
-def _mapped(value: Any, paths: Collection[str], convert: Callable[[Any], Any], where: str = "") -> Any:
+def converted_at(value: Any, paths: Collection[str], convert: Callable[[Any], Any], where: str = "") -> Any:
     """A copy with `convert` applied at each of `paths`. As in Pulumi, none leads into a list."""
     if where in paths:
         return convert(value)
     if not (paths and isinstance(value, dict)):
         return value
-    return {key: _mapped(item, paths, convert, _join(where, key)) for key, item in value.items()}
+    return {key: converted_at(item, paths, convert, _join(where, key)) for key, item in value.items()}
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from ...catalog import price_file
 from ...engine import plan_report
 from ...errors import HypercomputeError
 from .._terminal import printable
