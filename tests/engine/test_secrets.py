@@ -100,7 +100,7 @@ def test_keys_settings_and_copies_stay_secret_on_either_host(
 
 @pytest.fixture
 def engine(cloud):
-    return SecretEngine(cloud, "accepts-secrets")
+    return SecretEngine(cloud, "native")
 
 
 def sealed(step):

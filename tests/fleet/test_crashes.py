@@ -32,6 +32,8 @@ from tests.support import properties
 from tests.support.engine import Engine, Failed, Killed
 from tests.support.properties import examples
 
+pytestmark = pytest.mark.both_hosts
+
 STEP = 0.3
 
 

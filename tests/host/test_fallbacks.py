@@ -126,7 +126,7 @@ pulumi.log.info = said.append
 
 @pulumi.runtime.test
 def program():
-    nodes = [hc.TpuNode(name, zone="us-east5-b", accelerator_type="v6e-8") for name in "ab"]
+    nodes = [hc.TpuNode(name, zone="us-east5-b", accelerator_type="v6e-8", tags=[]) for name in "ab"]
     return pulumi.Output.all(*(node.state for node in nodes)).apply(states.extend)
 
 program()

@@ -14,6 +14,8 @@ from tests.support.engine import Engine, Failed
 from tests.support.properties import examples
 from tests.support.samples import all_samples
 
+pytestmark = pytest.mark.both_hosts
+
 EXTREMES = {
     str: ["a" * 64, "a" * 300, "a" * 3_000, "a" * 300_000, "Not Valid!", "absent"],
     int: [-1, 0, 1_001, 2_001, 70_000, 2**31, 2**53],

@@ -19,6 +19,8 @@ from tests.losses.inventory import MEASURED, inventory
 from tests.support.engine import UNKNOWN, Engine, Failed
 from tests.support.properties import examples
 
+pytestmark = pytest.mark.both_hosts
+
 HIDINGS = 2
 
 

@@ -1,8 +1,13 @@
 """The native host, and moves between the hosts, through the real CLI."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
+
+from pulumi_hypercompute.engine.tokens import DYNAMIC, urn_on
+from pulumi_hypercompute.host import discovery
 
 pytestmark = pytest.mark.cli
 
@@ -82,3 +87,40 @@ def test_a_stack_moves_to_the_native_host_and_back_with_no_write(hypercompute_st
 
     stack.destroy()
     assert cloud.objects() == []
+
+
+TWO_NODES = """
+import pulumi
+import pulumi_hypercompute as hc
+
+disks = [{"source_disk": pulumi.Config().get("disk") or "one", "mode": "READ_ONLY"}]
+for name, ignored in (("a", "data_disks[0].source_disk"), ("b", "*")):
+    options = pulumi.ResourceOptions(ignore_changes=[ignored])
+    hc.TpuNode(name, zone="us-east5-b", accelerator_type="v6e-8", data_disks=disks, opts=options)
+"""
+
+
+def test_a_missing_plugin_and_a_targeted_move_harm_nothing(hypercompute_stack, hypercompute_emulator):
+    cloud, stack = (
+        hypercompute_emulator,
+        hypercompute_stack(TWO_NODES, config={"hypercompute:host": "native"}),
+    )
+    project, home = (stack.folder / "Pulumi.yaml"), stack.env["PULUMI_HOME"]
+    project.write_text("name: test\nruntime: python\n")
+    stack.env["PULUMI_IGNORE_AMBIENT_PLUGINS"] = "true"
+    shutil.rmtree(Path(home, "plugins"))
+    refused = stack.up(check=False)
+    assert refused.returncode and "Run `hypercompute plugin install`" in refused.text
+    assert "Traceback" not in refused.text
+
+    discovery.install(stack.env)
+    stack.up()
+    written, first = writes(cloud), ours(stack)[0]["urn"]
+
+    stack.set_config("hypercompute:host", "dynamic")
+    stack.set_config("disk", "two")
+    stack.up("--target", urn_on(DYNAMIC, first), check=False)
+    assert len(ours(stack)) == 2
+    stack.up()
+    assert {each["outputs"]["__hc"]["format"] for each in ours(stack)} == {1}
+    assert writes(cloud) == written

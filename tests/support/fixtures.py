@@ -1,6 +1,7 @@
 """Fixtures for tests at the level of the provider: real HTTP, and a clock that the test owns."""
 
 import sys
+import zlib
 
 import pytest
 import requests
@@ -8,6 +9,19 @@ import requests
 from pulumi_hypercompute.emulator import Emulator, ManualClock
 from tests.support.discovery import problems
 from tests.support.engine import Engine
+from tests.support.hosts import HOSTS
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_hosts") and metafunc.config.getoption("--thorough"):
+        metafunc.parametrize("engine_host", HOSTS, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def engine_host(request, monkeypatch):
+    if request.node.get_closest_marker("both_hosts"):
+        by_name = HOSTS[zlib.crc32(request.node.name.encode()) % 2]
+        monkeypatch.setattr(Engine, "host", getattr(request, "param", by_name))
 
 
 @pytest.fixture

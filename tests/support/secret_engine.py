@@ -11,7 +11,7 @@ import json
 from pulumi_hypercompute.core.gcp.settings import CONNECTION
 from tests.support.engine import SECRET, Engine, Failed
 
-HOSTS = ("upgraded", "stock", "accepts-secrets")
+HOSTS = ("upgraded", "stock", "native")
 
 
 def secret(value):
@@ -54,8 +54,10 @@ def _secret_paths(arguments, where=""):
 
 class SecretEngine(Engine):
     def __init__(self, emulator, host="upgraded", **options):
-        super().__init__(emulator, stock_host=host == "stock", **options)
-        self.marks = host != "accepts-secrets"
+        super().__init__(
+            emulator, stock_host=host == "stock", host="native" if host == "native" else None, **options
+        )
+        self.marks = host != "native"
         self.secret_config = {}
         """The `gcp:` keys that are saved with `--secret`."""
         self.owner = "tests"
@@ -65,6 +67,7 @@ class SecretEngine(Engine):
     def begin(self, *args, **options):
         super().begin(*args, **options)
         self.runtime.configure(self.secret_config.get)  # As CLI 3.139 and later do.
+        self.provider_config = {key: secret(value) for key, value in self.secret_config.items()}
 
     def attempt(self, command, *args, **arguments):
         """Runs a command that may fail, and says whether it passed."""

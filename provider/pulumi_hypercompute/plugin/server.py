@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import grpc
 
@@ -17,6 +18,9 @@ _MAX_MESSAGE = 400 * 2**20
 
 
 def main() -> None:
+    if sys.argv[1:] == ["--version"]:
+        print(version("pulumi-hypercompute"))
+        return
     try:
         engine = protocol().EngineStub(channel(sys.argv[-1]))
     except LookupError:

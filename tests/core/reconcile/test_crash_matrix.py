@@ -15,6 +15,8 @@ from tests.support.engine import Engine, Failed, Killed
 from tests.support.properties import some
 from tests.support.samples import all_samples, cloud_kinds, samples_of
 
+pytestmark = pytest.mark.both_hosts
+
 STEP = 0.3  # Long enough for one poll to find each step unfinished.
 SETTLED = 600
 CUTS = 4

@@ -8,6 +8,8 @@ from pulumi_hypercompute.emulator import Fault, Scenario
 from tests.support.engine import Engine, Failed
 from tests.support.samples import all_samples
 
+pytestmark = pytest.mark.both_hosts
+
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-8"}
 each_sample = pytest.mark.parametrize("sample", all_samples(), ids=str)
 

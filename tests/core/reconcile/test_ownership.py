@@ -10,6 +10,8 @@ from tests.support.checks import writes
 from tests.support.engine import UNKNOWN, Engine, Failed
 from tests.support.samples import all_samples
 
+pytestmark = pytest.mark.both_hosts
+
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-8"}
 each_sample = pytest.mark.parametrize("sample", all_samples(), ids=str)
 

@@ -1,4 +1,4 @@
-"""Random edits, faults, interruptions and refreshes. Afterwards the cloud equals the program."""
+"""Random edits, faults, interruptions, refreshes and hosts. Afterwards the cloud equals the program."""
 
 import contextlib
 
@@ -9,6 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from pulumi_hypercompute.core.schema.owner_tags import split_labels
 from pulumi_hypercompute.emulator import Emulator, Fault, ManualClock, Scenario
 from tests.support.engine import Engine, Failed
+from tests.support.hosts import HOSTS
 from tests.support.properties import examples
 
 ZONES = ["us-east5-b", "us-east1-d"]
@@ -50,9 +51,14 @@ class Journey(RuleBasedStateMachine):
         self.engine = Engine(self.cloud)
         self.program = {"zones": ZONES, "accelerator_type": "v6e-8", "desired_state": "running"}
 
-    @initialize(edit=EDITS)
-    def start(self, edit):
+    @initialize(edit=EDITS, host=st.sampled_from(HOSTS))
+    def start(self, edit, host):
         self.program |= edit
+        self.engine.host = host
+
+    @rule(host=st.sampled_from(HOSTS))
+    def choose_host(self, host):
+        self.engine.host = host
 
     @rule(edit=EDITS, fault=st.none() | FAULTS, limit=st.sampled_from([600, 600, 0.2]))
     def up(self, edit, fault, limit):

@@ -14,6 +14,8 @@ from tests.support.engine import Engine
 from tests.support.properties import some
 from tests.support.samples import all_samples
 
+pytestmark = pytest.mark.both_hosts
+
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-8"}
 UNCOUNTED = ("InstanceTemplate", "WorkloadPolicy", "ComputeResource")
 """The kinds that have no machines, or whose API shows none."""

@@ -9,6 +9,8 @@ from tests.support.checks import failure, writes
 from tests.support.engine import Engine
 from tests.support.samples import all_samples
 
+pytestmark = pytest.mark.both_hosts
+
 NODE = {"zone": "us-east5-b", "accelerator_type": "v6e-8"}
 FIXED_TAGS = ("InstanceTemplate", "WorkloadPolicy", "ResizeRequest")
 each_sample = pytest.mark.parametrize("sample", all_samples(), ids=str)

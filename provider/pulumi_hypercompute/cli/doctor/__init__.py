@@ -12,6 +12,7 @@ from pulumi_hypercompute.errors import HypercomputeError
 from pulumi_hypercompute.sandbox import pulumi_cli
 
 from .finding import Finding
+from .plugin import check_plugin
 from .stack import check_backend, read_config
 from .tools import check_cli, check_patches, check_python
 
@@ -26,7 +27,7 @@ def doctor(
     ] = None,
     subnetwork: Annotated[str, typer.Option(help="The subnetwork to check: a name or a path.")] = "default",
 ) -> None:
-    """Check the Pulumi CLI, the SDK, the project, the credentials and a subnetwork. It changes nothing."""
+    """Check the Pulumi CLI, SDK, project, plugin and credentials, and a subnetwork. It changes nothing."""
     failed = False
     for finding in _examine(stack, region, subnetwork):
         level = typer.style(f"{finding.level:4}", fg=_COLOURS[finding.level])
@@ -49,6 +50,7 @@ def _examine(stack: str | None, region: str | None, subnetwork: str) -> Iterator
     else:
         reason = "There is no CLI to read it with." if project else "This folder is in no Pulumi project."
         yield Finding("warn", "Stack config", reason, "Only the environment is checked below.")
+    yield check_plugin(config, os.environ, Path.cwd())
     gcp = {key.removeprefix("gcp:"): value for key, value in config.items() if key.startswith("gcp:")}
     settings = Settings(gcp, os.environ)
     if cloud_project := settings.get("project"):
