@@ -77,5 +77,5 @@ def test_a_program_discounts_the_folder_that_its_language_host_put_on_path(envir
 
 def test_a_home_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(HypercomputeError, match="Cannot write the plugin to .*file"):
+    with pytest.raises(HypercomputeError, match=r"Cannot write the plugin to .*file"):
         discovery.install({"PULUMI_HOME": str(Path(tmp_path, "file"))})

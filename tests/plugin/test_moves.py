@@ -7,7 +7,7 @@ import requests
 from pulumi_hypercompute.engine.tokens import DYNAMIC, NATIVE
 from pulumi_hypercompute.host import token
 from pulumi_hypercompute.resources._hosts import add_aliases
-from tests.fleet.kit import FLEET
+from tests.fleet.kit import fleet
 from tests.plugin.kit import NODE, OtherLanguage
 from tests.support.engine import Engine, Failed, Killed
 from tests.support.hosts import HOSTS
@@ -16,7 +16,7 @@ from tests.support.samples import Sample, all_samples, samples_of
 WAYS = pytest.mark.parametrize(("old", "new"), [HOSTS, HOSTS[::-1]])
 SAMPLES = [
     *all_samples(),
-    Sample("Fleet", FLEET, {}),
+    Sample("Fleet", fleet(2), {}),
     Sample("TpuServiceIdentity", {"zone": "us-east5-b"}, {}),
 ]
 
@@ -160,13 +160,13 @@ def test_an_ignored_path_whose_parent_left_the_program_is_refused(cloud):
 
 def test_another_language_takes_over_with_no_call_unless_pulumi_missed_an_ignored_path(engine, cloud):
     before = engine.up("TpuNode", "train", **NODE, runtime_version="first")
-    other, calls = OtherLanguage(cloud), len(cloud.requests)
+    other = OtherLanguage(cloud)
     other.state, other.ignored_by_pulumi = engine.state, ["runtimeVersion"]
     with pytest.raises(
         Failed, match="names runtimeVersion, which the program and the state spell differently"
     ):
         other.up("TpuNode", "train", **NODE, runtime_version="second")
-    other.ignored_by_pulumi = []
+    other.ignored_by_pulumi, calls = [], len(cloud.requests)
     assert other.up("TpuNode", "train", **NODE, runtime_version="first").id == before.id
     assert len(cloud.requests) == calls
 

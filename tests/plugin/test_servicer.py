@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from pulumi_hypercompute.emulator import Fault
 from tests.losses.cases import CASES
 from tests.plugin.kit import NODE, OtherLanguage
 from tests.support.engine import UNKNOWN, Engine, Failed
@@ -67,13 +66,13 @@ def test_a_secret_from_another_language_is_in_no_message_and_no_plain_state(clou
         "metadata": {"k": secret("made-up-token")},
         "network_config": secret({"subnetwork": "made-up-net"}),
     }
-    cloud.inject(Fault("operation-fails", method="POST"))
-    with pytest.raises(Failed) as failure:
+    engine.timeouts, cloud.scenario.durations.node_create = {"create": 1}, 10
+    with pytest.raises(Failed, match="is in the state") as failure:
         engine.up("TpuNode", "train", **NODE, **hidden)
     shown = [str(failure.value), in_clear(engine.state["train"].outputs)]
     with pytest.raises(Failed, match="desired_state") as failure:
         engine.preview("TpuNode", "other", **NODE, desired_state=secret("made-up-state"))
-    engine.destroy()
+    engine.timeouts = {}
     engine.up("TpuNode", "train", **NODE, **hidden)
     engine.refresh()
     shown += [
@@ -109,9 +108,9 @@ def test_cancel_ends_a_wait_with_a_status_line_and_the_node_in_the_state(engine,
 
 def test_cost_and_limits_reach_a_program_in_another_language(cloud):
     engine = OtherLanguage(cloud)
-    engine.provider_config["maxChips"] = "4"
-    with pytest.raises(Failed, match="maxChips"):
+    engine.provider_config["allowedCapacities"] = "spot"
+    with pytest.raises(Failed, match="allowedCapacities"):
         engine.preview("TpuNode", "train", **NODE)
-    engine.provider_config["maxChips"] = "8"
+    del engine.provider_config["allowedCapacities"]
     engine.preview("TpuNode", "train", **NODE)
     assert "$" in engine.costs[-1]

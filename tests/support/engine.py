@@ -59,6 +59,13 @@ def over_the_wire(props):
     return arrived(json_format.MessageToDict(message))
 
 
+def _in_snake_case(kind, props):
+    """Properties as the dynamic host returns them, whichever did."""
+    if format_of(props) != NATIVE_FORMAT:
+        return props
+    return {key: value for key, value in migrate(kind, props).items() if key != "__provider"}
+
+
 @dataclass
 class Saved:
     kind: str
@@ -151,17 +158,17 @@ class Engine:
 
     def outputs(self, name):
         """In snake_case on both hosts."""
-        return migrate(self.state[name].kind, self.state[name].outputs)
+        return _in_snake_case(self.state[name].kind, self.state[name].outputs)
 
     def preview(self, kind, name, /, **arguments):
         self.begin()
         step = self._plan(kind, name, arguments)
         if step.op == "update" and self.host == "native":
             old = self.state[name]
-            step.outputs = migrate(
+            step.outputs = _in_snake_case(
                 kind, self._call(kind, name, "update", old.id, old.outputs, step.inputs, True).outs
             )
-        step.inputs = migrate(kind, step.inputs)
+        step.inputs = _in_snake_case(kind, step.inputs)
         return step
 
     def up(self, kind, name, /, **arguments):
@@ -194,7 +201,7 @@ class Engine:
         else:
             old.inputs = step.inputs
         step.id, step.outputs, step.text = self.state[name].id, self.outputs(name), self.text
-        step.inputs = migrate(kind, step.inputs)
+        step.inputs = _in_snake_case(kind, step.inputs)
         return step
 
     def finish(self):
@@ -222,7 +229,7 @@ class Engine:
 
     def get(self, kind, resource_id):
         self.begin()
-        return migrate(
+        return _in_snake_case(
             kind, self._call(kind, "got", "read", resource_id, self._registered(kind, "got", {})).outs
         )
 

@@ -1,4 +1,4 @@
-"""Applies `ignore_changes` where Pulumi cannot, as the program and the state spell the paths differently."""
+"""Applies `ignore_changes`, which Pulumi cannot where the program and the state differ in spelling."""
 
 from typing import Any
 

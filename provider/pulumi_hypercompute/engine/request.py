@@ -101,9 +101,9 @@ class RequestContext:
         name = self.id or (self.registration.name if self.registration else self.news.get("name"))
         return name if isinstance(name, str) else ""
 
-    def use_stored_inputs(self) -> None:
-        """Makes a check go by the stored inputs, and by nothing that the program says."""
-        self.news, self.registration, self.meta = self.olds, None, ResourceMeta.of(self.olds)
+    def revise(self, news: Props, registration: Registration | None) -> None:
+        """Makes a check go by these in place of what the program sent."""
+        self.news, self.registration, self.meta = news, registration, ResourceMeta.of(news)
         self._find_secrets()
 
     def _find_secrets(self) -> None:

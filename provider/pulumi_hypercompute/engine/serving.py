@@ -13,17 +13,18 @@ from .ignoring import with_ignored
 from .operations import Purpose, Result
 from .planning import Plan
 from .request import RequestContext
-from .state import NATIVE_FORMAT, Props, ResourceMeta, read_stored
+from .state import Props, ResourceMeta, read_stored
 
 MOVE_FIRST = "Move the stack in a `pulumi up` of its own, then try again."
 
 
 def check(request: RequestContext) -> tuple[Props, list[str]]:
     registration, moving = request.registration, request.runtime.moving
-    if registration and request.olds and (request.changes_host or request.format == NATIVE_FORMAT):
-        request.news = with_ignored(request.news, request.olds, registration.ignored)
-        if "*" in registration.ignored:  # The dynamic host is sent the stored inputs then, and nothing else.
-            request.use_stored_inputs()
+    if registration and registration.ignored and request.olds:
+        if "*" in registration.ignored:  # Where Pulumi applies that, it sends the stored inputs and no more.
+            request.revise(request.olds, None)
+        else:
+            request.revise(with_ignored(request.news, request.olds, registration.ignored), registration)
     if registration and not request.olds:
         _refuse_replacement_for_provider(request, registration.urn_path)
     inputs, errors = operations.check(request)

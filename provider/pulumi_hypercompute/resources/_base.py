@@ -15,7 +15,7 @@ from ..engine.tokens import DYNAMIC, NATIVE
 from ..host import token
 from ._arguments import with_outputs
 from ._context import context
-from ._hosts import add_aliases, alias_child_of_lookup, chosen_host, respell_options
+from ._hosts import add_aliases, alias_child_of_lookup, chosen_host, fit_options
 from ._mocks import warn_under_mocks
 from ._options import apply_options
 from ._outputs import Deferred, prepare
@@ -122,9 +122,8 @@ class Resource(pulumi.dynamic.Resource):
                 if final.ignore_changes and argument in final.ignore_changes and props.get(other) is None:
                     final.ignore_changes.append(other)
             props[RECORD_KEY] = context(DYNAMIC + self._kind, name, props, final)
-            if host == NATIVE:
-                respell_options(self._kind, final)
-            else:
+            fit_options(host, self._kind, final)
+            if host == DYNAMIC:
                 props["__provider"] = token(self._kind)
             add_aliases(host, self._kind, final)
             # The planner applies it. Pulumi would replace on an unfinished create too, with no warning.

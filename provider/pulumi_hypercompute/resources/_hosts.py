@@ -10,6 +10,7 @@ import pulumi
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 
+from ..core.schema.paths import parse_path
 from ..core.schema.spelling import camel
 from ..engine.casing import camel_path
 from ..engine.stack_settings import read_settings
@@ -17,6 +18,7 @@ from ..engine.tokens import DYNAMIC, NATIVE, types_on, urn_on
 from ..errors import HypercomputeError
 from ..host import discovery
 from ..registry import spec_of
+from . import _sdk
 from ._automation import is_inline
 
 
@@ -55,7 +57,7 @@ def add_aliases(host: str, kind: str, opts: pulumi.ResourceOptions) -> None:
     """
     given = list(opts.aliases or ())
     both = [_on(each, kind, alias) for alias in given for each in (DYNAMIC, NATIVE)]
-    opts.aliases = [*given, *both, pulumi.Alias(type_=other_host(host) + kind)]
+    opts.aliases = _sdk.aliases([*given, *both, pulumi.Alias(type_=other_host(host) + kind)])
 
 
 def alias_child_of_lookup(host: str, parent: pulumi.Resource, opts: pulumi.ResourceOptions) -> None:
@@ -77,10 +79,24 @@ def _on(host: str, kind: str, alias: Any) -> Any:
     return moved
 
 
-def respell_options(kind: str, opts: pulumi.ResourceOptions) -> None:
-    """Fits the options that Pulumi applies to the native host's state, which is in camelCase."""
-    opts.ignore_changes = None  # The plugin applies it, as the arguments are sent in snake_case.
+def fit_options(host: str, kind: str, opts: pulumi.ResourceOptions) -> None:
+    """Fits the options that Pulumi applies to the state, which the native host keeps in camelCase.
+
+    The provider applies `ignore_changes` too, so Pulumi need not be told of a path that it would get wrong.
+    """
+    if host == DYNAMIC:
+        opts.ignore_changes = [
+            path for path in opts.ignore_changes or () if _survives_a_move(kind, path)
+        ] or None
+        return
+    opts.ignore_changes = None
     if opts.hide_diffs:
         opts.hide_diffs = [camel_path(spec_of(kind), path) for path in opts.hide_diffs]
     if names := opts.additional_secret_outputs:
         opts.additional_secret_outputs = [name if name.startswith("__") else camel(name) for name in names]
+
+
+def _survives_a_move(kind: str, path: str) -> bool:
+    """Pulumi fails on an index or a wildcard below a field that the state spells otherwise."""
+    by_name = all(isinstance(segment, str) for segment in parse_path(path))
+    return by_name or camel_path(spec_of(kind), path) == path

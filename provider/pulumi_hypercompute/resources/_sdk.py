@@ -5,7 +5,8 @@ Each use is checked first. One that is not available says so once, and falls bac
 
 import functools
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -18,6 +19,7 @@ from ..core.schema.spelling import camel
 TESTED_SDKS = ("3.235.0", "3.272.0")
 """The versions in which `transfer_properties` is patched: the oldest that we declare, and the pinned one."""
 _RESOLVERS = "_hypercompute_resolvers"
+_CONSTRUCTOR = pulumi.Resource.__init__.__code__
 
 
 @functools.cache
@@ -116,13 +118,33 @@ def _transfer(resource: Any, *rest: Any, **more: Any) -> Any:
     return vars(resource).get(_RESOLVERS) or _stock_transfer()(resource, *rest, **more)
 
 
+def _is_patched() -> bool:
+    return not is_on(os.environ, STOCK_HOST_VARIABLE) and _available(_stock_transfer)
+
+
 def defer_outputs(resource: pulumi.Resource, camel_case: bool) -> bool:
     """Keeps the SDK from making the resource's Outputs when it is registered. False if that is off."""
-    if is_on(os.environ, STOCK_HOST_VARIABLE) or not _available(_stock_transfer):
+    if not _is_patched():
         return False
     vars(import_module("pulumi.runtime.rpc"))["transfer_properties"] = _transfer
     vars(resource)[_RESOLVERS] = _Resolvers(camel_case)
     return True
+
+
+class _Aliases(list[Any]):
+    """Looks empty to the SDK's constructor, and to nothing else, so Pulumi is still sent every alias.
+
+    The constructor works out a URN for each, through several Outputs, that only a CLI older than ours uses.
+    """
+
+    def __iter__(self) -> Iterator[Any]:
+        from_constructor = sys._getframe(1).f_code is _CONSTRUCTOR
+        return iter(()) if from_constructor else super().__iter__()
+
+
+def aliases(listed: list[Any]) -> list[Any]:
+    """The option `aliases`, in the form that costs a preview least."""
+    return _Aliases(listed) if _is_patched() else listed
 
 
 def output(resource: Any, name: str) -> pulumi.Output[Any]:

@@ -19,6 +19,7 @@ from tests.clusters.programs import (
 )
 from tests.support.checks import writes
 from tests.support.engine import Engine
+from tests.support.hosts import HOSTS
 
 ACCOUNT = {"email": "slurm@demo.iam.gserviceaccount.com"}
 
@@ -67,7 +68,7 @@ def shape(cloud):
 @pytest.mark.parametrize("seed", range(2))
 def test_an_edited_cluster_equals_one_made_afresh(start_cloud, seed):
     pick = random.Random(seed)
-    edited, fresh = (Engine(start_cloud(Scenario.instant())) for _ in range(2))
+    edited, fresh = (Engine(start_cloud(Scenario.instant()), host=HOSTS[seed % 2]) for _ in range(2))
     guest = pool(name="guest", partition="p", node_set={"storage_configs": [HOME]})
     up(edited, random_program(pick))
     edited.up("ComputeResource", "guest", **guest)
