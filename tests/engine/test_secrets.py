@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from pulumi_hypercompute.core.schema.fields import Flag, fields_of
+from pulumi_hypercompute.core.schema.spelling import snake
 from pulumi_hypercompute.emulator import Fault
 from pulumi_hypercompute.engine.redaction import Redactor
 from pulumi_hypercompute.registry import KINDS, spec_of
@@ -104,7 +105,7 @@ def engine(cloud):
 
 
 def sealed(step):
-    return {key for key, value in in_clear(step.outputs).items() if value == "[secret]"}
+    return {snake(key) for key, value in in_clear(step.outputs).items() if value == "[secret]"}
 
 
 @pytest.mark.parametrize(
