@@ -105,7 +105,7 @@ class Journey(RuleBasedStateMachine):
         self.cloud.advance(60)
         for zone in ZONES:
             self.cloud.restock(zone)
-        self.engine.timeouts, program = {}, self.program
+        self.engine.timeouts, program = dict.fromkeys(("create", "update", "delete"), 600), self.program
         self.engine.refresh()
         self.engine.up("TpuNode", "it", **program)
         (row,) = self.cloud.objects()

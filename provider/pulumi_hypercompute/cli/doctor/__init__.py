@@ -21,13 +21,23 @@ _UNCHECKED = "Roles for creating, quota, allowlists, firewall rules, Cloud NAT a
 
 
 def doctor(
-    stack: Annotated[str | None, typer.Option(help="The stack to read, if not the selected one.")] = None,
-    region: Annotated[
-        str | None, typer.Option(help="The subnetwork's region. Default: that of gcp:region or gcp:zone.")
+    stack: Annotated[
+        str | None, typer.Option("--stack", "-s", metavar="STACK", help="Default: the selected stack.")
     ] = None,
-    subnetwork: Annotated[str, typer.Option(help="The subnetwork to check: a name or a path.")] = "default",
+    region: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGION", help="The subnetwork's region. Default: that of gcp:region or gcp:zone."
+        ),
+    ] = None,
+    subnetwork: Annotated[
+        str, typer.Option(metavar="NAME", help="The subnetwork to check: a name or a path.")
+    ] = "default",
 ) -> None:
-    """Check the Pulumi CLI, SDK, project, plugin and credentials, and a subnetwork. It changes nothing."""
+    """Check that you are set up for Google Cloud.
+
+    It checks the Pulumi CLI, SDK, plugin, project and credentials, and a subnetwork, and changes nothing.
+    """
     failed = False
     for finding in _examine(stack, region, subnetwork):
         level = typer.style(f"{finding.level:4}", fg=_COLOURS[finding.level])
