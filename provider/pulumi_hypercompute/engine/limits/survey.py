@@ -87,7 +87,7 @@ class Survey:
         """The bounds of each place, and what could not be read."""
         places = list(places)
         wanted = {key: read for place in places for key, read in self._wanted(place)}
-        if wanted and not self._whole:
+        if wanted and not self._preflight:
             # On a busy machine, loading Google's libraries would use up the time of the check that guards
             # running chips. A failure comes again in each read, which reports it.
             with _LOADING, contextlib.suppress(HypercomputeError):
