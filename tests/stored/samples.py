@@ -11,6 +11,25 @@ from pathlib import Path
 from tests.support.engine import SECRET, Engine, Saved
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
+SAMPLE = Path(__file__).with_name("format-1")
+READS = {"listManagedInstances"}
+"""The calls that change nothing, although they are no GET."""
+EDITS = {
+    'labels={"team": "vision"}': 'labels={"team": "speech"}',
+    "target=node.id": 'target=node.id, triggers={"run": "2"}',
+    'valid_until="7d"': 'valid_until="7d", renew=True',
+    "=template.id": '=template.id, all_instances_config={"labels": {"a": "b"}}',
+    'region="us-central1",': 'region="us-central1", description="Shared",',
+    '"static_node_count": 1': '"static_node_count": 3',
+}
+"""One for each kind that has an edit in place. The gate's and the queued resource's reach only the state."""
+
+
+def edited(program):
+    for old, new in EDITS.items():
+        assert program.count(old) == 1
+        program = program.replace(old, new)
+    return program
 
 
 def resources(folder):

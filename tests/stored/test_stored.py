@@ -1,7 +1,6 @@
 """A stack that release 0.1 deployed previews no change, refreshes, updates in place and is destroyed."""
 
 import shutil
-from pathlib import Path
 
 import pulumi.dynamic
 import pytest
@@ -9,20 +8,7 @@ import pytest
 import pulumi_hypercompute as hc
 from pulumi_hypercompute.emulator import Emulator, Scenario
 from pulumi_hypercompute.engine.state import FORMAT
-from tests.stored.samples import FOLDERS, resources
-
-SAMPLE = Path(__file__).with_name("format-1")
-READS = {"listManagedInstances"}
-"""The calls that change nothing, although they are no GET."""
-EDITS = {
-    'labels={"team": "vision"}': 'labels={"team": "speech"}',
-    "target=node.id": 'target=node.id, triggers={"run": "2"}',
-    'valid_until="7d"': 'valid_until="7d", renew=True',
-    "=template.id": '=template.id, all_instances_config={"labels": {"a": "b"}}',
-    'region="us-central1",': 'region="us-central1", description="Shared",',
-    '"static_node_count": 1': '"static_node_count": 3',
-}
-"""One for each kind that has an edit in place. The gate's and the queued resource's reach only the state."""
+from tests.stored.samples import EDITS, FOLDERS, READS, SAMPLE, edited, resources
 
 
 def test_every_kind_is_stored_in_the_present_format():
@@ -31,13 +17,6 @@ def test_every_kind_is_stored_in_the_present_format():
     found = [each for folder in FOLDERS for each in resources(folder)]
     types = {each["type"] for each in found if each["outputs"]["__hc"]["format"] == FORMAT}
     assert types == {f"pulumi-python:dynamic/hypercompute:{kind}" for kind in kinds}
-
-
-def edited(program):
-    for old, new in EDITS.items():
-        assert program.count(old) == 1
-        program = program.replace(old, new)
-    return program
 
 
 def by_kind_and_name(stack):

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tomllib
 import zipfile
@@ -15,25 +14,12 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from pulumi_hypercompute.sandbox import pulumi_cli
+from tests.support.installs import ROOT, UV, install, run
 
 pytestmark = [pytest.mark.release, pytest.mark.cli]
 
-ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-UV = [sys.executable, "-m", "uv"]
 NODE = 'hc.TpuNode("train", zone="us-east5-b", accelerator_type="v6e-8")'
-
-
-def run(*command, cwd=ROOT, env=None):
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def install(venv, *arguments):
-    run(*UV, "venv", "--python", sys.executable, venv)
-    run(*UV, "pip", "install", "--python", venv / "bin" / "python", *arguments)
-    return venv
 
 
 def path_without_this_checkout():
