@@ -15,13 +15,13 @@ from ...core.schema.references import last
 from ...core.schema.scopes import SCOPE, ScopedAccount
 from ...core.schema.spec import Labels
 from ...core.schema.unknown import UNKNOWN, NotKnownError
+from ...core.schema.vm_limits import METADATA_VALUE_BYTES
 from .blocks import INT64, ComputeResourceConfig, NetworkTags, check_tags, cluster_zone, machine_type
 from .ids import KEYS, LABEL, NODE_SETS
 
 HOME = "/home"
 A4X_RACK = 18
 MOST_LABELS = 64
-_LONGEST_SCRIPT = 256 * 1024
 
 
 def _script(value: Any) -> str:
@@ -32,7 +32,7 @@ def _script(value: Any) -> str:
 
 
 def _startup_script(value: Any) -> str:
-    if len((script := _script(value)).encode(errors="replace")) > _LONGEST_SCRIPT:
+    if len((script := _script(value)).encode(errors="replace")) > METADATA_VALUE_BYTES:
         raise ValueError("a startup script has at most 256 KB; let a short one fetch the rest")
     return script
 

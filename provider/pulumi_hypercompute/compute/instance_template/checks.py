@@ -12,14 +12,24 @@ from ...catalog import machines
 from ...core.schema.fields import dump, entries, fields_of
 from ...core.schema.references import Location, same_name
 from ...core.schema.unknown import UNKNOWN, NotKnownError, has_unknown
+from ...core.schema.vm_limits import (
+    DISKS,
+    METADATA_BYTES,
+    METADATA_VALUE_BYTES,
+    NETWORK_INTERFACES,
+    NETWORK_TAGS,
+)
 from .arguments import STARTUP_SCRIPT, TemplateArguments
 from .disks import Disk
 from .interfaces import NetworkInterface
 
-METADATA_VALUE_BYTES, METADATA_BYTES = 256 * 1024, 512 * 1024
 LABELS = 64
-_MOST = {"tags": 64, "network_interfaces": 16, "resource_manager_tags": 50, "instance_description": 2048}
-_MOST_DISKS = 128
+_MOST = {
+    "tags": NETWORK_TAGS,
+    "network_interfaces": NETWORK_INTERFACES,
+    "resource_manager_tags": 50,
+    "instance_description": 2048,
+}
 _SCRATCH_SIZES = (375, 3000, 3500, 7000)
 _OF_A_NEW_DISK = (
     *("provisioned_iops", "provisioned_throughput", "labels", "disk_name", "architecture", "storage_pool"),
@@ -100,10 +110,8 @@ def _counts(spec: TemplateArguments) -> _Findings:
 def _disk_list(spec: TemplateArguments) -> _Findings:
     disks = [disk for disk in spec.disks if disk is not UNKNOWN]
     count = sum(disk.type is not UNKNOWN and disk.type == "PERSISTENT" for disk in disks)
-    if count > _MOST_DISKS:
-        yield Finding(
-            "disks", f"a VM can have {_MOST_DISKS} disks besides local SSDs, not {count}; remove some"
-        )
+    if count > DISKS:
+        yield Finding("disks", f"a VM can have {DISKS} disks besides local SSDs, not {count}; remove some")
     seen = set()
     for name in (disk.device_name for disk in disks if isinstance(disk.device_name, str)):
         if name in seen:

@@ -2,11 +2,15 @@
 
 from collections.abc import Sized
 
+from ...core.schema import vm_limits
 from ...core.schema.parsing import Diagnostics
 from ...core.schema.unknown import UNKNOWN
 
-_VALUE_BYTES, _METADATA_BYTES = 256 * 1024, 512 * 1024
-_MOST = {"tags": 64, "data_disks": 127, "network_configs": 16}
+_MOST = {
+    "tags": vm_limits.NETWORK_TAGS,
+    "data_disks": vm_limits.DISKS - 1,
+    "network_configs": vm_limits.NETWORK_INTERFACES,
+}
 
 
 def check_count(diags: Diagnostics, field: str, items: Sized) -> None:
@@ -18,9 +22,11 @@ def check_metadata(diags: Diagnostics, metadata: dict[str, str]) -> None:
     sizes, stored = _sizes(metadata), _sizes((diags.context.stored or {}).get("metadata", {}))
     fix = 'put large content in a bucket, as with "startup-script-url"'
     for key, size in sizes.items():
-        _check(diags, f"metadata.{key}", size, stored.get(key, 0), _VALUE_BYTES, "bytes", fix)
+        _check(
+            diags, f"metadata.{key}", size, stored.get(key, 0), vm_limits.METADATA_VALUE_BYTES, "bytes", fix
+        )
     total, before = (sum(len(key) + size for key, size in each.items()) for each in (sizes, stored))
-    _check(diags, "metadata", total, before, _METADATA_BYTES, "bytes in all", fix)
+    _check(diags, "metadata", total, before, vm_limits.METADATA_BYTES, "bytes in all", fix)
 
 
 def _sizes(metadata: dict[str, str]) -> dict[str, int]:
