@@ -80,7 +80,8 @@ def test_every_kind_is_upgraded_edited_moved_between_hosts_and_downgraded(
         for host, prefix in (("native", "hypercompute:index"), (None, "pulumi-python:dynamic/hypercompute")):
             stack.set_config("hypercompute:host", host)
             assert stack.up().changes.keys() == {"update"}
-            ours = [each for each in stack.state()["deployment"]["resources"] if "__hc" in each["outputs"]]
+            stored = stack.state()["deployment"]["resources"]
+            ours = [each for each in stored if "__hc" in each.get("outputs", {})]
             assert {each["type"].rpartition(":")[0] for each in ours} == {prefix}
             assert stack.preview("--refresh").changes == {}
         assert (server_ids(cloud), writes(cloud)) == (deployed, [])
