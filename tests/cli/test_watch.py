@@ -217,6 +217,21 @@ def test_a_lost_spot_node_is_asked_for_until_there_is_room(rig, deleted):
     assert rig.hooked[-1][-1].details["state"] == "READY"
 
 
+@pytest.mark.parametrize(("version", "healed"), [((3, 125, 0), False), ((3, 132, 0), True)])
+def test_a_half_replaced_node_with_a_dependent_waits_for_a_cli_that_can_finish_it(rig, version, healed):
+    rig.version = version
+    rig.deploy("TpuNode", "solo", **NODE)
+    rig.depend("dns", on="solo")
+    preempt(rig.cloud)
+    rig.cloud.stock_out(A), rig.cloud.stock_out(B)
+    rig.round()
+    rig.cloud.restock(A)
+    rig.cloud.advance(61)
+    rig.round()
+    assert bool(rig.cloud.objects()) == healed
+    assert ("Upgrade the CLI" in str(rig.said("error"))) != healed
+
+
 def test_a_deleted_node_that_cannot_be_made_again_holds_up_no_other(rig):
     rig.deploy("Fleet", "train", **fleet(1))
     rig.deploy("TpuNode", "solo", **NODE)

@@ -128,6 +128,13 @@ def test_an_input_that_a_failed_resource_left_missing_is_no_edit(start_cloud, sa
         assert step.op == "same" and "takes an input from has failed" in step.text
 
 
+def test_a_new_resource_that_lacks_an_input_blames_the_failed_resource(cloud):
+    engine = WithOptions(cloud)
+    engine.options["lacks_input"] = True
+    with pytest.raises(Failed, match="takes an input from has failed"):
+        engine.preview("WorkerGroup", "gate")
+
+
 CHAIN = """
 import pulumi_hypercompute as hc
 

@@ -60,6 +60,12 @@ class Pulumi:
 
         return str(pulumi_cli.find().path)
 
+    @cached_property
+    def version(self) -> tuple[int, ...]:
+        from ..sandbox import pulumi_cli
+
+        return pulumi_cli.find().version
+
     def run(self, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
         """Runs a command, which may fail, with `variables` added to its environment."""
         command = [self._program, *arguments, "--non-interactive"]

@@ -84,6 +84,8 @@ def check(request: RequestContext) -> tuple[Props, list[str]]:
         report.warn(path, "the secret becomes part of the id, which Pulumi stores and shows in clear")
     for warning in report.warnings:
         request.warn_once(warning)
+    if report.errors and registration.options.lacks_input:  # The program's arguments are not at fault.
+        return {}, ["it cannot be created, as a resource that it takes an input from has failed"]
     if report.errors:
         return {}, [request.redacted(error) for error in dict.fromkeys(report.errors)]
     if request.olds:

@@ -142,6 +142,7 @@ class Watcher:
         findings = []
         for resource in watched(stack):
             try:
+                self._refuse_to_corrupt_state(stack, resource)
                 findings.append(finding := survey(stack, resource))
             except HypercomputeError as error:
                 self._complain(resource.redact(str(error)), resource.name)
@@ -149,6 +150,19 @@ class Watcher:
                 self._seen.setdefault(resource.urn, slices_of(resource))
                 self._report_changes(resource, finding.slices)
         return findings
+
+    def _refuse_to_corrupt_state(self, stack: DeployedStack, resource: Resource) -> None:
+        """An older CLI drops a half-replaced resource before its dependents: pulumi/pulumi#17146."""
+        if (
+            resource.entry.get("pendingReplacement")
+            and len(with_dependents(stack, [resource.urn])) > 1
+            and self._pulumi.version < (3, 132)
+        ):
+            raise HypercomputeError(
+                "Its replacement has failed halfway and it has dependents, so this Pulumi CLI would "
+                "leave the state invalid if it tried again.",
+                "Upgrade the CLI to 3.132 or later.",
+            )
 
     def _report_changes(self, resource: Resource, slices: list[Slice]) -> None:
         for each in changes(self._seen.get(resource.urn, []), slices):
