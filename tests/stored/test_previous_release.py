@@ -28,7 +28,8 @@ folder, file, program, command = sys.argv[1:]
 with Emulator(scenario=Scenario.instant(), state_file=file) as cloud:
     stack = Stack(Path(folder), cloud, Path(program))
     changes = getattr(stack, command)().changes
-    print(json.dumps([version("pulumi-hypercompute"), changes, {row.name: row.id for row in cloud.objects()}]))
+    ids = {row.name: row.id for row in cloud.objects()}
+    print(json.dumps([version("pulumi-hypercompute"), changes, ids]))
 """
 
 
