@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
 
-from pulumi_hypercompute.cli.stack import DeployedStack
+from pulumi_hypercompute.cli.stack import DeployedStack, Pulumi
 from pulumi_hypercompute.errors import HypercomputeError, RefusedError
 
 EMULATED = {"HYPERCOMPUTE_EMULATOR_HOST": "127.0.0.1:1"}
@@ -33,6 +34,15 @@ def test_a_wrong_name_says_what_the_stack_has(name, kinds, message):
     with pytest.raises(HypercomputeError) as caught:
         DeployedStack({}, entries(), EMULATED).find(name, kinds)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(("environ", "hint"), [({}, "hypercompute sandbox --"), (EMULATED, "pass --cwd")])
+def test_a_forgotten_sandbox_is_suggested(tmp_path, monkeypatch, environ, hint):
+    (tmp_path / ".hypercompute/sandbox").mkdir(parents=True)
+    monkeypatch.setattr(Pulumi, "run", lambda *_: CompletedProcess([], 255, "", "error: no stack selected"))
+    with pytest.raises(HypercomputeError, match="failed: no stack selected") as caught:
+        Pulumi(tmp_path, None, environ).config()
+    assert hint in caught.value.hint
 
 
 def test_a_name_that_two_resources_share_needs_a_urn():

@@ -100,7 +100,7 @@ def test_the_commands_cause_stockouts_preemptions_and_faults(cloud, run):
         (["fault", "teapot"], "lose-reply"),
         (["fault"], "--clear"),
         (["--port", "1", "show"], "--address"),
-        (["show", "--address", ""], "No emulator address"),
+        (["show", "--address", ""], "put `hypercompute sandbox --` before"),
         (["--scenario", "no-such.yaml"], "Cannot read the scenario no-such.yaml"),
     ],
 )

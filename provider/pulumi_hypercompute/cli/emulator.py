@@ -75,7 +75,10 @@ def _send(address: str | None, command: str, body: dict[str, Any] | None) -> Any
     import requests
 
     if not address:
-        _fail(f"No emulator address is set. Set {_VARIABLE}, or give --address HOST:PORT.")
+        _fail(
+            "No emulator address is set. For the sandbox's, put `hypercompute sandbox --` before the "
+            f"command. For another, set {_VARIABLE}, or give --address HOST:PORT."
+        )
     url = f"http://{address.strip().removeprefix('http://').rstrip('/')}/emulator/v1/{command}"
     try:
         with requests.Session() as session:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core.gcp.call import READ_LIMIT, Call, Clock
-from ..core.gcp.settings import CONNECTION, DEFAULTS, Settings
+from ..core.gcp.settings import CONNECTION, DEFAULTS, EMULATOR_VARIABLE, Settings
 from ..core.reconcile.state import StoredState
 from ..core.schema.values import did_you_mean
 from ..engine import RECORD_KEY
@@ -80,6 +80,8 @@ class Pulumi:
         done = self.run(*arguments)
         if done.returncode:
             hint = "Run this in a Pulumi project, or pass --cwd and --stack."
+            if (self.folder / ".hypercompute/sandbox").is_dir() and not self.environ.get(EMULATOR_VARIABLE):
+                hint = "For the sandbox's stack, put `hypercompute sandbox --` before the command."
             raise HypercomputeError(
                 f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip().removeprefix('error: ')}",
                 "" if "passphrase" in done.stderr else hint,
