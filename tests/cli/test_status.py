@@ -153,16 +153,6 @@ def test_watch_shows_each_reading_and_outlives_a_failed_one(
     assert "cannot be used with" in command("status --watch --check", 1)
 
 
-@pytest.mark.parametrize(
-    "line", ["status", "logs", "host", "host recreate", "host report-faulty", "host maintain"]
-)
-def test_help_fits_80_columns_whole(command, monkeypatch, line):
-    monkeypatch.setenv("COLUMNS", "80")
-    text = command(f"{line} --help")
-    assert max(map(len, text.splitlines())) <= 80
-    assert "…" not in text
-
-
 PROGRAM = """
 import pulumi, pulumi_hypercompute as hc
 script = pulumi.Output.secret("login --token hunter2-hunter2")

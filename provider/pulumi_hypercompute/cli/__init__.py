@@ -40,11 +40,16 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Tools for pulumi-hypercompute: Google Cloud TPUs, accelerator slices and clusters in Pulumi."""
+    """Tools for pulumi-hypercompute: Google Cloud TPUs, accelerator slices and clusters in Pulumi.
+
+    To try it with no cloud account, run `hypercompute demo`.
+    """
 
 
 def _application(asked: str = "") -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
     app.callback()(_options)
     # Some commands are slow to import, so load only the one that is asked for.
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
