@@ -15,7 +15,7 @@ from rich.text import Text
 from pulumi_hypercompute.sandbox.workspace import Sandbox
 
 ROOT = Path(__file__).parents[1]
-COLUMNS = 104
+COLUMNS = 92
 SCENARIO = "durations: {node_create: 0.2, node_delete: 0}"
 SET_UP = ["pulumi up --yes --skip-preview"]
 SHOWN = [

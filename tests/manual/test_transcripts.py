@@ -34,6 +34,11 @@ def test_the_readme_shows_the_real_preview(hypercompute_stack):
     assert printed.strip().endswith(first_block("README.md", "text").strip())
 
 
+def test_the_readmes_picture_loads_nothing():
+    picture = (ROOT / "docs/night.svg").read_text("utf-8")
+    assert re.findall(r"\w+://[^\s\"')]+", picture) == ["http://www.w3.org/2000/svg"]
+
+
 @pytest.mark.cli
 @pytest.mark.real_time
 def test_the_rehearsal_of_a_bad_night(tmp_path):
