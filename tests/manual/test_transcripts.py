@@ -31,6 +31,8 @@ def test_the_readme_shows_the_real_preview(hypercompute_stack):
     stack.up()
     stack.write(program.replace("size=4", "size=3"))
     printed = stack.preview("--suppress-outputs").text
+    # The slice that became ready last is the one to go, and any of them may be that one.
+    printed = re.sub(r"slot [0-3]:", "slot 3:", printed)
     assert printed.strip().endswith(first_block("README.md", "text").strip())
 
 
