@@ -232,6 +232,13 @@ def test_a_half_replaced_node_with_a_dependent_waits_for_a_cli_that_can_finish_i
     assert ("Upgrade the CLI" in str(rig.said("error"))) != healed
 
 
+def test_a_preemptible_node_is_healed_as_a_spot_one_is(rig):
+    rig.deploy("TpuNode", "solo", **NODE | {"capacity": "preemptible"})
+    preempt(rig.cloud)
+    assert rig.round() is Outcome.DONE
+    assert [node.state for node in rig.cloud.objects()] == ["READY"]
+
+
 def test_a_deleted_node_that_cannot_be_made_again_holds_up_no_other(rig):
     rig.deploy("Fleet", "train", **fleet(1))
     rig.deploy("TpuNode", "solo", **NODE)

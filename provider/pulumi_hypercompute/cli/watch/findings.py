@@ -13,6 +13,7 @@ from ...registry import lifecycle_of
 from ..stack import DeployedStack, Resource
 
 _MAY_BE_SPOT = ("TpuNode", "TpuQueuedResource", "InstanceGroup")
+_SPOT = ("spot", "preemptible")
 _HEAL = "heal the fleet"
 _DELETES = {Reason.DEAD: _HEAL, Reason.TIMEOUT: "give up on what is past its time limit"}
 GONE = "GONE"
@@ -44,7 +45,7 @@ def watched(stack: DeployedStack) -> list[Resource]:
         each
         for each in stack.resources
         if each.meta.owner
-        and (each.kind == "Fleet" or (each.kind in _MAY_BE_SPOT and each.stored.spec.capacity == "spot"))
+        and (each.kind == "Fleet" or (each.kind in _MAY_BE_SPOT and each.stored.spec.capacity in _SPOT))
     ]
 
 
