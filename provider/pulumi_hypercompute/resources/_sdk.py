@@ -3,6 +3,7 @@
 Each use is checked first. One that is not available says so once, and falls back to the stock behaviour.
 """
 
+import asyncio
 import functools
 import os
 import sys
@@ -115,7 +116,22 @@ class _Resolvers(dict[str, Any]):
 
 def _transfer(resource: Any, *rest: Any, **more: Any) -> Any:
     """Replaces `transfer_properties` for the whole process, and passes on every resource but ours."""
-    return vars(resource).get(_RESOLVERS) or _stock_transfer()(resource, *rest, **more)
+    if _RESOLVERS not in vars(resource):
+        return _stock_transfer()(resource, *rest, **more)
+    if pulumi.runtime.is_dry_run():
+        _await_registrations_first()
+    return vars(resource)[_RESOLVERS]
+
+
+def _await_registrations_first() -> None:
+    """Makes the SDK wait for its calls, which takes linear time, before it waits for Outputs.
+
+    When a program ends no call has begun, so the SDK would go over every pending Output after each answer.
+    An `up` keeps that, since it is how an exception in an `apply` stops the run early.
+    """
+    calls = import_module("pulumi.runtime.settings")._get_rpc_manager().rpcs
+    if not calls:
+        calls.append(asyncio.ensure_future(asyncio.sleep(0)))
 
 
 def _is_patched() -> bool:
