@@ -23,7 +23,10 @@ LINES: dict[str, Callable[[Rig], list[Result]]] = {
     "preview-slices": previews.slices,
     "lag": waits.lag,
     "long-lag": waits.long_lag,
-    "reads": waits.reads,
+    "reads-nodes": partial(waits.reads, "nodes"),
+    "reads-queued": partial(waits.reads, "queued resources"),
+    "reads-groups": partial(waits.reads, "groups"),
+    "reads-clusters": partial(waits.reads, "clusters"),
     "nodes": deployments.many_nodes,
     "slice": deployments.one_slice,
     "rate-limit": deployments.rate_limit,
@@ -35,7 +38,15 @@ LINES: dict[str, Callable[[Rig], list[Result]]] = {
     "status": status.many_nodes,
     "emulator": emulator_size.many_objects,
 }
-_TOGETHER = ("rate-limit", "reads", "fleet-reads", "long-lag", "fleet-traces")
+_TOGETHER = (
+    "reads-clusters",
+    "reads-nodes",
+    "reads-queued",
+    "rate-limit",
+    "fleet-reads",
+    "long-lag",
+    "fleet-traces",
+)
 """These count calls or use a manual clock, so they can share the machine. The others have it alone."""
 
 

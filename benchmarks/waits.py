@@ -4,7 +4,7 @@ import json
 import random
 import statistics
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -35,9 +35,11 @@ _US = "ours"
 T = TypeVar("T")
 
 
-def _each(rig: Rig, gap: float, measure: Callable[[Rig, str, str], T]) -> dict[str, dict[str, T]]:
+def _each(
+    rig: Rig, kinds: Iterable[str], gap: float, measure: Callable[[Rig, str, str], T]
+) -> dict[str, dict[str, T]]:
     """For each kind, what `measure` finds of each tool that has it."""
-    tools = {kind: [_US, *(POLL_INTERVALS if kind in _PEERS else ())] for kind in _OURS}
+    tools = {kind: [_US, *(POLL_INTERVALS if kind in _PEERS else ())] for kind in kinds}
     # The peer that polls each second goes last, as it keeps the machine busy.
     pairs = sorted(((kind, tool) for kind in tools for tool in tools[kind]), key=lambda p: p[1] == QUICK_PEER)
     found = staggered(gap, {f"{kind}, {tool}": partial(measure, rig, kind, tool) for kind, tool in pairs})
@@ -52,7 +54,7 @@ def _beside_peers(work: str, unit: str, found: Mapping[str, float], at_most: flo
 def lag(rig: Rig) -> list[Result]:
     return [
         _beside_peers(f"Mean lag, {kind} that take 10 to 20 s", "s", found, at_most=1)
-        for kind, found in _each(rig, 8, _mean_lag).items()
+        for kind, found in _each(rig, _OURS, 8, _mean_lag).items()
     ]
 
 
@@ -68,15 +70,13 @@ def long_lag(_: Rig) -> list[Result]:
     ]
 
 
-def reads(rig: Rig) -> list[Result]:
-    results = []
-    for kind, found in _each(rig, 15, _reads).items():
-        minute, whole = ({tool: counts[part] for tool, counts in found.items()} for part in (0, 1))
-        results += [
-            _beside_peers(f"Reads in a minute while {FLEET} {kind} wait", "reads", minute, at_most=60),
-            _beside_peers(f"Reads in the whole `up` of those {FLEET} {kind}", "reads", whole),
-        ]
-    return results
+def reads(kind: str, rig: Rig) -> list[Result]:
+    found = _each(rig, [kind], 20, _reads)[kind]
+    minute, whole = ({tool: counts[part] for tool, counts in found.items()} for part in (0, 1))
+    return [
+        _beside_peers(f"Reads in a minute while {FLEET} {kind} wait", "reads", minute, at_most=60),
+        _beside_peers(f"Reads in the whole `up` of those {FLEET} {kind}", "reads", whole),
+    ]
 
 
 def _duration(kind: str, tool: str, wait: float) -> float:
@@ -134,7 +134,7 @@ def _simulated_lag(wait: float, chance: random.Random) -> float:
 
 def _reads(rig: Rig, kind: str, tool: str) -> tuple[int, int]:
     """Reads in the last minute before the first is ready, and in the whole run."""
-    wait = 80
+    wait = 100
     scenario = Scenario.uniform(_duration(kind, tool, wait))
     scenario.durations.policy = scenario.durations.template = 0
     with serve(scenario) as cloud:
