@@ -200,12 +200,12 @@ def test_a_state_from_a_newer_release_is_refused(hypercompute_stack, hypercomput
     stack.up()
     state = copy.deepcopy(stack.state())
     for side in ("inputs", "outputs"):
-        state["deployment"]["resources"][-1][side]["__hc"]["format"] = 2
+        state["deployment"]["resources"][-1][side]["__hc"]["format"] = 3
     (tmp_path / "newer.json").write_text(json.dumps(state))
     stack.run("stack", "import", f"--file={tmp_path / 'newer.json'}")
     for command in (stack.preview, stack.destroy):
         text = command(check=False).text
-        assert "format 2, from a newer release" in text
+        assert "format 3, from a newer release" in text
         assert "Traceback" not in text
     assert len(nodes(hypercompute_emulator)) == 1
 

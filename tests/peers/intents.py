@@ -205,13 +205,18 @@ CREATES = [
             "serviceAccounts[].scopes",
         ),
         stated=GCLOUD_VM,
-        remains=("disks[].initializeParams.diskType", "networkInterfaces[].accessConfigs[].name"),
+        remains=(
+            "disks[].initializeParams.diskSizeGb",
+            "disks[].initializeParams.diskType",
+            "networkInterfaces[].accessConfigs[].name",
+        ),
     ),
     Intent(
         "InstanceTemplate",
         "flex-start-gpus",
         f"{TEMPLATE} create x {FLEX_GPUS} --no-address --no-service-account --no-scopes",
         FLEX_TEMPLATE,
+        remains=("disks[].initializeParams.diskSizeGb", "networkInterfaces[].nicType"),
     ),
     Intent(
         "InstanceTemplate",
